@@ -141,7 +141,7 @@ class Explorer:
                 continue
             view = self.view(name)
             if view.png:
-                display(Image(view.png, alt=ALT))
+                display(Image(view.png, metadata={"alt": ALT}))  # IPython 7 has no alt=
             display(HTML(view.html))
 
     def view(self, name: str) -> views.View:

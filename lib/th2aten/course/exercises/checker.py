@@ -72,4 +72,4 @@ def _draw(writes: Writes, title: str) -> None:
         figure, png = Figure(writes.figsize, layout="constrained"), io.BytesIO()
         writes.plot(title, figure.add_subplot())
         figure.savefig(png, format="png", dpi=100, facecolor="white")
-        display(Image(png.getvalue(), alt=f"{title}: {writes}"))
+        display(Image(png.getvalue(), metadata={"alt": f"{title}: {writes}"}))
