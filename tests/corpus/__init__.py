@@ -8,6 +8,7 @@
 """
 
 from hashlib import sha256
+from pathlib import Path
 
 import numpy as np
 
@@ -16,6 +17,7 @@ from corpus.case import SOURCES, Case, raw
 
 SMALL, RAGGED, LARGE = 2**16, 10_007, 2**26  # to simulate; to end mid-warp; to fill the card
 WRONG_SIZE = 512
+RECORDING = Path(__file__).with_name("h100.json")
 
 # A name is a kernel's, and after a slash, what sets this launch of it apart.
 _RAW = {
