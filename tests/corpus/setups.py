@@ -36,9 +36,12 @@ def mapped(f=np.copy, inputs=1, dtype="float32", block=256, each=1, blocks=None,
     )
 
 
-def in_blocks(f, block=256, each=1):
+def in_blocks(f, block=256, each=1, shared=0):
     return mapped(
-        lambda x: np.concatenate([f(p) for p in pieces(x, block * each)]), block=block, each=each
+        lambda x: np.concatenate([f(p) for p in pieces(x, block * each)]),
+        block=block,
+        each=each,
+        shared=shared,
     )
 
 
@@ -79,6 +82,15 @@ def structs(n):
     return flat(n, (zeros(n), Array((n, 8), traffic=1 / 4), int32(n)), lambda p: p[:, 3] * p[:, 4])
 
 
+def members(count):
+    return lambda n: flat(n, (zeros(n), Array((n, count)), int32(n)), lambda x: x.sum(1))
+
+
+def flat_transpose(n):
+    side = isqrt(n)
+    return flat(side**2, (zeros((side, side)), Array((side, side)), int32(side)), np.transpose)
+
+
 def grey(n):
     return flat(
         n,
@@ -97,13 +109,13 @@ def total(f=np.sum, inputs=1, dtype="float32", block=256, each=1, blocks=None):
     )
 
 
-def per_block(f=np.sum, dtype="float32", block=256, each=1, shared=0):
+def per_block(f=np.sum, dtype="float32", block=256, each=1, shared=0, traffic=1):
     """One result for each block."""
 
     def setup(n):
         blocks = cover(n, block * each)
         return Setup(
-            (zeros(blocks, dtype), Array(n), int32(n)),
+            (zeros(blocks, dtype), Array(n, traffic=traffic), int32(n)),
             lambda x: [f(p) for p in pieces(x, block * each)],
             (blocks,),
             (block,),
