@@ -1,0 +1,17 @@
+// A reduction over a tile or a coalesced group. Every member gets the result.
+#pragma once
+#include "scan.h"
+
+namespace cooperative_groups {
+
+template <unsigned N, class Parent, class T, class F>
+T reduce(const thread_block_tile<N, Parent>& tile, T x, F f) {
+  for (unsigned bit = N / 2; bit; bit /= 2) x = f(x, tile.shfl_xor(x, bit));
+  return x;
+}
+
+template <class T, class F> T reduce(const coalesced_group& group, T x, F f) {
+  return group.shfl(inclusive_scan(group, x, f), group.size() - 1);
+}
+
+}  // namespace cooperative_groups

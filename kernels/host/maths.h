@@ -1,0 +1,263 @@
+// CUDA's maths functions, on top of C's.
+//
+// What is added here is a template, so that a plain function of the same name wins over it: the
+// kernel's own, or one that only some C libraries have (exp10f, sinpi, j0f).
+#pragma once
+#include <fenv.h>
+#include <math.h>
+
+#define CUDART_INF_F __builtin_inff()
+#define CUDART_NAN_F __builtin_nanf("")
+#define CUDART_INF __builtin_inf()
+#define CUDART_NAN __builtin_nan("")
+
+// C's own conversions are CUDA's rules: int against unsigned compares as unsigned. A NaN loses.
+template <class A, class B> auto min(A a, B b) { return b < a || a != a ? +b : +a; }
+template <class A, class B> auto max(A a, B b) { return b > a || a != a ? +b : +a; }
+template <class T> auto abs(T x) { return x <= 0 ? 0 - x : +x; }
+
+// CUDA overloads C's functions for float.
+#define ONE(name) template <class = void> auto name(float x) { return name##f(x); }
+#define TWO(name) template <class = void> float name(float x, float y) { return name##f(x, y); } \
+  template <class A, class B, class T = host::Real<decltype(A() + B())>> T name(A x, B y) { \
+    return name(T(x), T(y)); \
+  }
+ONE(exp) ONE(exp2) ONE(expm1) ONE(log) ONE(log2) ONE(log10) ONE(log1p) ONE(sqrt) ONE(cbrt)
+ONE(sin) ONE(cos) ONE(tan) ONE(asin) ONE(acos) ONE(atan) ONE(sinh) ONE(cosh) ONE(tanh)
+ONE(asinh) ONE(acosh) ONE(atanh) ONE(erf) ONE(erfc) ONE(lgamma) ONE(tgamma) ONE(logb) ONE(ilogb)
+ONE(fabs) ONE(floor) ONE(ceil) ONE(trunc) ONE(round) ONE(rint) ONE(nearbyint)
+ONE(lrint) ONE(llrint) ONE(lround) ONE(llround)
+namespace host {
+// The type of a function of T...: float for floats of up to 32 bits, else double.
+template <class... T> using Real = decltype((::sqrt(T()) + ...));
+}
+TWO(pow) TWO(fmin) TWO(fmax) TWO(fmod) TWO(atan2) TWO(hypot) TWO(copysign)
+TWO(fdim) TWO(nextafter) TWO(remainder)
+#undef ONE
+#undef TWO
+template <class = void> float fma(float x, float y, float z) { return fmaf(x, y, z); }
+template <class = void> float ldexp(float x, int n) { return ldexpf(x, n); }
+template <class = void> float scalbn(float x, int n) { return scalbnf(x, n); }
+template <class = void> float scalbln(float x, long n) { return scalblnf(x, n); }
+
+#undef isnan
+#undef isinf
+#undef isfinite
+#undef signbit
+template <class T> bool isnan(T x) { return __builtin_isnan(x * 1.0f); }
+template <class T> bool isinf(T x) { return __builtin_isinf(x * 1.0f); }
+template <class T> bool isfinite(T x) { return __builtin_isfinite(x * 1.0f); }
+template <class T> bool signbit(T x) { return __builtin_signbit(x * 1.0f); }
+
+namespace host {
+
+// A float as an integer, as the GPU converts it: out of range, the nearest that the type has.
+// NaN gives the top bit alone, or 0 if neither type has more than 32 bits.
+template <class To, class From> To saturated(From x) {
+  constexpr To top = To(1ull << (8 * sizeof(To) - 1)), least = top < 0 ? top : 0, most = ~least;
+  if (x != x) return sizeof(To) == 8 || sizeof(From) == 8 ? top : 0;
+  return x <= From(least) ? least : x >= From(most) ? most : To(x);
+}
+
+// f(x, y, z) under another rounding mode. `volatile` keeps the work between the two switches.
+template <class To, class From>
+To rounded(int mode, To f(From, From, From), From x, From y, From z) {
+  if (mode == FE_TONEAREST) return f(x, y, z);
+  volatile From in[] = {x, y, z};
+  fesetround(mode);
+  volatile To out = f(in[0], in[1], in[2]);
+  fesetround(FE_TONEAREST);
+  return out;
+}
+
+// The functions that C lacks, in double. Their float versions round these.
+namespace doubles {
+constexpr double PI = 3.14159265358979324, HALF_ROOT_PI = 0.88622692545275801;
+constexpr double ROOT_2 = 1.41421356237309505;
+
+inline double exp10(double x) { return pow(10.0, x); }
+inline double rcbrt(double x) { return 1 / cbrt(x); }
+inline double rhypot(double x, double y) { return 1 / hypot(x, y); }
+inline double norm3d(double x, double y, double z) { return hypot(hypot(x, y), z); }
+inline double norm4d(double x, double y, double z, double w) { return hypot(norm3d(x, y, z), w); }
+inline double rnorm3d(double x, double y, double z) { return 1 / norm3d(x, y, z); }
+inline double rnorm4d(double x, double y, double z, double w) { return 1 / norm4d(x, y, z, w); }
+inline double cospi(double x) { return sin(PI * (0.5 - fabs(remainder(x, 2.0)))); }
+inline double sinpi(double x) {
+  double turn = remainder(x, 2.0), size = fmin(fabs(turn), 1 - fabs(turn));
+  return copysign(sin(PI * size), size == 0 ? x : turn);
+}
+
+inline double erfcx(double x) {
+  if (x < -27) return CUDART_INF;
+  if (x < 25) return exp(x * x) * erfc(x) * (1 + fma(x, x, -(x * x)));  // what x * x rounded off
+  double fraction = x;  // Laplace's continued fraction
+  for (int k = 8; k > 0; k--) fraction = x + 0.5 * k / fraction;
+  return 0.5 / HALF_ROOT_PI / fraction;
+}
+
+// The inverses take Newton's steps: on erf in the middle, on the log of erfc in the tails.
+inline double erfcinv(double y);
+inline double erfinv(double y) {
+  if (fabs(y) > 0.5) return copysign(erfcinv(1 - fabs(y)), y);
+  double x = y * HALF_ROOT_PI;
+  for (int k = 0; k < 4; k++) x -= (erf(x) - y) * HALF_ROOT_PI * exp(x * x);
+  return x;
+}
+inline double erfcinv(double y) {
+  if (y > 1.5) return -erfcinv(2 - y);
+  if (y >= 0.5) return erfinv(1 - y);
+  double target = log(y), x = sqrt(-target);
+  for (int k = 0; k < 5 && y > 0; k++) {
+    double scaled = erfcx(x);
+    x += (log(scaled) - x * x - target) * HALF_ROOT_PI * scaled;
+  }
+  return x;
+}
+inline double normcdf(double x) { return erfc(x * (-ROOT_2 / 2)) / 2; }
+inline double normcdfinv(double p) { return -ROOT_2 * erfcinv(2 * p); }
+
+inline double bessel_i(int order, double x) {  // the power series: no term cancels another
+  double term = order ? x / 2 : 1, sum = term;
+  for (int k = 1; fabs(term) > fabs(sum) * 1e-17; k++)
+    sum += term *= x / 2 / k * (x / 2 / (k + order));
+  return x != x ? x : sum;
+}
+inline double cyl_bessel_i0(double x) { return bessel_i(0, x); }
+inline double cyl_bessel_i1(double x) { return bessel_i(1, x); }
+}  // namespace doubles
+
+// A namespace of their own leaves these names free for a kernel.
+namespace maths {
+
+#define BOTH(name, in_double) \
+  template <class... T> auto name(T... x) -> decltype(Real<T...>(in_double(x...))) { \
+    return in_double(x...); \
+  } \
+  template <class... T> auto name##f(T... x) -> decltype(float(in_double(x...))) { \
+    return in_double(double(float(x))...); \
+  }
+#define OURS(name) BOTH(name, doubles::name)
+OURS(exp10) OURS(rcbrt) OURS(rhypot) OURS(norm3d) OURS(norm4d) OURS(rnorm3d) OURS(rnorm4d)
+OURS(sinpi) OURS(cospi) OURS(erfcx) OURS(erfinv) OURS(erfcinv) OURS(normcdf) OURS(normcdfinv)
+OURS(cyl_bessel_i0) OURS(cyl_bessel_i1)
+#undef OURS
+
+#define FUNCTION template <class = void>
+#ifdef _WIN32
+#define FROM_C(name) ::_##name
+#else
+#define FROM_C(name) ::name
+#endif
+#define BESSEL(j) BOTH(j##0, FROM_C(j##0)) BOTH(j##1, FROM_C(j##1)) \
+  template <class T> Real<T> j##n(int n, T x) { return FROM_C(j##n)(n, x); } \
+  FUNCTION float j##nf(int n, float x) { return FROM_C(j##n)(n, x); }
+BESSEL(j) BESSEL(y)
+#undef BESSEL
+#undef FROM_C
+#undef BOTH
+
+FUNCTION float rsqrtf(float x) { return 1 / sqrtf(x); }
+template <class T> Real<T> rsqrt(T x) { return 1 / sqrt(x); }
+FUNCTION float fdividef(float x, float y) { return x / y; }
+
+template <class T> Real<T> norm(int count, const T* values) {
+  double length = 0;
+  for (int k = 0; k < count; k++) length = hypot(length, double(values[k]));
+  return length;
+}
+template <class T> Real<T> rnorm(int count, const T* values) { return 1 / norm(count, values); }
+FUNCTION float normf(int count, const float* values) { return norm(count, values); }
+FUNCTION float rnormf(int count, const float* values) { return rnorm(count, values); }
+
+#define EXTREMES(prefix, T) \
+  FUNCTION T prefix##min(T a, T b) { return min(a, b); } \
+  FUNCTION T prefix##max(T a, T b) { return max(a, b); }
+EXTREMES(u, unsigned) EXTREMES(ll, long long) EXTREMES(ull, unsigned long long)
+#undef EXTREMES
+FUNCTION long labs(long x) { return ::abs(x); }
+FUNCTION long long llabs(long long x) { return ::abs(x); }
+
+// Results through pointers are stored here, where a stray one is caught, and not by the C library.
+#define THROUGH_POINTERS(T, f) \
+  FUNCTION void cuda_sincos##f(T x, T* s, T* c) { *s = sin(x), *c = cos(x); } \
+  FUNCTION void sincospi##f(T x, T* s, T* c) { *s = sinpi(x), *c = cospi(x); } \
+  FUNCTION T cuda_frexp##f(T x, int* power) { int n = 0; x = frexp(x, &n); return *power = n, x; } \
+  FUNCTION T cuda_modf##f(T x, T* whole) { double n; x = modf(x, &n); return *whole = n, x; } \
+  FUNCTION T cuda_remquo##f(T x, T y, int* bits) { \
+    int n = 0; \
+    x = remquo(x, y, &n); \
+    return *bits = n, x; \
+  }
+THROUGH_POINTERS(double, ) THROUGH_POINTERS(float, ) THROUGH_POINTERS(float, f)
+#undef THROUGH_POINTERS
+template <class T> Real<T> cuda_frexp(T x, int* power) { return cuda_frexp(Real<T>(x), power); }
+template <class A, class B> double cuda_remquo(A x, B y, int* bits) {
+  return cuda_remquo(double(x), double(y), bits);
+}
+#define sincos cuda_sincos
+#define sincosf cuda_sincosf
+#define frexp cuda_frexp
+#define frexpf cuda_frexpf
+#define modf cuda_modf
+#define modff cuda_modff
+#define remquo cuda_remquo
+#define remquof cuda_remquof
+
+// The fast intrinsics have the hardware's special values here, but not its rounding errors.
+// Most are macros, because C libraries use the same names for their insides.
+#define __expf expf
+#define __exp10f exp10f
+#define __logf logf
+#define __log2f log2f
+#define __log10f log10f
+#define __sinf sinf
+#define __cosf cosf
+#define __tanf tanf
+#define __tanhf tanhf
+#define __sincosf sincosf
+#define __powf cuda_fast_powf
+FUNCTION float __powf(float x, float y) { return exp2(y * log2(double(x))); }  // NaN for x < 0
+FUNCTION float __fdividef(float x, float y) { return fabsf(y) > 0x1p126f ? x * (0 / y) : x / y; }
+FUNCTION float __saturatef(float x) { return x > 1 ? 1 : x > 0 ? x : 0; }
+FUNCTION float __frsqrt_rn(float x) { return 1 / sqrt(double(x)); }
+
+// Each of these comes in four roundings: _rn to nearest, _rz to zero, _ru up and _rd down.
+#define MODE(name, mode, To, From, f) \
+  FUNCTION To name(From x, From y = 0, From z = 0) { return rounded<To, From>(mode, f, x, y, z); }
+#define MODES(name, To, From, value) \
+  FUNCTION To name##_(From x, From y, From z) { return value; } \
+  MODE(name##_rn, FE_TONEAREST, To, From, name##_) MODE(name##_ru, FE_UPWARD, To, From, name##_) \
+  MODE(name##_rz, FE_TOWARDZERO, To, From, name##_) MODE(name##_rd, FE_DOWNWARD, To, From, name##_)
+#define ARITHMETIC(T, f) \
+  MODES(__##f##add, T, T, x + y) MODES(__##f##sub, T, T, x - y) MODES(__##f##mul, T, T, x * y) \
+  MODES(__##f##div, T, T, x / y) MODES(__##f##rcp, T, T, 1 / x) MODES(__##f##sqrt, T, T, sqrt(x))
+ARITHMETIC(float, f) MODES(__fmaf, float, float, fma(x, y, z))
+ARITHMETIC(double, d) MODES(__fma, double, double, fma(x, y, z))
+MODES(__double2float, float, double, x)
+MODES(__int2float, float, int, x) MODES(__uint2float, float, unsigned, x)
+MODES(__ll2float, float, long long, x) MODES(__ull2float, float, unsigned long long, x)
+MODES(__ll2double, double, long long, x)
+MODES(__ull2double, double, unsigned long long, fabs(double(x)))  // clang rounds 0 down to -0
+FUNCTION double __int2double_rn(int x) { return x; }
+FUNCTION double __uint2double_rn(unsigned x) { return x; }
+
+#define TO_INTEGER(name, To, From) \
+  FUNCTION To name##_rn(From x) { return saturated<To>(rint(x)); } \
+  FUNCTION To name##_rz(From x) { return saturated<To>(x); } \
+  FUNCTION To name##_ru(From x) { return saturated<To>(ceil(x)); } \
+  FUNCTION To name##_rd(From x) { return saturated<To>(floor(x)); }
+#define TO_INTEGERS(T) \
+  TO_INTEGER(__##T##2int, int, T) TO_INTEGER(__##T##2uint, unsigned, T) \
+  TO_INTEGER(__##T##2ll, long long, T) TO_INTEGER(__##T##2ull, unsigned long long, T)
+TO_INTEGERS(float) TO_INTEGERS(double)
+#undef MODE
+#undef MODES
+#undef ARITHMETIC
+#undef TO_INTEGER
+#undef TO_INTEGERS
+#undef FUNCTION
+
+}  // namespace maths
+}  // namespace host
+using namespace host::maths;
