@@ -21,9 +21,8 @@ struct HALF {
     unsigned odd = (__float_as_uint(near) - (fabs(near) > fabs(x))) | (near != x);
     __x = x != x ? 0x7fff : TO_BITS(__uint_as_float(odd));
   }
-  HALF(const HALF&) = default;
-  HALF& operator=(const HALF&) = default;
   template <class = void> void operator=(HALF other) volatile { __x = other.__x; }
+  operator float() const { return FROM_BITS(__x); }
   operator float() const volatile { return FROM_BITS(__x); }
   explicit operator PASTE(HALF, _raw, )() const { return {__x}; }
 };
