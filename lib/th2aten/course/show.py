@@ -2,7 +2,8 @@
 
 import ast
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any
 
 from IPython.display import Markdown, display
 
@@ -19,16 +20,28 @@ def table(header: Sequence[object], rows: Iterable[Sequence[object]]) -> None:
     say(markdown(header, rows))
 
 
+def tabulate(corner: str, rows: Mapping[Any, Mapping[Any, float]], form: str = ",.1f") -> None:
+    """A table of numbers, given as {row: {column: number}}. `form` is their format."""
+    columns = list(next(iter(rows.values())))
+    cells = [[name, *(format(row[c], form) for c in columns)] for name, row in rows.items()]
+    table([corner, *columns], cells)
+
+
 def show_code(code: str, language: str = "cpp", caption: str = "") -> None:
     say(f"{caption}\n\n```{language}\n{code.strip()}\n```".lstrip())
 
 
-def show_source(path: str, *names: str) -> None:
+def show_source(path: str, *names: str, folded: bool = False) -> None:
     """Show a file of the installed package, or only the definitions of `names` in it.
 
     `path` is as in the repository: "kernels/exp.cuh" or "lib/th2aten/ops/exp.py".
     """
-    show_code(read_source(path, *names), "python" if path.endswith(".py") else "cpp", f"`{path}`")
+    code, language = read_source(path, *names), "python" if path.endswith(".py") else "cpp"
+    if folded:
+        summary = f"<summary>Optional: the library's version, in <code>{path}</code></summary>"
+        say(f"<details>{summary}\n\n```{language}\n{code.strip()}\n```\n\n</details>")
+    else:
+        show_code(code, language, f"`{path}`")
 
 
 def read_source(path: str, *names: str) -> str:

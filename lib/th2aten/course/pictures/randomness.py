@@ -62,7 +62,7 @@ def bias(
         ax.plot(ps, np.array(values, float), color=colour, marker=marker, ms=4, lw=1.2, label=name)
     lost = [p for values in means.values() for p, v in zip(ps, values, strict=True) if v is None]
     if lost:
-        ax.axvspan(min(lost), max(lost), color="#EEEEEE", label="only tuned has a finite mean")
+        ax.axvspan(min(lost), max(lost), color="#EEEEEE", label="some means are not finite")
     ax.set(xscale="log", xlabel="p, getting smaller", ylabel="mean × p (should be 1)", title=title)
     ax.set_yscale("log", base=2)
     ax.yaxis.set_major_formatter(StrMethodFormatter("{x:g}"))

@@ -1,12 +1,14 @@
 """Things in time: dated events, and launches queueing for a GPU."""
 
 import datetime
+import itertools
 from collections.abc import Mapping, Sequence
 
 import matplotlib.pyplot as plt
 from matplotlib.axes import Axes
 from matplotlib.dates import DateFormatter, YearLocator, date2num
 
+from th2aten.bench.plot import note_source
 from th2aten.course.threads import BLOCK_COLOURS
 
 
@@ -43,3 +45,10 @@ def queue(lanes: Mapping[str, Sequence[Sequence[float]]], title: str) -> Axes:
     ax.invert_yaxis()
     ax.spines[["top", "right"]].set_visible(False)
     return ax
+
+
+def launches(python: Sequence[float], gpu: Sequence[float], source: str) -> None:
+    """A `queue`, from the times at which Python and the GPU got past each launch."""
+    lanes = {"Python": list(itertools.pairwise(python)), "GPU": list(itertools.pairwise(gpu))}
+    title = f"Python is done after {python[-1]:,.0f} µs, the GPU after {gpu[-1]:,.0f}"
+    note_source(queue(lanes, title), source)

@@ -1,0 +1,39 @@
+"""A lesson's recorded results, and what to tell a reader who has edited the code behind one."""
+
+import json
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import th2aten as ta
+from th2aten.course.fingerprint import EXPERIMENT
+from th2aten.files import RECORDED
+
+FOLDER = RECORDED / "findings"
+
+
+def load(lesson: str, edition: int) -> dict[str, Any]:
+    """The file of one edition of a lesson. Those of earlier editions stay, for readers' copies."""
+    for path in FOLDER / f"{lesson}.json", FOLDER / f"{lesson}.edition{edition}.json":
+        if path.exists() and (stored := json.loads(path.read_bytes())).get("edition", 1) == edition:
+            return stored
+    return {"findings": {}}
+
+
+def edit_notice(names: Sequence[str], label: str) -> str:
+    what = ", ".join(name if name == EXPERIMENT else f"`{name}`" for name in names)
+    return (
+        f"> **This is not the result of your code.** You have edited {what}, and this machine "
+        f"cannot run it. What follows is for the lesson's original, {label}."
+    )
+
+
+def simulated(launches: Callable[[], object]) -> str:
+    """The simulator's verdict or estimate for each kernel that `launches` runs."""
+    with ta.simulate(faults="record") as sim:
+        launches()
+    heading = "**Your version, simulated on a small input:**\n\n"
+    if sim.faults:
+        return f"{heading}```text\n{sim.faults[0]}\n```"
+    return heading + "\n".join(
+        f"- `{launch.name}` has no fault. {launch.estimate()}" for launch in sim.launches
+    )
