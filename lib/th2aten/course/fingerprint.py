@@ -90,7 +90,9 @@ class _Part:
             self.words["text"] += [] if value in ("cpu", "cuda") else _c_words(value)
         elif isinstance(value, torch.dtype):
             self.words["text"].append(str(value))
-        elif isinstance(value, int | float | range | np.number):
+        elif isinstance(value, float | np.floating):
+            self.words["numbers"].append(f"{value:.9g}")  # the last bits differ between machines
+        elif isinstance(value, int | np.integer | range):
             self.words["numbers"].append(str(value))
         for inner in self._inside(value):
             self._add(inner, (*within, id(value)))
