@@ -1,13 +1,16 @@
 """The `th2aten` command.
 
-lab, run, bench and doctor each have a module that reads arguments and prints. The other modules
+lab, run, mark, bench and doctor each have a module that reads arguments and prints. The others
 do the work on notebooks. They import Jupyter's packages only where they use them, so that doctor
 can still say which one is missing.
 """
 
+import io
+import sys
+
 import typer
 
-from th2aten.cli import bench, doctor, lab, run
+from th2aten.cli import bench, doctor, lab, mark, run
 from th2aten.cli.errors import plain_errors
 
 app = typer.Typer(
@@ -19,7 +22,17 @@ app = typer.Typer(
 )
 _PASS_ON = {"allow_extra_args": True, "ignore_unknown_options": True}
 
+
+@app.callback()
+def _any_encoding() -> None:
+    # A redirect on Windows is cp1252, which has no "≥" and not every learner's name.
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+
+
 app.command(context_settings=_PASS_ON)(plain_errors()(lab.lab))
 app.command()(plain_errors()(run.run))
+app.command()(plain_errors()(mark.mark))
+app.command()(plain_errors()(mark.progress))
 app.command()(plain_errors()(bench.bench))
 app.command()(plain_errors()(doctor.doctor))

@@ -19,7 +19,7 @@ def find(names: list[str]) -> list[Path]:
     by_name: dict[str, Path] = {}
     for path in found:
         first = by_name.setdefault(path.stem.casefold(), path)
-        if not first.samefile(path):
+        if first is not path and not first.samefile(path):
             raise UserError(
                 f"{first} and {path} would be written to the same file. "
                 "Run them apart, each with its own --out."
@@ -27,17 +27,28 @@ def find(names: list[str]) -> list[Path]:
     return list(by_name.values())
 
 
+def means(name: str, lesson: str) -> bool:
+    """Whether `name` is a way to type `lesson`: for 04_exp, also exp, 04 and 4."""
+    typed = name.lower().removesuffix(".ipynb").replace("-", "_").strip("_ ")
+    whole = lesson.lower().replace("-", "_")
+    number, _, topic = whole.partition("_")
+    return typed == whole or (number.isdecimal() and typed in (topic, number, str(int(number))))
+
+
+def notebooks_in(folder: Path) -> list[Path]:
+    """Without hidden files, such as the ._ twin that macOS leaves beside each file."""
+    return sorted(path for path in folder.glob("[!.]*.ipynb") if not path.is_dir())
+
+
 def _find_one(name: str) -> list[Path]:
     path = Path(name).expanduser()
     if path.suffix == ".ipynb" and path.is_file():
         return [path]
     if name == path.name:
-        typed = name.lower().removesuffix(".ipynb").replace("-", "_").strip("_ ")
         for lesson in all_lessons():
-            number, _, topic = lesson.stem.partition("_")
-            if typed in (lesson.stem, topic, number, str(int(number))):
+            if means(name, lesson.stem):
                 return [lesson]
-    if name and path.is_dir() and (inside := sorted(path.glob("*.ipynb"))):
+    if name and path.is_dir() and (inside := notebooks_in(path)):
         return inside
     known = ", ".join(lesson.stem for lesson in all_lessons())
     raise UserError(

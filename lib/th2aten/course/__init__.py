@@ -5,6 +5,7 @@ from th2aten.bench.timing import measure
 from th2aten.course.experiments import gbps, waits
 from th2aten.course.fingerprint import kernel_text
 from th2aten.course.lesson import Lesson
+from th2aten.course.progress import progress
 from th2aten.course.show import say, show_code, show_source, table, tabulate
 
 __all__ = [
@@ -15,6 +16,7 @@ __all__ = [
     "measure",
     "new_axes",
     "note_source",
+    "progress",
     "say",
     "show_code",
     "show_source",
