@@ -18,8 +18,25 @@ from typer.testing import CliRunner
 
 import th2aten as ta
 from th2aten import files, machine
-from th2aten.cli import app, doctor, execute, lab, lessons, notebook, options, refresh, results, run
+from th2aten.bench import Recording
+from th2aten.cli import (
+    app,
+    bench,
+    doctor,
+    execute,
+    lab,
+    lessons,
+    notebook,
+    options,
+    pages,
+    parameters,
+    refresh,
+    results,
+    run,
+)
 from th2aten.cli.errors import UserError
+from th2aten.course import exercises
+from th2aten.course.lesson import H100
 
 PARAMETERS = 'device = "auto"  # or device = "cpu"\nquick = False\nexercises = "learn"'
 
@@ -105,7 +122,7 @@ def served(monkeypatch):
 # Arguments
 
 
-@pytest.mark.parametrize("command", ["lab", "run", "doctor"])
+@pytest.mark.parametrize("command", ["lab", "run", "mark", "progress", "bench", "doctor"])
 def test_help(command):
     status, said = th2aten(command, "--help")
     assert status == 0
@@ -139,6 +156,8 @@ def test_lessons_by_path_by_folder_and_once_each(course):
         ("run --device cpu --out cut.ipynb/o", "cut.ipynb"),
         ("run --device tpu --out o", "'tpu'"),
         ("run --exercises all --out o", "solutions"),
+        ("run mine.ipynb --out o --device cpu --quick", "--quick cannot take effect"),
+        ("run mine.ipynb --out o --device cpu --exercises strict", "cannot take effect"),
         ("run --refresh --quick", "full GPU runs"),
         ("run --refresh --device cpu", "full GPU runs"),
         ("run mine.ipynb --refresh", "own lessons"),
@@ -185,8 +204,8 @@ def test_run_passes_parameters_and_writes_cleanly(course, device, other_python3,
         "import sys\nprint(sys.executable, flush=True)\nprint(device, quick, 'exercises' in dir())",
         "import ipywidgets as w\nbox = w.Output()\nwith box: print('inside')\nw.VBox([box])",
         "open('litter', 'w').close()",
-        "import matplotlib.pyplot as plt\nplt.plot([1, 2]);",
-        parameters='device = "auto"  # or device = "cpu"\nquick: bool = False',
+        "import matplotlib.pyplot as plt\nplt.plot([1, 2])\nplt.title('It rises');",
+        parameters='here = !cd\ndevice = "auto"  # or device = "cpu"\nquick: bool = False',
     )
     before = (course / "04_exp.ipynb").read_bytes()
     typed = device.upper()
@@ -196,7 +215,7 @@ def test_run_passes_parameters_and_writes_cleanly(course, device, other_python3,
 
     result = Path("{o}", "04_exp.ipynb")
     printed, note, inside, *_, figure = outputs(result)
-    assert "image/png" in figure.data
+    assert "image/png" in figure.data and figure.metadata["image/png"].alt == "It rises"
     assert printed.text == f"{sys.executable}\n{device} True False\n"
     assert list(note.data) == ["text/plain"]
     assert inside.text == "inside\n"
@@ -233,6 +252,36 @@ def test_run_goes_on_after_failures_and_sums_them_up():
         assert kept[0].text == "early\n"
         assert any(output.output_type == "error" for output in kept)
         assert "papermill" not in nbformat.read(Path("o", f"{name}.ipynb"), 4).metadata
+
+
+def test_run_skips_hidden_files_and_goes_on_after_an_unreadable_one(no_kernel):
+    Path("mine").mkdir()
+    for name in "._b_good.ipynb", "a_cut.ipynb":
+        Path("mine", name).write_bytes(b"\0\5\26\7")
+    write(Path("mine/b_good.ipynb"), "1", parameters=PARAMETERS)
+    write(Path("mine/c_untagged.ipynb"), PARAMETERS)
+    status, said = th2aten("run", "mine", "--out", "o", "--exercises", "strict")
+    assert status == 1
+    assert "1 of 3 passed" in said and "passed  b_good" in said and "._" not in said
+    assert "FAILED  a_cut" in said and "a_cut.ipynb is not a notebook" in said
+    assert "c_untagged: --exercises strict cannot take effect" in said
+
+
+@pytest.mark.parametrize(
+    ("printed", "words"),
+    [
+        ("{0}: passed all\n{1}: passed all", None),
+        ("{0}: passed all", "No cell checked async_timer"),
+        ("", "No cell checked count_bytes, async_timer"),
+        ("{0}: passed all\n{1}: not attempted", "took no effect"),
+        ("{0}: passed all\n{1}: the solution passed all", "took no effect"),
+    ],
+)
+def test_strict_wants_every_check_of_the_lesson_passed(printed, words):
+    said = new_output("stream", text=printed.format("count_bytes", "async_timer"))
+    cell = new_code_cell('lesson = course.Lesson("03_measuring")', outputs=[said])
+    problem = parameters.unchecked(new_notebook(cells=[cell]), "strict")
+    assert words in problem if words else problem is None
 
 
 def test_run_stops_a_cell_at_the_time_limit():
@@ -328,6 +377,41 @@ def test_html_is_linked_and_needs_no_network(course, no_kernel):
     for path in Path("o").glob("*.html"):
         assert not page(path.name).select("script, link, [src^=http]")
         assert "url(http" not in path.read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize("printed", ["not attempted.", "the solution passed all 4 cases."])
+def test_the_handout_reads_as_a_book(course, printed):
+    pytest.importorskip("nbconvert")
+    from bs4 import BeautifulSoup
+
+    (course.parent / "docs").mkdir()
+    glossary = "# Glossary\n\n| Term | Lesson |\n|---|---|\n| Grid | 01, 04 |"
+    (course.parent / "docs" / "glossary.md").write_text(glossary, encoding="utf-8")
+    (course / "c_primer.md").write_text("# C", encoding="utf-8")
+    cells = [
+        new_markdown_cell("# First\n\nWhat is it? See [C](c_primer.md)."),
+        new_code_cell("quick = False", metadata={"tags": ["parameters"]}),
+        new_code_cell("# Parameters\nquick = True", metadata={"tags": ["injected-parameters"]}),
+        new_code_cell("draw()", outputs=[new_output("display_data", {"image/png": "AAAA"})]),
+    ]
+    for kind, source in exercises.cells("bounds_guard"):
+        cells.append((new_code_cell if kind == "code" else new_markdown_cell)(source))
+        if ".check(" in source:
+            cells[-1].outputs = [new_output("stream", text=f"bounds_guard: {printed}")]
+    for cell in cells:
+        cell.update({"execution_count": 1} if cell.cell_type == "code" else {})
+    book = pages.render({"01_first": new_notebook(cells=cells)})
+    index, page, terms = (
+        BeautifulSoup(book[f"{name}.html"], "html.parser").body
+        for name in ("index", "01_first", "glossary")
+    )
+    for words in "quick", "solution(", ".check(", "not attempted", "failed":
+        assert words not in page.text
+    assert ("if (i < n)" in page.text) == ("solution" in printed)
+    assert [image["alt"] for image in page.select("img")] == ["A figure for “First”"]
+    assert page.select("a[href='c_primer.html']") and page.select("a[href='glossary.html']")
+    assert [link["href"] for link in terms.select("td a")] == ["01_first.html"]
+    assert index.select_one("li p").text == "What is it?"
 
 
 @pytest.mark.parametrize("name", ["index.html", "04_exp.html"])
@@ -486,6 +570,28 @@ def test_lab_serves_the_tour_with_this_interpreter(course, other_python3, tmp_pa
     finally:
         server.terminate()
         server.wait(60)
+
+
+# bench
+
+
+@pytest.mark.parametrize("force", [False, True])
+def test_bench_keeps_a_file_that_came_while_it_measured(monkeypatch, force):
+    recording = Recording.load(H100)
+
+    def meanwhile(*_, **__):
+        Path("card.json").write_text("someone's", encoding="utf-8")
+        return recording
+
+    monkeypatch.setattr(bench, "sweep", meanwhile)
+    if force:
+        recording.save("card.json")
+    command = ["bench", "--device", "cpu", "--out", "card.json", *["--force"] * force]
+    result = CliRunner(charset="cp1252").invoke(app, command, catch_exceptions=False)
+    assert result.exit_code == 2
+    assert "card-2.json instead" in result.output and "(10^6,)" in result.output
+    assert Path("card.json").read_text(encoding="utf-8") == "someone's"
+    assert Recording.load("card-2.json") == recording
 
 
 # doctor

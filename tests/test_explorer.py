@@ -250,6 +250,10 @@ def test_the_button_measures_and_the_controls_do_not(device, monkeypatch):
     assert "not measured" not in explorer.panes["ladder"].value
     assert ("measured on a CPU" in explorer.view("cards").html) == (device == "cpu")
 
+    explorer.choose(size=2**28)
+    explorer.button.click()
+    assert explorer.controls["size"].value == 2**12 and "now 2¹²" in explorer.message.value
+
 
 @pytest.mark.parametrize("error", [RuntimeError("out of <memory>"), KeyboardInterrupt()])
 def test_a_measurement_that_stops_loses_nothing(explorer, monkeypatch, error):
@@ -314,6 +318,19 @@ def test_a_class_lays_its_recordings_over_each_other(explorer, figures, tmp_path
     assert list(curves.values()) == pytest.approx([50, 200, 10])
     assert "10.0 to 200 GB/s" in ax.get_title("left")
     assert re.search(r"Third card.*?not measured", explorer.panes["cards"].value)
+
+
+def test_an_upload_says_what_became_of_each_file(explorer, tmp_path):
+    def said():
+        return re.sub("<.*?>", "", explorer.message.value)
+
+    mine = saved(tmp_path / "mine.json", "Second card")
+    upload(explorer, mine)
+    assert said().startswith("Added mine.json: recorded on Second card")
+    upload(explorer, mine)
+    assert said() == "mine.json was here already."
+    upload(explorer, mine.rename(tmp_path / "renamed.json"))
+    assert said() == "renamed.json was here already, as mine.json."
 
 
 @pytest.mark.parametrize("add", [Explorer.add, upload])

@@ -33,17 +33,18 @@ def bench(
 ) -> None:
     """Measure every rung beside torch, CuPy and the memory's ceilings."""
     device = choose_device(device)
+    found = None
     try:
         jobs = select([op for op in ops or [] if op != "all"], device, quick)
         if out:
             out = out.expanduser()
+            found = _contents(out)
             _prepare(out, force)
     except ValueError as error:
         raise UserError(str(error)) from None
 
     recording = sweep(jobs, device, quick=quick, compiled=not quick, progress=_progress)
-    if out:
-        recording.save(out)
+    written = out and _save(recording, out, found)
     typer.echo(f"At the largest size, {recording.label}; {recording.software}.")
     ceilings = (f"{kind} {recording.ceiling(kind):,.0f}" for kind in ("copy", "read", "write"))
     typer.echo(f"Ceilings in GB/s: {', '.join(ceilings)}.")
@@ -53,11 +54,31 @@ def bench(
         for column in table.columns[3:]:
             column.justify = "right"
         for row in rows:
-            table.add_row(*row)
+            table.add_row(*(cell.replace("⁶", "^6") for cell in row))  # for Windows' code pages
         if rows:
             Console(width=160).print(table)  # at any width: rich would cut figures short
+    if written != out:
+        raise UserError(f"{out} was written meanwhile, and is left alone. Wrote {written} instead.")
     if out:
         typer.echo(f"Wrote {out}")
+
+
+def _contents(path: Path) -> bytes | None:
+    return path.read_bytes() if path.is_file() else None
+
+
+def _save(recording: Recording, out: Path, found: bytes | None) -> Path:
+    """Write to `out` if it still holds what was `found` there, or else to a free name beside it."""
+    target, number = out, 1
+    while found is None or target != out or _contents(out) != found:
+        try:
+            target.touch(exist_ok=False)
+            break
+        except FileExistsError:
+            number += 1
+            target = out.with_stem(f"{out.stem}-{number}")
+    recording.save(target)
+    return target
 
 
 def _prepare(out: Path, force: bool) -> None:

@@ -1,14 +1,13 @@
 """Executing one notebook with papermill, and judging the result."""
 
-import ast
 import logging
-import re
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
 from th2aten.cli import notebook
 from th2aten.cli.notebook import Notebook
+from th2aten.cli.parameters import declared
 
 _WIDGET = "application/vnd.jupyter.widget-view+json"
 _WIDGET_STATE = "application/vnd.jupyter.widget-state+json"
@@ -29,7 +28,8 @@ def execute(
     from nbformat.v4 import new_output
 
     notebook.clear(source)
-    declared = _declared_parameters(source)
+    names = declared(source)
+    describer = str(Path(__file__).with_name("describe_figures.py"))
     # papermill returns nothing after a failure, so hooks keep hold of the copy that it fills.
     executed = current = None
 
@@ -46,12 +46,15 @@ def execute(
         papermill.execute_notebook(
             source,
             None,
-            {name: value for name, value in parameters.items() if name in declared},
+            {name: value for name, value in parameters.items() if name in names},
             cwd=cwd,
             progress_bar=False,
             execution_timeout=cell_timeout,
             iopub_timeout=60,  # the default, 4 s to deliver a figure, is short for a busy machine
-            extra_arguments=["--IPKernelApp.log_level=CRITICAL"],
+            extra_arguments=[
+                "--IPKernelApp.log_level=CRITICAL",
+                f"--IPKernelApp.code_to_run=__import__('runpy').run_path({describer!r});",
+            ],
             on_notebook_start=on_start,
             on_cell_start=on_cell,
         )
@@ -90,19 +93,6 @@ def failure(executed: Notebook) -> str | None:
             why = f"{errors[0].ename}: {errors[0].evalue}" if errors else "The cell did not run."
             return f"code cell {number} of {len(code)}:\n{shown}{why}"
     return None
-
-
-def _declared_parameters(source: Notebook) -> set[str]:
-    # papermill's own inspection misses a line with a second "=", even one in a comment.
-    for cell in source.cells:
-        if notebook.has_tag(cell, "parameters"):
-            try:
-                tree = ast.parse(re.sub(r"(?m)^[%!].*", "", cell.source))
-            except SyntaxError:
-                break  # the cell will fail with its own message
-            names = [node for node in ast.walk(tree) if isinstance(node, ast.Name)]
-            return {name.id for name in names if isinstance(name.ctx, ast.Store)}
-    return set()
 
 
 def _tidy(executed: Notebook) -> None:

@@ -3,12 +3,16 @@
 import re
 from collections.abc import Collection
 from html import escape
+from typing import Any
 from urllib.parse import quote, unquote, urlsplit
 
+from th2aten import files
+from th2aten.cli import book
 from th2aten.cli.execute import failure
 from th2aten.cli.notebook import Notebook
 
 INDEX = "index"
+GLOSSARY = "docs/glossary.md"  # a wheel has it at the same place beside the lessons
 
 _STYLE = """
 body.jp-Notebook { padding: 0 !important }
@@ -20,6 +24,10 @@ main { max-width: 62rem; margin: 0 auto; padding: 0 1rem; --jp-content-font-size
 .course a { color: #0b5fa5; text-decoration: none }
 .course a:hover { text-decoration: underline }
 .course li { margin: .5rem 0; list-style: none }
+.course li p { margin: 0; color: #555; font-size: 15px }
+.course.set-up summary { margin: 0 1rem; color: #555; font-size: 14px; cursor: pointer }
+.jp-RenderedMarkdown table { font-size: 15px; margin-left: 0 }
+.jp-RenderedMarkdown :is(td, th):not([style]) { text-align: left }
 .course ul { padding: 0 }
 .course .failed, .course.failed { color: #b3261e }
 nav.course { display: grid; grid-template-columns: 1fr auto 1fr; gap: 1.5rem; padding: 1rem .5rem }
@@ -27,12 +35,18 @@ nav.course > :last-child { text-align: right }
 @media print { nav.course { display: none } }
 """
 
-# nbconvert's page, without the scripts that it would load from elsewhere.
+# nbconvert's page, without the scripts that it would load from elsewhere, and with the
+# figures' descriptions, which it would drop.
 _LESSON = """{% extends 'lab/index.html.j2' %}
 {% block html_head_js %}{% endblock %}
 {% block html_head_js_mathjax %}{% endblock %}
 {% block html_head_js_mermaidjs %}{% endblock %}
 {% block html_head_css %}<style>{{ resources.style | safe }}</style>{% endblock %}
+{% block data_png scoped %}{% set about = output.metadata['image/png'] %}
+<div class="jp-RenderedImage jp-OutputArea-output">
+<img src="data:image/png;base64,{{ output.data['image/png'] | e }}" alt="{{ about.alt | e }}"
+{%- if about.width %} width="{{ about.width | int }}"{% endif %}></div>
+{% endblock %}
 {% block body_header %}{{ super() }}{{ resources.top | safe }}{% endblock %}
 {% block body_footer %}{{ resources.bottom | safe }}{{ super() }}{% endblock %}
 """
@@ -50,12 +64,21 @@ To change the code and do the exercises, open the lessons with <code>th2aten lab
 </ul></main></body></html>"""
 
 
-def render(lessons: dict[str, Notebook]) -> dict[str, str]:
-    """One page for each executed lesson and an index, by file name."""
+def appendices() -> dict[str, str]:
+    """The Markdown of the pages that follow the lessons, by name."""
+    paths = [*sorted(files.NOTEBOOKS.glob("[!.]*.md")), files.NOTEBOOKS.parent / GLOSSARY]
+    return {path.stem: path.read_text(encoding="utf-8") for path in paths if path.is_file()}
+
+
+def render(executed: dict[str, Notebook]) -> dict[str, str]:
+    """One page for each executed lesson, the appendices and an index, by file name."""
     from nbconvert import HTMLExporter
+    from nbformat.v4 import new_markdown_cell, new_notebook
 
     exporter = HTMLExporter(raw_template=_LESSON)
-    exporter.log.setLevel("ERROR")  # it warns of every figure without alternative text
+    lessons = {name: book.chapter(lesson) for name, lesson in executed.items()}
+    for name, text in appendices().items():
+        lessons[name] = new_notebook(cells=[new_markdown_cell(text)])
     names = list(lessons)
     titles = {name: _title(name, lessons[name]) for name in names}
 
@@ -66,21 +89,29 @@ def render(lessons: dict[str, Notebook]) -> dict[str, str]:
     for at, name in enumerate(names):
         before = link(names[at - 1], "← {}") if at > 0 else ""
         after = link(names[at + 1], "{} →") if at + 1 < len(names) else ""
+        glossary = f" · {link('glossary')}" if "glossary" in names else ""
         nav = (
-            f'<nav class="course"><span>{before}</span><a href="{INDEX}.html">Contents</a>'
-            f"<span>{after}</span></nav>"
+            f'<nav class="course"><span>{before}</span>'
+            f'<span><a href="{INDEX}.html">Contents</a>{glossary}</span><span>{after}</span></nav>'
         )
-        failed = failure(lessons[name]) is not None
+        failed = name in executed and failure(executed[name]) is not None
         warning = '<p class="course failed">This run failed: see the error below.</p>' * failed
         resources = {"metadata": {"name": titles[name]}, "style": _STYLE}
         page, _ = exporter.from_notebook_node(
             lessons[name], resources | {"top": nav + warning, "bottom": nav}
         )
-        pages[f"{name}.html"] = _relink(page, [*names, INDEX])
+        pages[f"{name}.html"] = _finish(page, name, [*names, INDEX])
         mark = ' <span class="failed">(failed)</span>' * failed
-        items.append(f"<li>{link(name)}{mark}</li>")
+        items.append(f"<li>{link(name)}{mark}{_question(lessons[name])}</li>")
     pages[f"{INDEX}.html"] = _INDEX.format(style=_STYLE, items="\n".join(items))
     return pages
+
+
+def _question(lesson: Notebook) -> str:
+    """A lesson opens on one."""
+    first = lesson.cells[0].source if lesson.cells else ""
+    found = re.search(r"(?:^|(?<=\n\n)|(?<=\. ))[^#.?|]+(?:\.\w[^#.?|]*)*\?", first)
+    return f"<p>{escape(re.sub('[*`]', '', found[0]).strip())}</p>" if found else ""
 
 
 def _title(name: str, lesson: Notebook) -> str:
@@ -90,18 +121,35 @@ def _title(name: str, lesson: Notebook) -> str:
     return name
 
 
-def _relink(page: str, names: Collection[str]) -> str:
-    """Point links between notebooks at their pages. A link to any other file becomes plain text."""
+def _finish(page: str, name: str, names: Collection[str]) -> str:
     from bs4 import BeautifulSoup
 
     soup = BeautifulSoup(page, "html.parser")
     for link in soup.select("a[href]"):
-        url = urlsplit(str(link["href"]))
-        if url.scheme or url.netloc or not url.path:
-            continue
-        name, _, suffix = unquote(url.path).removeprefix("./").rpartition(".")
-        if name in names and suffix in ("ipynb", "html"):
-            link["href"] = url._replace(path=f"{quote(name)}.html").geturl()
-        else:
-            link.unwrap()
+        _relink(link, names)
+    for code in soup.select(f".celltag_{book.SET_UP} > .jp-Cell-inputWrapper"):
+        summary = soup.new_tag("summary")
+        summary.string = "Imports and set-up"
+        code.wrap(soup.new_tag("details", attrs={"class": "course set-up"})).insert(0, summary)
+    if name == "glossary":  # its last column has the lessons' numbers
+        by_number = {name.partition("_")[0]: name for name in names}
+        for cell in soup.select("td:last-child"):
+            words = re.split(r"(\d+)", cell.text)
+            cell.clear()
+            for word in words:
+                cell.append(word)
+                if word in by_number:
+                    cell.contents[-1].wrap(soup.new_tag("a", href=f"{quote(by_number[word])}.html"))
     return str(soup)
+
+
+def _relink(link: Any, names: Collection[str]) -> None:
+    """Point a link to a lesson or an appendix at its page. One to any other file becomes text."""
+    url = urlsplit(str(link["href"]))
+    if url.scheme or url.netloc or not url.path:
+        return
+    name, _, suffix = unquote(url.path).rpartition("/")[2].rpartition(".")
+    if name in names and suffix in ("ipynb", "html", "md"):
+        link["href"] = url._replace(path=f"{quote(name)}.html").geturl()
+    else:
+        link.unwrap()

@@ -4,6 +4,7 @@ import os
 from enum import Enum, auto
 from pathlib import Path
 
+from th2aten import files
 from th2aten.cli import notebook
 from th2aten.cli.errors import UserError
 
@@ -23,6 +24,9 @@ def fill(folder: Path, lessons: list[Path]) -> dict[str, Copy]:
         notebook.write_text(folder / ".gitignore", "*\n")
     if not folder.is_dir():
         raise UserError(f"{folder} is a file. Name a folder for the lessons.")
+    for page in files.NOTEBOOKS.glob("[!.]*.md"):  # the lessons link to them
+        if not os.path.lexists(folder / page.name):
+            notebook.write_text(folder / page.name, page.read_text(encoding="utf-8"))
     return {lesson.name: _copy(lesson, folder / lesson.name) for lesson in lessons}
 
 

@@ -106,9 +106,12 @@ class Explorer:
         self._update()
 
     def measure(self, device: str | None = None) -> Recording:
-        """Check and time the chosen case, on every rung and at every size that fits."""
+        """Check and time the chosen case, on every rung and at every size that fits.
+
+        If the chosen size is not among them, the choice moves to the nearest one that is.
+        """
         device = choose_device(device or self.lesson.device)
-        name = f"this {'CPU' if device == 'cpu' else 'GPU'}"
+        name, wanted = f"this {'CPU' if device == 'cpu' else 'GPU'}", self.choice.size
         self.message.value = f"Measuring on {name}…"
         try:
             # A copy, so that a run which fails or is interrupted leaves the earlier ones whole.
@@ -118,6 +121,15 @@ class Explorer:
         finally:
             self.message.value = ""
         self.recordings[name], self._shown = new, name
+        series = new.select(*self.choice.case).get(self.choice.rung)
+        sizes = [size for size in SIZES if series and size in series.sizes]
+        if sizes and self.choice.size not in sizes:
+            nearest = min(sizes, key=lambda size: abs(size.bit_length() - wanted.bit_length()))
+            self.choice = self.choice._replace(size=nearest)
+            self.message.value = (
+                f"{views.power(wanted)} elements are not measured on {name}, "
+                f"so the size is now {views.power(nearest)}."
+            )
         self._update()
         return new
 
@@ -125,8 +137,8 @@ class Explorer:
         """Add recordings: files, or folders of them. Bad ones raise, once the good ones are in."""
         files = []
         for path in (Path(path).expanduser() for path in paths):
-            files += sorted(path.glob("*.json")) if path.is_dir() else [path]
-            if path.is_dir() and not any(path.glob("*.json")):
+            files += sorted(path.glob("[!.]*.json")) if path.is_dir() else [path]
+            if path.is_dir() and not any(path.glob("[!.]*.json")):
                 raise ValueError(f"{path} holds no .json file, so nothing was added")
         self._add((file.name, partial(Recording.load, file)) for file in files)
 
@@ -154,18 +166,23 @@ class Explorer:
         return (views.source if name == "source" else views.ptx)(self.choice)
 
     def _add(self, sources: Iterable[tuple[str, Callable[[], Recording]]]) -> None:
-        faults = []
+        faults, news = [], []
         for name, load in sources:
             try:
                 recording = load()
             except ValueError as error:
                 faults.append(str(error))
                 continue
-            if recording not in self.recordings.values():
-                name = views.one_line(name)
-                while name in (*self.recordings, "this CPU", "this GPU"):
-                    name += "′"  # half the class calls its file mine.json
-                self.recordings[name] = recording
+            name = views.one_line(name)
+            if same := [key for key, known in self.recordings.items() if known == recording]:
+                under = "" if same[0] == name else f", as {views.literal(same[0])}"
+                news.append(f"{views.literal(name)} was here already{under}.")
+                continue
+            while name in (*self.recordings, "this CPU", "this GPU"):
+                name += "′"  # half the class calls its file mine.json
+            self.recordings[name] = recording
+            news.append(f"Added {views.literal(name)}: {views.literal(recording.label)}.")
+        self.message.value = f'<p role="status">{"<br>".join(news)}</p>' * bool(news)
         self._update(cards=not faults)
         if faults:
             raise ValueError("\n".join(faults))
@@ -174,6 +191,11 @@ class Explorer:
         files = change.new
         if isinstance(files, dict):  # ipywidgets 7, as on Colab
             files = [{"name": name, **file} for name, file in files.items()]
+            change.new.clear()
+        elif files:
+            self.upload.value = ()  # or the same file again would be no change, and get no answer
+        else:
+            return
         self._add(
             (file["name"], partial(Recording.parse, bytes(file["content"]), file["name"]))
             for file in files
@@ -194,7 +216,7 @@ class Explorer:
             except Exception as error:
                 lines = f"{type(error).__name__}: {error}".splitlines()
                 text = "<br>".join(html.escape(views.one_line(line, 1000)) for line in lines)
-                self.message.value = f'<p role="alert" style="color: #d32f2f">{text}</p>'
+                self.message.value += f'<p role="alert" style="color: #d32f2f">{text}</p>'
                 raise
 
         return run

@@ -1,0 +1,77 @@
+"""Making sure that `run`'s flags take effect in a notebook."""
+
+import re
+
+from th2aten.cli import notebook
+from th2aten.cli.errors import UserError
+from th2aten.cli.notebook import Notebook
+
+# Every copy of their lessons has these, however old. A later exercise may be absent from a copy.
+_IN_EVERY_COPY = {
+    *("bounds_guard", "first_elementwise", "first_reduction", "strided_offset", "broadcast_row"),
+    *("count_bytes", "async_timer", "grid_stride", "vector_tail", "rsub_alpha", "inplace_overlap"),
+    *("equal_reduction", "equal_nan", "philox_round", "bernoulli_one", "inverse_cdf"),
+    *("geometric_small_p", "softplus_forward", "softplus_backward"),
+}
+
+
+def declared(source: Notebook) -> set[str]:
+    """The names that the parameters cell sets. papermill misses some, as in `a = 1  # or a = 2`."""
+    from th2aten.marking.statements import parse
+
+    cells = [cell.source for cell in source.cells if notebook.has_tag(cell, "parameters")]
+    return {name for cell in cells[:1] for statement in parse(cell) for name in statement.sets}
+
+
+def require(source: Notebook, device: str, quick: bool, exercises: str) -> None:
+    """Refuse a flag that the notebook would ignore. Hiding the GPU always gives it the CPU."""
+    flags = {
+        "device": "--device cuda" if device == "cuda" else None,
+        "quick": "--quick" if quick else None,
+        "exercises": f"--exercises {exercises}"
+        if exercises != "learn" and re.search(r"(?i)\bexercises\b", _code(source))
+        else None,
+    }
+    for name, flag in flags.items():
+        if flag and name not in declared(source):
+            raise UserError(
+                f"{flag} cannot take effect: no cell with the tag `parameters` sets `{name}`."
+            )
+
+
+def unchecked(executed: Notebook, mode: str) -> str | None:
+    """Why a notebook that ran to its end has still not met `--exercises`, if it has not."""
+    if mode == "learn":
+        return None
+    outputs = [output for cell in executed.cells for output in cell.get("outputs", [])]
+    printed = "\n".join(output.text for output in outputs if output.output_type == "stream")
+    if re.search(r"(?m)^\w+: not attempted", printed) or (
+        mode == "strict" and re.search(r"(?m)^\w+: the solution passed", printed)
+    ):
+        return f"--exercises {mode} took no effect: the notebook goes on to set a mode of its own."
+    if mode == "strict":
+        gone = [id for id in _exercises_of(executed) if f"{id}: passed" not in printed]
+        if gone:
+            return f"No cell checked {', '.join(gone)}. `th2aten mark` needs no check cells."
+    return None
+
+
+def lesson_of(source: Notebook) -> str | None:
+    """The lesson that a notebook is a copy of, whatever its file is called."""
+    found = re.search(r"""\bLesson\(\s*["'](.+?)["']""", _code(source))
+    return found[1] if found else None
+
+
+def _exercises_of(source: Notebook) -> list[str]:
+    from th2aten.course.exercises import EXERCISES
+
+    text = "\n".join(cell.source for cell in source.cells)
+    its = {id for id, exercise in EXERCISES.items() if exercise.lesson == lesson_of(source)}
+    may_be_old = its & _IN_EVERY_COPY and "edition=" not in text
+    due = its & _IN_EVERY_COPY if may_be_old else its
+    return [id for id, e in EXERCISES.items() if id in due or re.search(rf"\b{e.variable}\b", text)]
+
+
+def _code(source: Notebook) -> str:
+    code = "\n".join(cell.source for cell in source.cells if cell.cell_type == "code")
+    return re.sub(r"#.*", "", code)
