@@ -19,7 +19,7 @@ def chapter(executed: Notebook) -> Notebook:
     section = ""
     for cell in cells:
         if cell.cell_type == "markdown":
-            section = [section, *re.findall(r"(?m)^#+ +(.+)", cell.source)][-1]
+            section = [section, *re.findall(r"(?m)^#+ +(.+)", cell.source)][-1].replace("`", "")
             if cell.source.startswith("For the solution, run"):
                 continue
             cell.source = re.sub(r" Your answer is checked on the CPU[^*\n]*", "", cell.source)
@@ -54,6 +54,4 @@ def _describe_figures(cell: Notebook, section: str) -> None:
     for output in cell.outputs:
         if "image/png" in output.get("data", {}):
             output.metadata.setdefault("image/png", {})
-            output.metadata["image/png"].setdefault(
-                "alt", f"A figure for “{section.replace('`', '')}”"
-            )
+            output.metadata["image/png"].setdefault("alt", f"A figure for “{section}”")
