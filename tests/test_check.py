@@ -12,16 +12,10 @@ import torch
 import torch.nn.functional as F
 
 import th2aten as ta
+from check_ops import one_thread  # noqa: F401
 from th2aten.review import check, trial
 
-
-@pytest.fixture(scope="module", autouse=True)
-def one_thread():
-    """On busy cores, torch's threads spend ten times longer waiting than working."""
-    before = torch.get_num_threads()
-    torch.set_num_threads(1)
-    yield
-    torch.set_num_threads(before)
+pytestmark = pytest.mark.usefixtures("one_thread")
 
 
 @pytest.fixture
@@ -102,6 +96,10 @@ def no_broadcast(x, y):
     return (x.flatten() + pointer(y.contiguous(), n)).view(x.shape)
 
 
+def equal_heads(a, b):
+    return a.shape == b.shape and torch.equal(head(a), head(b))
+
+
 def same_bits(a, b):
     return torch.equal(a.view(torch.int32), b.view(torch.int32))
 
@@ -148,7 +146,7 @@ BUGS = {
     "sum, no tail": (lambda x: head(x).sum(), torch.sum, "reduction", "awkward sizes"),
     "max from 0": (lambda x: x.max().clamp(min=0), lambda x: x.max(), "reduction", None),
     "never equal": (lambda a, b: False, torch.equal, "reduction", None),
-    "equal, no tail": (lambda a, b: torch.equal(head(a), head(b)), torch.equal, "reduction", None),
+    "equal, no tail": (equal_heads, torch.equal, "reduction", None),
     "equal, flushed": (
         lambda a, b: torch.equal(flush(a), flush(b)),
         torch.equal,

@@ -2,163 +2,141 @@
 
 import itertools
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 
 import torch
-from torch import Tensor
 
-from th2aten.review.plan import Plan, label
+from th2aten.review import values
+from th2aten.review.guards import repeated
+from th2aten.review.inputs import Shape
+from th2aten.review.plan import Plan
+from th2aten.review.sample import Sample, plain
+from th2aten.review.twins import twins
 
-Shape = tuple[int, ...]
+Source = Callable[[Plan], Iterator[Sample]]
 
 
 @dataclass(frozen=True)
 class Case:
     name: str
-    shapes: tuple[Shape, ...] = ()  # smallest first; none for a case of special values
-    layout: str = "contiguous"
+    source: Source  # of its samples, smallest first
     may_refuse: bool = False  # an op may turn down a layout, but not a size or a value
 
 
-# Around a vector, a warp and the usual blocks.
-SIZES = tuple((n,) for n in (1, 2, 3, 7, 33, 127, 257, 1025))
-# Not square, so that rows and columns cannot be swapped unseen. The second is wider than a tile.
-MATRICES = ((2, 3), (8, 16), (35, 67))  # one of whole 16-byte packs, to reach a fast path
+def shaped(plan: Plan, shape: Shape, layout: str) -> Iterator[Sample]:
+    """A layout on every input at once, and then on one input at a time."""
+    drawn, every = plan.draw(shape), range(len(plan.inputs))
+    alone = [[k] for k in every] if len(every) > 1 and layout != "contiguous" else []
+    for chosen in [list(every), *alone]:
+        layouts = tuple(layout if k in chosen else "contiguous" for k in every)
+        inputs = list(drawn)
+        for k, d in itertools.product(chosen, repeated(shape, layout)):
+            inputs[k] = drawn[k].narrow(d, 0, 1).expand(shape)
+        if not (repeated(shape, layout) and plan.target in chosen):  # that could not be written to
+            yield Sample(tuple(inputs), layouts)
+    if layout == "contiguous" and not plan.pointwise and math.prod(shape) > 1000:
+        yield from itertools.islice(values.needles(plan, shape), 3 if len(shape) == 1 else 1)
+
+
+def each_of(*shapes: Shape, layout: str = "contiguous") -> Source:
+    return lambda plan: (sample for shape in shapes for sample in shaped(plan, shape, layout))
+
+
+def chain(*sources: Source) -> Source:
+    return lambda plan: (sample for source in sources for sample in source(plan))
+
+
+def smaller_operands(plan: Plan) -> Iterator[Sample]:
+    """One input lacks some dimensions. Last, each input lacks one that the other has."""
+    every = [k for k in range(len(plan.inputs)) if k != plan.target and len(plan.inputs) > 1]
+    for shape, k in itertools.product(((2, 3), (8, 8), (35, 67), (3, 4, 5)), every):
+        drawn = plan.draw(shape)
+        x = drawn[k]
+        for part in (x[0], x[:, :1], x[:1], x.flatten()[0]):
+            yield plain(*drawn[:k], part, *drawn[k + 1 :])
+        if plan.target is None:
+            yield plain(*(y[:, :1] if j == k else y[:1] for j, y in enumerate(drawn)))
+
+
+def outputs(plan: Plan) -> Iterator[Sample]:
+    for shape in ((1,), (3,), (2, 3), (257,)):
+        for out in ("contiguous", "transposed" if len(shape) > 1 else "sliced", "misaligned"):
+            yield replace(plain(*plan.draw(shape)), out=out)
+
+
+def second_call(plan: Plan) -> Iterator[Sample]:
+    """New values in the same tensors, for an op that keeps something from call to call."""
+    for shape in ((64,), (8, 8)):
+        first, second = zip(*plan.draw((2, *shape)), strict=True)
+        yield replace(plain(*second), earlier=first, note="in a second call on the same tensors")
+
+
+def large(plan: Plan) -> Iterator[Sample]:
+    """Beyond the 270,336 threads that an H100 holds at once, and a grid's 65,535 rows."""
+    yield from each_of((300_007,), (70_000, 4), (3, 70_001), (4099, 2, 3))(plan)
+    yield from each_of((4100, 33), layout="transposed")(plan)
+    if plan.pointwise and any(each.dtype is torch.float32 for each in plan.inputs):
+        yield plain(*plan.draw((2**20 + 4096,)))
+
+
+# Around a vector, a warp and the usual blocks, and at them.
+SIZES = [(n,) for n in (1, 2, 3, 7, 32, 33, 127, 256, 257, 1024, 1025, 4099)]
+SHAPES = [(1, 1), (1, 5), (5, 1), (2, 3), (8, 8), (3, 1, 4), (3, 4, 5), (2, 3, 4, 5)]
+SHAPES += [(2, 1, 3, 2, 2, 3), (33, 33), (3, 1025), (1025, 3), (33, 130)]
+# Mostly not square, so that rows and columns cannot be swapped unseen. Two are of whole 16-byte
+# packs, to reach a fast path, and the last is wider than a tile.
+MATRICES = ((2, 3), (8, 8), (8, 16), (35, 67))
+PERMUTED = chain(
+    *(each_of((2, 3, 4), layout=f"permuted {o}") for o in ("0-2-1", "1-0-2", "1-2-0", "2-0-1")),
+    each_of((2, 3, 4), layout="transposed"),
+    each_of((4, 4, 4), (3, 35, 8), layout="permuted 1-2-0"),
+    each_of((2, 3, 4, 5), layout="permuted 0-2-3-1"),  # channels last
+    each_of((2, 3, 2, 4, 3), layout="permuted 3-0-4-2-1"),
+)
+SLICED = chain(
+    each_of((3,), (64,), (2, 3), (8, 8), (35, 67), (2, 3, 4), layout="sliced"),
+    each_of((2, 3), (8, 8), (2, 3, 8), layout="narrowed"),  # whole rows, with gaps between them
+)
+BROADCAST = chain(
+    each_of(*MATRICES, (2, 3, 4), layout="expanded"),
+    each_of((5,), (2, 3), (8, 8), layout="expanded-last"),
+    smaller_operands,
+)
 
 CASES = (
-    Case("contiguous", ((64,),)),
-    Case("awkward sizes", SIZES),
-    Case("many dimensions", ((2, 3), (8, 8), (2, 3, 4, 5)), may_refuse=True),
-    Case("0-d", ((),)),
-    Case("empty", ((0,), (3, 0))),
-    Case("ends of the range"),
-    Case("zeros"),
-    Case("NaN"),
-    Case("infinities"),
-    Case("subnormals"),
-    Case("transposed", MATRICES, "transposed", may_refuse=True),
-    Case("sliced", ((3,), *MATRICES), "sliced", may_refuse=True),
-    Case("broadcast", MATRICES, "expanded", may_refuse=True),
-    Case("misaligned", ((3,), (64,), (257,)), "misaligned", may_refuse=True),
-    Case("out=", ((1,), (3,), (2, 3), (257,)), may_refuse=True),
-    Case("large", ((300_007,),)),  # more than the 270,336 threads that an H100 holds at once
+    Case("contiguous", each_of((64,))),
+    Case("awkward sizes", each_of(*SIZES)),
+    Case("many dimensions", each_of(*SHAPES), may_refuse=True),
+    Case("0-d", each_of(())),
+    Case("empty", each_of((0,), (3, 0), (0, 3))),
+    Case("ends of the range", values.ends),
+    Case("zeros", values.zeros),
+    Case("whole numbers", values.whole_numbers),
+    Case("large magnitudes", values.large_magnitudes),
+    Case("tiny magnitudes", values.tiny_magnitudes),
+    Case("integer edges", values.integer_edges),
+    Case("NaN", values.nans),
+    Case("infinities", values.infinities),
+    Case("subnormals", values.subnormals),
+    Case("transposed", each_of(*MATRICES, layout="transposed"), may_refuse=True),
+    Case("permuted", PERMUTED, may_refuse=True),
+    Case("sliced", SLICED, may_refuse=True),
+    Case("broadcast", BROADCAST, may_refuse=True),
+    Case("misaligned", each_of((3,), (64,), (8, 8), (257,), layout="misaligned"), may_refuse=True),
+    Case("out=", outputs, may_refuse=True),
+    Case("second call", second_call),
+    Case("large", large),
 )
 
 
-@dataclass(frozen=True)
-class Sample:
-    """The arguments of one call: their values, on the CPU, and how each is to lie in memory."""
-
-    values: tuple[Tensor, ...]
-    layouts: tuple[str, ...]
-    out: str | None = None  # the layout of out=, if it is passed
-    note: str = ""
-    tiny: bool = False  # a result of zero must be exact
-
-    @property
-    def size(self) -> int:
-        return max(x.numel() for x in self.values)
-
-    def __str__(self) -> str:
-        pairs = zip(self.values, self.layouts, strict=True)
-        inputs = " and ".join(f"{layout} {tuple(x.shape)}" for x, layout in pairs)
-        out = self.out and f"into a {self.out} out="
-        return ", ".join(filter(None, [label(self.values[0].dtype), inputs, out, self.note]))
-
-
-def plain(*values: Tensor, tiny: bool = False) -> Sample:
-    return Sample(values, ("contiguous",) * len(values), tiny=tiny)
-
-
-def bounds(plan: Plan, dtype: torch.dtype) -> tuple[float, float]:
-    """The part of the input range that `dtype` holds."""
-    if dtype is torch.bool:
-        return 0, 1
-    if dtype.is_floating_point:
-        return max(plan.low, torch.finfo(dtype).min), min(plan.high, torch.finfo(dtype).max)
-    info = torch.iinfo(dtype)
-    return max(math.ceil(plan.low), info.min), min(math.floor(plan.high), info.max - 1)
-
-
-def draw(plan: Plan, dtype: torch.dtype, shape: Shape) -> list[Tensor]:
-    """Random inputs. Their elements differ, or a wrong index would go unseen."""
-    generator = torch.Generator().manual_seed(plan.seed)
-    low, high = bounds(plan, dtype)
-    size = (*shape, plan.inputs)
-    if dtype.is_floating_point:
-        u = torch.rand(size, generator=generator, dtype=torch.float64, device="cpu")
-        values = low * (1 - u) + high * u
-    else:
-        values = torch.randint(int(low), int(high) + 1, size, generator=generator, device="cpu")
-    return [x.contiguous() for x in values.to(dtype).unbind(-1)]
-
-
-def special(plan: Plan, case: Case, dtype: torch.dtype) -> Iterator[Sample]:
-    """Special values, first among themselves and then among ordinary ones, in every pairing."""
-    ordinary = draw(plan, dtype, (3,))[0].tolist()
-    low, high = bounds(plan, dtype)
-    if case.name == "ends of the range":  # all of one sign, which a max that starts at 0 gets wrong
-        pools = [[low], [high], [low, high]]
-    elif case.name == "zeros":
-        pools = [[0.0, -0.0], [0.0, *ordinary]]
-    elif not dtype.is_floating_point:
-        return
-    elif case.name == "subnormals":
-        tiny = torch.finfo(dtype).tiny
-        # The second pool has normal numbers whose exponential and square are subnormal.
-        pools = [[tiny / 2, -tiny / 8], [math.log(tiny) - 2, tiny**0.5 / 2, tiny / 2, *ordinary]]
-    else:
-        values = [math.nan] if case.name == "NaN" else [math.inf, -math.inf]
-        pools = [values, [*ordinary[:2], *values, ordinary[2]]]
-    for pool in pools:
-        rows = list(itertools.product(pool, repeat=min(plan.inputs, 3)))
-        columns = [[row[k % 3] for row in rows] for k in range(plan.inputs)]
-        tensors = (torch.tensor(column, dtype=dtype, device="cpu") for column in columns)
-        yield plain(*tensors, tiny=case.name == "subnormals")
-
-
-def shaped(plan: Plan, case: Case, dtype: torch.dtype, shape: Shape) -> Iterator[Sample]:
-    """The case's layout on every input at once, and then on one input at a time."""
-    values = draw(plan, dtype, shape)
-    if case.name == "out=":
-        for out in ("contiguous", "transposed" if len(shape) > 1 else "sliced", "misaligned"):
-            yield replace(plain(*values), out=out)
-        return
-    every = range(plan.inputs)
-    alone = [[k] for k in every] if plan.inputs > 1 and case.layout != "contiguous" else []
-    for chosen in [list(every), *alone]:
-        layouts = tuple(case.layout if k in chosen else "contiguous" for k in every)
-        if case.layout != "expanded":
-            yield Sample(tuple(values), layouts)
-        elif plan.target not in chosen:  # nothing can be written to a broadcast input
-            rows = (x[0].expand(shape) if k in chosen else x for k, x in enumerate(values))
-            yield Sample(tuple(rows), layouts)
-            if chosen in alone:
-                yield plain(*(x[0] if k in chosen else x for k, x in enumerate(values)))
-                yield plain(*(x[:, :1] if k in chosen else x for k, x in enumerate(values)))
-
-
-def twins(sample: Sample) -> Iterator[Sample]:
-    """Equal and almost equal inputs: on random ones, `equal` could just return False."""
-    first, count = sample.values[0], len(sample.values)
-    if count == 1 or any(x.shape != first.shape for x in sample.values):
-        return
-    if "expanded" in sample.layouts:
-        first = first[0].expand(first.shape)
-    twin = torch.where(first == 0, -first, first) if first.is_floating_point() else first
-    yield replace(sample, values=(first, *[twin] * (count - 1)), note="equal in value")
-    if first.numel() and sample.layouts[-1] != "expanded":
-        for at in sorted({0, first.numel() // 2, first.numel() - 1}):
-            near = first.flatten().clone()
-            near[at] = near[at] == 0  # 1 for a zero, and 0 for anything else
-            values = (*[first] * (count - 1), near.view(first.shape))
-            yield replace(sample, values=values, note=f"equal but for element {at}")
-
-
-def samples(plan: Plan, case: Case, dtype: torch.dtype) -> Iterator[Sample]:
-    groups = [shaped(plan, case, dtype, shape) for shape in case.shapes]
-    for sample in itertools.chain(*groups) if groups else special(plan, case, dtype):
+def samples(plan: Plan, source: Source) -> Iterator[Sample]:
+    for sample in source(plan):
+        if all(x.ndim == 1 for x in sample.values):  # as one row, if the op needs more dimensions
+            rows = (1,) * (plan.rank - 1)
+            if rows and (sample.earlier or repeated((1,), sample.layouts[0])):
+                continue
+            sample = replace(sample, values=tuple(x.view(*rows, len(x)) for x in sample.values))
         yield sample
-        if plan.predicate:
-            yield from twins(sample)
+        if plan.predicate and len(plan.inputs) > 1 and not (sample.earlier or sample.alike):
+            yield from twins(plan, sample)

@@ -4,11 +4,12 @@ from dataclasses import replace
 
 import torch
 
-from th2aten.review.cases import Sample, plain
-from th2aten.review.closeness import TOLERANCES, on_host
+from th2aten.review.closeness import TOLERANCES
 from th2aten.review.guards import POISON, raw
 from th2aten.review.plan import Plan
-from th2aten.review.trial import Fault, Unchecked, attempt, consult
+from th2aten.review.reference import Unchecked, consult, on_host
+from th2aten.review.sample import Sample, plain
+from th2aten.review.trial import Fault, attempt
 
 CAUSES = {
     "raises": "It raises where the reference gives a result; the message says why. If it is not"
@@ -48,12 +49,50 @@ CAUSES = {
     " with a fast approximation? If that is meant, pass rtol= and atol=.",
     "reduction": "Elements are left out, counted twice or combined wrongly. Check the tail, the"
     " identity and how partial results are joined.",
+    "keeps state": "A call depends on the one before, or spoils its result. Is a buffer or a"
+    " result kept from call to call?",
+    "overflow": "It is right for ordinary values and wrong for large ones. Does a step on the way"
+    " overflow, cancel or go through an integer? If such inputs cannot occur, pass low= and high=.",
+    "underflow": "It is right for ordinary values and wrong for tiny ones. Does a square underflow,"
+    " a sum with 1 swallow the value (use log1p and expm1), or an epsilon get in the way? To"
+    ' accept that, pass skip="tiny magnitudes".',
+    "integer edge": "It is wrong for large integers. Does a step overflow, or go through a"
+    " narrower type or a float? If such inputs cannot occur, pass low= and high=.",
+    "tie": "It is wrong at a whole number, a half or a tie, or one step from it. Look at < against"
+    " <=, at which way halves round, and at which of two equal elements wins.",
+    "inexact": "Inputs that differ by the least step of their dtype are taken for equal. Is there a"
+    " tolerance, or a cast to a narrower type?",
+    "ignores shape": "Inputs of different shapes are handled as if they had one. Compare the shapes"
+    " before the elements.",
+    "size": "Smaller inputs pass. Is the grid capped, or is there a limit on rows, or a counter or"
+    " an accumulator that is too narrow?",
+    "gradient": "The backward differs from the reference's. Check the derivative, that it is"
+    " multiplied by the incoming gradient, and that it heeds that gradient's strides.",
+    "kink": "The backward differs at zero, a whole number or a tie. If the op has a corner there,"
+    ' the gradient is a convention; to keep yours, pass skip="backward, ties".',
     "formula": "The arithmetic differs from the reference's for this input.",
 }
 
 
-def diagnose(plan: Plan, sample: Sample, fault: Fault) -> str:
-    """The key in CAUSES that best explains `fault`."""
+# What a wrong value points to, in a case that is the first to show one.
+BY_CASE = {
+    "large magnitudes": "overflow",
+    "tiny magnitudes": "underflow",
+    "integer edges": "integer edge",
+    "whole numbers": "tie",
+    "second call": "keeps state",
+    "large": "size",
+    "backward, ties": "kink",
+    "backward, large": "overflow",
+}
+
+
+def diagnose(plan: Plan, sample: Sample, fault: Fault, suspect: str | None) -> str:
+    """The key in CAUSES that best explains `fault`. `suspect` is the case's own explanation."""
+    if plan.gradients and fault.kind == "values":
+        return suspect or "gradient"
+    if plan.predicate and fault.kind == "values" and len({x.shape for x in sample.values}) > 1:
+        return "ignores shape"
     if fault.kind in ("values", "writes outside") and (kind := blame_layout(plan, sample)):
         return kind
     if fault.kind != "values":
@@ -64,10 +103,14 @@ def diagnose(plan: Plan, sample: Sample, fault: Fault) -> str:
         return "unstable"
     if not repeats(fault, attempt(plan, sample, shift=1)):
         return "reads outside"
+    if suspect == "tie" and not right_beside(plan, fault):
+        suspect = "overflow" if sample.band else None
+    if suspect and suspect != "size":
+        return suspect
     if right_when_uniform(plan, fault):
         untouched = 0 if plan.target is None else fault.operands[plan.target]
         return "unwritten" if fault.got[0] == untouched else "index"
-    return blame_values(sample, fault)
+    return suspect or blame_values(sample, fault)
 
 
 def repeats(fault: Fault, again: Fault | None) -> bool:
@@ -90,13 +133,24 @@ def blame_layout(plan: Plan, sample: Sample) -> str | None:
     return "broadcast" if broadcast else "alignment" if layouts == {"misaligned"} else "strides"
 
 
+def right_beside(plan: Plan, fault: Fault) -> bool:
+    """Whether the first wrong element comes out right when its operands move a little."""
+    moved = [x * (0.97 - k / 50) for k, x in enumerate(fault.operands) if x.is_floating_point()]
+    if len(moved) < len(plan.inputs):
+        return not plan.pointwise
+    try:
+        return attempt(plan, plain(*(x.view(1) for x in moved))) is None
+    except Unchecked:
+        return True
+
+
 def right_when_uniform(plan: Plan, fault: Fault) -> bool:
     """Whether the first wrong element is right at the head of inputs that hold nothing else."""
     if not fault.operands:
         return False
-    uniform = plain(*(x.repeat(1024) for x in fault.operands), tiny=True)
+    uniform = replace(plain(*(x.repeat(1024) for x in fault.operands)), subnormal=True)
     try:
-        expected = on_host(consult(plan, uniform.values)[0][0], fault.operands[0].dtype)
+        expected = on_host(consult(plan, uniform.values)[0][0], uniform.precision)
         again = attempt(plan, uniform)
     except Unchecked:
         return False
@@ -111,8 +165,10 @@ def blame_values(sample: Sample, fault: Fault) -> str:
         return "nan input"
     if inputs.isinf().any():
         return "infinite input"
-    if sample.tiny and (got == 0 or (inputs.abs() < torch.finfo(inputs.dtype).tiny).any()):
+    if sample.subnormal and (got == 0 or (inputs.abs() < torch.finfo(sample.precision).tiny).any()):
         return "subnormal"
+    if "one step" in sample.note and sample.size == 1:
+        return "inexact"
     if expected.isfinite() and not got.isfinite():
         return "not finite"
     if got.dtype in TOLERANCES:

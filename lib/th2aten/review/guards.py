@@ -1,6 +1,6 @@
 """Memory with margins, so that a stray access is seen, and hits nothing that matters."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
@@ -31,12 +31,21 @@ def poisoned(like: Tensor) -> Tensor:
 
 
 def strides(shape: torch.Size, layout: str) -> tuple[int, ...]:
-    if layout == "transposed":
-        return torch.empty(shape[::-1], device="meta").stride()[::-1]
-    if layout == "sliced":  # every other element of rows that are a little too long
-        return torch.empty(*shape[:-1], 2 * shape[-1] + 1, device="meta")[..., ::2].stride()
-    dense = torch.empty(shape, device="meta").stride()
-    return (0, *dense[1:]) if layout == "expanded" else dense
+    """Where the elements of a view lie. A permuted layout names its dimensions, outermost first."""
+    kind, _, listed = layout.partition(" ")
+    order = [int(d) for d in listed.split("-")] if listed else list(range(len(shape)))
+    steps = [0] * len(shape)
+    step = 2 if kind == "sliced" else 1  # every other element
+    for d in order if kind == "transposed" else order[::-1]:
+        if d not in repeated(shape, layout):
+            steps[d] = step
+            step = step * max(shape[d], 1) + {"sliced": 1, "narrowed": 8}.get(kind, 0)
+    return tuple(steps)
+
+
+def repeated(shape: Sequence[int], layout: str) -> list[int]:
+    """The dimension, if any, along which a view has stride 0."""
+    return {"expanded": [0], "expanded-last": [len(shape) - 1]}.get(layout, [])
 
 
 class Guarded:
@@ -46,18 +55,24 @@ class Guarded:
         self.start = MARGIN + (layout == "misaligned")
         steps = strides(values.shape, layout)
         self.geometry = (values.shape, steps, self.start)
-        span = sum(n * step for n, step in zip(values.shape, steps, strict=True))
-        filler = torch.tensor(FILLER, device="cpu").roll(shift).to(values.dtype)
-        self.before = filler.repeat((span + 2 * MARGIN) // len(FILLER))
-        rows = slice(1) if layout == "expanded" else ...
-        self.before.as_strided(*self.geometry)[rows] = values[rows]
+        span = sum((n - 1) * step for n, step in zip(values.shape, steps, strict=True))
+        filler = torch.tensor(FILLER, device="cpu").roll(shift).to(values.dtype).repeat(256)
+        self.before = filler.repeat((span + 2 * MARGIN) // len(filler) + 1)
+        self.distinct = tuple(slice(None if step else 1) for step in steps)
+        self.before.as_strided(*self.geometry)[self.distinct] = values[self.distinct]
         self.buffer = self.before.to(device, copy=True)
         self.tensor = self.buffer.as_strided(*self.geometry)
+
+    def fill(self, values: Tensor) -> None:
+        self.tensor[self.distinct] = values[self.distinct]
 
     def writes(self) -> tuple[list[int] | None, int | None]:
         """The index of the first element changed, and the offset of the first change outside."""
         bits = getattr(torch, f"int{8 * self.before.itemsize}")
-        changed = self.buffer.cpu().view(bits) != self.before.view(bits)
+        after, before = self.buffer.cpu().view(bits), self.before.view(bits)
+        if torch.equal(after, before):
+            return None, None
+        changed = after != before
         view = changed.as_strided(*self.geometry)
         inside = view.nonzero()[0].tolist() if view.any() else None
         view.fill_(False)
@@ -94,6 +109,6 @@ class GuardedAllocations(TorchFunctionMode):
     def overrun(self) -> int | None:
         """The offset, in elements, of the first write past the end of an allocation."""
         for x, size, margin in self.margins:
-            if x.numel() == size and (margin != POISON).any():  # resize_ may use the margin
+            if x.numel() == size and margin.aminmax() != (POISON, POISON):  # resize_ may use it
                 return int(margin.storage_offset() + (margin != POISON).nonzero()[0]) // x.itemsize
         return None

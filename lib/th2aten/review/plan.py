@@ -3,12 +3,16 @@
 import functools
 import inspect
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
-from numbers import Real
+from numbers import Integral, Real
 from typing import Any
 
 import torch
+from torch import Tensor
+
+from th2aten.review.inputs import Input, Shape
 
 Op = Callable[..., Any]
 
@@ -18,37 +22,75 @@ INTEGERS = ("int8", "int16", "int32", "int64", "uint8", "bool")
 
 @dataclass(frozen=True)
 class Plan:
+    """How to check one column of the report."""
+
     candidate: Op
     reference: Op
-    inputs: int
-    low: float
-    high: float
+    inputs: tuple[Input, ...]
     rtol: float | None
     atol: float | None
     seed: int
     device: str
     out: inspect.Parameter | None  # the candidate's `out`, if it has one
     target: int | None  # the input that the candidate overwrites, if it works in place
+    # What calls of the reference have shown:
+    rank: int = 1  # the fewest dimensions that it takes
+    pointwise: bool = False  # each element of a result depends on its own operands alone
     predicate: bool = False  # the result is one truth value, as that of `equal` is
+    gradients: bool = False  # the two ops return the gradients of the caller's
 
-    def __post_init__(self) -> None:
-        require(type(self.inputs) is int and self.inputs > 0, "inputs", self.inputs, "1 or more")
-        valid = type(self.seed) is int and 0 <= self.seed < 2**64
-        require(valid, "seed", self.seed, "an integer from 0 to 2**64 - 1")
-        for name, value in (("low", self.low), ("high", self.high)):
-            require(is_finite(value), name, value, "a finite number")
-        require(self.low < self.high, "low", self.low, f"below high={self.high}")
-        for name, limit in (("rtol", self.rtol), ("atol", self.atol)):
-            require(limit is None or (is_finite(limit) and limit >= 0), name, limit, "0 or more")
+    def generator(self) -> torch.Generator:
+        return torch.Generator().manual_seed(self.seed)
+
+    def draw(self, shape: Shape) -> list[Tensor]:
+        generator = self.generator()
+        return [each.draw(shape, generator) for each in self.inputs]
+
+
+def per_input(
+    inputs: object, low: object, high: object, count: Callable[[], int], usual: tuple[float, float]
+) -> list[tuple[torch.dtype | None, float | None, float | None]]:
+    """The dtype, low and high of each input, from options that give one for all or one for each."""
+    options: dict[str, Any] = {"inputs": inputs, "low": low, "high": high}
+    lists = {name: list(x) for name, x in options.items() if isinstance(x, list | tuple)}
+    if "inputs" in lists or inputs is None:
+        number = len(next(iter(lists.values()))) if lists else count()
+    else:
+        valid = isinstance(inputs, Integral) and int(inputs) >= 0 and inputs is not True
+        require(valid, "inputs", inputs, "a number of tensors, or a list with a dtype for each")
+        number = options["inputs"]
+    for name, given in lists.items():
+        require(len(given) == number, name, given, f"as long as there are inputs, {number}")
+    fixed = lists.get("inputs", [None] * number)
+    for dtype in fixed:
+        valid = dtype is None or label(dtype) in FLOATS + INTEGERS
+        require(valid, "inputs", dtype, "a list of dtypes, with None for the dtype being tried")
+    ranges = [lists.get(name, [options[name]] * number) for name in ("low", "high")]
+    for least, most in zip(*ranges, strict=True):
+        for name, value in (("low", least), ("high", most)):
+            require(value is None or is_finite(value), name, value, "a finite number or None")
+        least, most = usual[0] if least is None else least, usual[1] if most is None else most
+        require(least < most, "low", least, f"below high={most}")
+    dtypes = [dtype and getattr(torch, label(dtype)) for dtype in fixed]
+    return list(zip(dtypes, *ranges, strict=True))
 
 
 def is_finite(value: object) -> bool:
     return isinstance(value, Real) and math.isfinite(value)
 
 
+@contextmanager
+def options_of(function: str) -> Iterator[None]:
+    """Puts the function's name before a complaint about one of its options."""
+    try:
+        yield
+    except ValueError as error:
+        raise ValueError(f"{function}: {error}") from None
+
+
 def require(valid: bool, option: str, value: object, wanted: str) -> None:
     if not valid:
-        raise ValueError(f"check: {option} must be {wanted}, got {value!r}")
+        raise ValueError(f"{option} must be {wanted}, got {value!r}")
 
 
 def label(dtype: object) -> str:

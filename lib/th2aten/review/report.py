@@ -7,8 +7,8 @@ from html import escape
 
 from torch import Tensor
 
-from th2aten.review.cases import Sample
 from th2aten.review.guards import Guarded
+from th2aten.review.sample import Sample
 
 # A word and a sign carry the meaning. The tints are translucent, to suit light and dark themes.
 STYLES = {
@@ -32,7 +32,8 @@ class Failure:
     def inputs(self) -> list[Tensor]:
         """Fresh copies of the failing inputs, with the same strides and alignment."""
         pairs = enumerate(zip(self.sample.values, self.sample.layouts, strict=True))
-        return [Guarded(x, layout, self.device, k).tensor for k, (x, layout) in pairs]
+        tensors = [Guarded(x, layout, self.device, k).tensor for k, (x, layout) in pairs]
+        return tensors[:1] * len(tensors) if self.sample.same else tensors
 
 
 @dataclass(frozen=True)
@@ -109,7 +110,8 @@ class Report:
         cases, dtypes = self._axes()
         rows = [["", *dtypes]]
         rows += [[case, *(self.cells[case, dtype].status for dtype in dtypes)] for case in cases]
-        grid = [f"{row[0]:19}" + "".join(f"{x:10}" for x in row[1:]).rstrip() for row in rows]
+        width = max(map(len, cases)) + 2
+        grid = [row[0].ljust(width) + "".join(f"{x:10}" for x in row[1:]).rstrip() for row in rows]
         findings = [f"{name}: {text}" for name, text in self._findings()]
         gaps = ["Not checked:", *(f"- {line}" for line in self.not_checked)]
         blocks = [[self.title, self._verdict()], grid, findings, gaps if self.not_checked else []]

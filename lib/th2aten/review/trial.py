@@ -1,20 +1,18 @@
 """One call of the candidate, held against one of the reference."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import torch
 from torch import Tensor
 
-from th2aten.review.cases import Sample
-from th2aten.review.closeness import TOLERANCES, differences, on_host, show
-from th2aten.review.guards import Guarded, GuardedAllocations, poisoned
+from th2aten.review.closeness import Judge, require_sound_reference, show
+from th2aten.review.guards import Guarded, GuardedAllocations, poisoned, raw
 from th2aten.review.plan import Plan, label
-
-
-class Unchecked(Exception):
-    """Nothing can be learnt from this input."""
+from th2aten.review.reference import Unchecked, consult, describe, on_host, parts, require_room
+from th2aten.review.sample import Sample
 
 
 class DeviceLost(Exception):
@@ -33,14 +31,6 @@ class Fault:
     operands: tuple[Tensor, ...] = ()  # the input elements at `index`, if the shapes line up
 
 
-def describe(error: Exception) -> str:
-    return f"{type(error).__name__}: {error}".strip()
-
-
-def parts(result: Any) -> list[Any]:
-    return list(result) if isinstance(result, tuple | list) else [result]
-
-
 def shares(x: Any, tensors: Iterable[Tensor]) -> bool:
     """Whether `x` starts in the storage of one of `tensors`."""
     storages = [other.untyped_storage() for other in tensors]
@@ -54,25 +44,37 @@ def wait(device: str) -> None:
         torch.cuda.synchronize()
 
 
-def consult(plan: Plan, values: Iterable[Tensor]) -> tuple[list[Any], list[Tensor]]:
-    """The reference's results, and its inputs afterwards. It gets contiguous copies of its own."""
-    copies = [x.to(plan.device).clone(memory_format=torch.contiguous_format) for x in values]
+def call(op: Callable[[], Any], device: str, sample: Sample) -> tuple[Any, Fault | None]:
+    """The result of a call of the candidate, or the fault that it ended in."""
     try:
-        result = plan.reference(*copies)
+        wait(device)
+        with GuardedAllocations() as allocations:
+            result = op()
+        wait(device)
     except Exception as error:
-        raise Unchecked(f"the reference raises {describe(error)}") from error
-    results = parts(copies[plan.target] if result is None and plan.target is not None else result)
-    if not results or not all(isinstance(x, Tensor | int | float) for x in results):
-        raise Unchecked(f"the reference returns a {type(result).__name__}, not tensors or numbers")
-    return results, copies
+        try:
+            wait(device)
+        except RuntimeError:
+            raise DeviceLost(sample, describe(error)) from error
+        refusal = isinstance(error, TypeError | ValueError | NotImplementedError)
+        return None, Fault("refuses" if refusal else "raises", describe(error))
+    if (offset := allocations.overrun()) is not None:
+        detail = f"it wrote at offset {offset}, past a tensor it allocated"
+        return None, Fault("writes outside", detail)
+    return result, None
 
 
 def attempt(plan: Plan, sample: Sample, shift: int = 0) -> Fault | None:
     """Call the candidate on `sample`, and return the first thing that is wrong."""
+    if sample.size > 20_000 and not plan.pointwise and not plan.predicate:
+        require_room(plan, [tuple(x.shape) for x in sample.values])
     expected, copies = consult(plan, sample.values)
-    pairs = enumerate(zip(sample.values, sample.layouts, strict=True))
+    pairs = enumerate(
+        zip(sample.values[: 1 if sample.same else None], sample.layouts, strict=False)
+    )
     buffers = {f"input {k}": Guarded(x, layout, plan.device, shift + k) for k, (x, layout) in pairs}
     inputs = [buffer.tensor for buffer in buffers.values()]
+    inputs *= len(sample.values) // len(inputs)
     output, keywords = None, {}
     if sample.out or (plan.out and plan.out.default is plan.out.empty):
         if len(expected) > 1 or not isinstance(expected[0], Tensor):
@@ -85,18 +87,21 @@ def attempt(plan: Plan, sample: Sample, shift: int = 0) -> Fault | None:
         if mismatch([output], expected):
             raise Unchecked("the reference's result does not fit into the input")
 
-    try:
-        wait(plan.device)
-        with GuardedAllocations() as allocations:
-            result = plan.candidate(*inputs, **keywords)
-        wait(plan.device)
-    except Exception as error:
-        try:
-            wait(plan.device)
-        except RuntimeError:
-            raise DeviceLost(sample, describe(error)) from error
-        refusal = isinstance(error, TypeError | ValueError | NotImplementedError)
-        return Fault("refuses" if refusal else "raises", describe(error))
+    run = partial(plan.candidate, *inputs, **keywords)
+    kept = []
+    if sample.earlier:
+        for buffer, x in zip(buffers.values(), sample.earlier, strict=False):
+            buffer.fill(x)
+        first = parts(call(run, plan.device, sample)[0])
+        owned = [x for x in first if isinstance(x, Tensor) and x.device.type == plan.device]
+        kept = [(x, raw(x)) for x in owned if not shares(x, [b.tensor for b in buffers.values()])]
+        for buffer in buffers.values():
+            buffer.buffer.copy_(buffer.before)
+    result, fault = call(run, plan.device, sample)
+    if fault:
+        return fault
+    if not all(torch.equal(raw(x), before) for x, before in kept):
+        return Fault("keeps state", "it changed the result of the call before")
 
     for name, buffer in buffers.items():
         index, offset = buffer.writes()
@@ -104,8 +109,6 @@ def attempt(plan: Plan, sample: Sample, shift: int = 0) -> Fault | None:
             return Fault("writes outside", f"it wrote at offset {offset}, outside {name}")
         if index is not None and buffer.tensor is not output:
             return Fault("changes input", f"{name} was changed at {index}", tuple(index))
-    if (offset := allocations.overrun()) is not None:
-        return Fault("writes outside", f"it wrote at offset {offset}, past a tensor it allocated")
     results = parts(output if result is None else result)
     if fault := mismatch(results, expected):
         return fault
@@ -132,47 +135,23 @@ def mismatch(results: Sequence[Any], expected: Sequence[Any]) -> Fault | None:
     return None
 
 
-def in_float64(plan: Plan, values: Iterable[Tensor], k: int, first: Tensor) -> Tensor:
-    """Result `k` of the reference in float64, rounded once. Failing that, `first`."""
-    try:
-        results, _ = consult(plan, [x.double() for x in values])
-    except Unchecked:
-        return first
-    second = on_host(results[k], torch.float64).to(first.dtype)
-    return second if second.shape == first.shape else first
-
-
-def tolerance(plan: Plan, sample: Sample, k: int, right: Tensor) -> tuple[float, float]:
-    if right.dtype not in TOLERANCES:
-        return 0, 0
-    rtol, atol = TOLERANCES[right.dtype]
-    if plan.atol is None and 0 < right.numel() < sample.size:
-        # A sum's error depends on its order, and grows with the magnitudes of its terms. Halves
-        # get float32's allowance, since that is what they should be summed in.
-        scale = in_float64(plan, [x.double().abs() for x in sample.values], k, right.double())
-        atol += min(rtol, TOLERANCES[torch.float32][0]) * float(scale.abs().nan_to_num(0, 0).max())
-    return rtol if plan.rtol is None else plan.rtol, atol if plan.atol is None else plan.atol
-
-
 def wrong_values(
     plan: Plan, sample: Sample, result: Any, expected: Sequence[Any], k: int
 ) -> Fault | None:
-    dtype = sample.values[0].dtype
-    got, right = on_host(result, dtype), on_host(expected[k], dtype)
-    rtol, atol = tolerance(plan, sample, k, right)
-    wrong = differences(got, right, rtol, atol, sample.tiny)
-    if (rtol or atol) and dtype.is_floating_point and wrong.any():
-        # A formula in torch rounds at every step. A kernel that does better is not wrong.
-        exact = in_float64(plan, sample.values, k, right)
-        wrong &= differences(got, exact, rtol, atol, sample.tiny)
+    got, right = (on_host(x, sample.precision) for x in (result, expected[k]))
+    wrong = Judge(plan, sample, k, right).wrong(got)
     if not wrong.any():
         return None
+    if sample.band:
+        require_sound_reference(plan, sample.band)
     index = tuple(wrong.nonzero()[0].tolist())
-    operands = tuple(
-        x[index] for x in torch.broadcast_tensors(*sample.values) if x.shape == right.shape
-    )
+    lined_up = torch.broadcast_tensors(*sample.values) if plan.pointwise else ()
+    operands = tuple(x[index] for x in lined_up if x.shape == right.shape)
     ours, theirs = (show(x[index]) for x in (got, right))
     detail = f"result {k}: " if len(expected) > 1 else ""
+    if plan.gradients:
+        floats = [j for j, x in enumerate(sample.values) if x.is_floating_point()]
+        detail = f"gradient of input {floats[k]}: "
     detail += f"at {list(index)}, " if index else ""
     detail += f"got {ours}, expected {theirs}"
     detail += f" from {', '.join(map(show, operands))}" if operands else ""
