@@ -1,7 +1,8 @@
 """Bandwidth against size, with one colour for each contender throughout the course."""
 
 import itertools
-from collections.abc import Iterable, Mapping
+import textwrap
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import matplotlib.pyplot as plt
@@ -29,8 +30,8 @@ def plain(text: str) -> str:
     return text.replace("$", r"\$")
 
 
-def new_axes() -> Axes:
-    return plt.subplots(figsize=(8, 4.2), layout="constrained")[1]
+def new_axes(width: float = 8, height: float = 4.2) -> Axes:
+    return plt.subplots(figsize=(width, height), layout="constrained")[1]
 
 
 def note_source(ax: Axes, label: str) -> None:
@@ -40,24 +41,61 @@ def note_source(ax: Axes, label: str) -> None:
     ax.annotate(plain(label), xytext=(0, -3), textcoords="offset points", **place, **style)
 
 
-def draw(ax: Axes, curves: Mapping[str, Series], ceilings: Mapping[str, float]) -> None:
-    """Each curve's median and 20-80% band, and a line for each ceiling."""
-    others = itertools.cycle(OTHERS)
-    for name, series in curves.items():
-        colour, marker = (COLOURS[name], MARKERS[name]) if name in COLOURS else next(others)
-        line: dict[str, Any] = {"lw": 1, "ls": "--", "zorder": 3} if name == "torch" else {}
-        ax.plot(
-            series.sizes, series.gbps, color=colour, marker=marker, ms=5, label=plain(name), **line
-        )
+def folded(text: str, width: int, lines: int = 3) -> str:
+    """`text` on a few short lines. If it must lose some, it loses the middle: names differ last."""
+    wrapped = textwrap.wrap(text, width)
+    if len(wrapped) > lines:
+        wrapped = [*wrapped[: lines - 1], "…" + text[1 - width :]]
+    return plain("\n".join(wrapped))
+
+
+def styles(names: Sequence[str]) -> Iterator[dict[str, Any]]:
+    """A look for each name: its own if it is one of the course's, or else one that is free."""
+    taken = {COLOURS.get(name) for name in names}
+    palette = dict.fromkeys([*(colour for colour, _ in OTHERS), *COLOURS.values()])
+    colours = [colour for colour in palette if colour not in taken]
+    markers = itertools.cycle([*(marker for _, marker in OTHERS), *"<>d8H1"])
+    free = itertools.cycle(itertools.product(["-", "--", ":", "-."], colours))
+    for name in names:
+        if name in COLOURS:
+            line = {"lw": 1, "ls": "--", "zorder": 3} if name == "torch" else {}
+            yield {"color": COLOURS[name], "marker": MARKERS[name], **line}
+        else:
+            dashes, colour = next(free)
+            yield {"color": colour, "marker": next(markers), "ls": dashes}
+
+
+def legend_beside(ax: Axes) -> None:
+    """A legend that covers no curve, however long it is."""
+    labels = [folded(str(line.get_label()).replace(r"\$", "$"), 32) for line in ax.lines]
+    place: dict[str, Any] = {"loc": "upper left", "bbox_to_anchor": (1.01, 1), "borderaxespad": 0}
+    legend = ax.legend(ax.lines, [""] * len(labels), frameon=False, fontsize=9, **place)
+    for text, label in zip(legend.get_texts(), labels, strict=True):
+        text.set_text(label)  # passed to legend(), a name that starts with _ would be dropped
+
+
+def draw(
+    ax: Axes, curves: Mapping[str, Series], ceilings: Mapping[str, float], ticks: Sequence[str] = ()
+) -> None:
+    """Each curve's median and 20-80% band, and a line for each ceiling.
+
+    With `ticks`, the points are evenly spaced and have those names.
+    """
+    for (name, series), style in zip(curves.items(), styles(list(curves)), strict=True):
+        places = range(len(ticks)) if ticks else series.sizes
+        ax.plot(places, series.gbps, ms=5, label=plain(name), **style)
         band = series.rates(series.high), series.rates(series.low)
-        ax.fill_between(series.sizes, *band, color=colour, alpha=0.15, lw=0)
+        ax.fill_between(places, *band, color=style["color"], alpha=0.15, lw=0)
     for (name, gbps), dashes in zip(ceilings.items(), itertools.cycle([":", "-."])):
         ax.axhline(
             gbps, color="#666666", ls=dashes, lw=1.2, label=f"{plain(name)}, {gbps:,.0f} GB/s"
         )
-    ax.set_xscale("log", base=2)
-    ax.xaxis.set_major_locator(LogLocator(base=4, numticks=20))  # where the sweeps' sizes lie
-    ax.set(xlabel="elements", ylabel="GB/s of the bytes that must move")
+    if ticks:
+        ax.set_xticks(range(len(ticks)), ticks, rotation=30, ha="right", fontsize=9)
+    else:
+        ax.set_xscale("log", base=2)
+        ax.xaxis.set_major_locator(LogLocator(base=4, numticks=20))  # where the sweeps' sizes lie
+    ax.set(xlabel="shape" if ticks else "elements", ylabel="GB/s of the bytes that must move")
     ax.set_ylim(0, ax.get_ylim()[1] * 1.03)
     ax.yaxis.set_major_formatter(StrMethodFormatter("{x:,g}"))
     ax.spines[["top", "right"]].set_visible(False)

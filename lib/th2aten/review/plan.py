@@ -3,7 +3,7 @@
 import functools
 import inspect
 import math
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from numbers import Integral, Real
@@ -15,6 +15,8 @@ from torch import Tensor
 from th2aten.review.inputs import Input, Shape
 
 Op = Callable[..., Any]
+DType = torch.dtype | str
+Bound = float | Sequence[float | None] | None  # for all inputs, or for each
 
 FLOATS = ("float32", "float64", "float16", "bfloat16")
 INTEGERS = ("int8", "int16", "int32", "int64", "uint8", "bool")

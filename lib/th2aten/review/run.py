@@ -17,6 +17,8 @@ from th2aten.review.law import Law, is_distribution
 from th2aten.review.plan import (
     FLOATS,
     INTEGERS,
+    Bound,
+    DType,
     Op,
     Plan,
     count_inputs,
@@ -31,9 +33,6 @@ from th2aten.review.plan import (
 )
 from th2aten.review.reference import Unchecked, probe
 from th2aten.review.report import Cell, Report
-
-DType = torch.dtype | str
-Bound = float | Sequence[float | None] | None
 
 LOST = Cell("-", "CUDA was lost to an earlier fault")
 

@@ -86,8 +86,8 @@ def floats_only(pool: Callable[[torch.finfo], Sequence[float]]) -> Pool:
 
 def ends(plan: Plan) -> Iterator[Sample]:
     """All of one sign, which a max that starts at 0 gets wrong, and then both."""
-    for end in (slice(1), slice(1, 2), slice(2)):
-        yield plain(*pairings(plan, [each.usual[end] for each in plan.inputs]))
+    for chosen in ([0], [1], [0, 1]):
+        yield plain(*pairings(plan, [[each.usual[k] for k in chosen] for each in plan.inputs]))
 
 
 def zeros(plan: Plan) -> Iterator[Sample]:
