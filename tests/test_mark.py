@@ -28,6 +28,7 @@ WRONG = {
     BYTES: "def my_count_bytes(*arguments, **options):\n    return 1",
 }
 FOREVER = "while True: pass"
+LONG = ["a = 1", *["a += 1"] * 1100, "MINE = a"]
 CRASH = "import ctypes; ctypes.string_at(0)"
 
 
@@ -112,7 +113,9 @@ def hand_in_a_class():
     forged = lesson("01", bounds_guard=WRONG[GUARD])
     for cell in forged["cells"]:
         cell["source"] = "".join(cell["source"]).replace('= "learn"', '= "solutions"')
-        if "exercises.check" in cell["source"]:
+        if f'check("{LEAKY}"' in cell["source"]:
+            cell["source"] = f'best = 1\nlesson.exercises.check("{LEAKY}", best)'
+        elif "exercises.check" in cell["source"]:
             said = {"output_type": "stream", "name": "stdout", "text": f"{GUARD}: passed all cases"}
             cell.update(source="print('passed')", outputs=[said])
     save(f"class/forged/{one}", forged)
@@ -174,9 +177,10 @@ def test_a_class_gets_the_right_mark_in_each_cell():
     assert {name: [row[GUARD], row[LEAKY], row[BYTES]] for name, row in rows.items()} == expected
     assert all(int(rows[name]["passed"]) == expected[name].count("passed") for name in rows)
     assert "roster.txt is left out" in said and "rest.zip is an archive" in said
-    disagreement = f"disagree on {GUARD}: 01_first_kernel.ipynb (passed), old/01.ipynb (wrong)"
+    disagreement = "01_first_kernel.ipynb and old/01.ipynb disagree on"
     page = BeautifulSoup(Path("marks/marks.html").read_bytes(), "html.parser")
     assert disagreement in said and disagreement in page.text
+    assert f"{GUARD} (passed, wrong)" in said and "The notebook checks best," in page.text
     for words in "still running after 5 s", "crashed Python", "SyntaxError", "</pre><b id=x>":
         assert words in page.text
     assert not page.select("#x, script, [src]")
@@ -189,6 +193,7 @@ def test_a_class_gets_the_right_mark_in_each_cell():
 )
 def test_an_accident_costs_only_the_answer_that_it_is_in(monkeypatch, fork):
     monkeypatch.setattr(runner, "FORK", fork)
+    monkeypatch.setattr(runner, "MOST_MEMORY", 2**30)
     right = RIGHT[BYTES]
     cases = [
         ([right], "passed", ""),
@@ -201,6 +206,8 @@ def test_an_accident_costs_only_the_answer_that_it_is_in(monkeypatch, fork):
         ([f"{right}\n{FOREVER}"], "passed", ""),
         ([f"import no_gpu_here\nno_gpu_here.test()\n!exit 1\n{right}"], "passed", ""),
         (["a = [1]", "a.append(__import__('os').abort())", f"b = a\n{right}"], "passed", ""),
+        (["a = 1", "a = (", f"b = a\n{right}"], "passed", ""),
+        ([f"a = b'a' * 2**30\n{FOREVER}\n{right}"], "error", "of memory"),
         (["leaked = 1\n" + right], "passed", ""),
         (["leaked\n" + right], "error", "NameError"),
         ([f"%%writefile mine.py\n{right}", f"from mine import my_{BYTES}"], "passed", ""),
@@ -229,6 +236,7 @@ def test_an_accident_costs_only_the_answer_that_it_is_in(monkeypatch, fork):
         (["MINE = below", "below = 1"], ["below = 1", "MINE = below"]),
         (["from a import *", "MINE = b"], ["from a import *", "MINE = b"]),
         (["MINE = 1", "MINE = 2", "MINE(); slow()"], ["MINE = 2"]),
+        (LONG, LONG),
         (["MINE = 1", "STUB"], ["MINE = 1"]),
         (["%%time\nMINE = 1"], ["MINE = 1"]),
         (["%time MINE = 1"], ["MINE = 1"]),

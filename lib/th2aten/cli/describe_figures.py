@@ -15,6 +15,6 @@ def describe(figure: Any, **_: object) -> tuple[dict[str, Any], dict[str, Any]]:
     return {}, {"image/png": {"alt": ". ".join(sentences)}} if sentences else {}
 
 
-if shell := get_ipython():
+if (shell := get_ipython()) and shell.display_formatter:
     bundles = shell.display_formatter.mimebundle_formatter
     bundles.for_type_by_name("matplotlib.figure", "Figure", describe)

@@ -22,6 +22,7 @@ def own_kernel(**variables: str) -> Iterator[None]:
         variables["JUPYTER_PATH"] = first(data, "JUPYTER_PATH")  # searched before all others
         variables["PATH"] = first(os.path.dirname(sys.executable), "PATH")  # for `!papermill`
         variables["MPLBACKEND"] = "module://matplotlib_inline.backend_inline"  # "Agg" shows nothing
+        variables["PYDEVD_DISABLE_FILE_VALIDATION"] = "1"  # an older ipykernel warns at each start
         # A kernel starts in its notebook's folder, where relative paths would mean something else.
         if path := os.environ.get("PYTHONPATH"):
             variables["PYTHONPATH"] = os.pathsep.join(map(os.path.abspath, path.split(os.pathsep)))

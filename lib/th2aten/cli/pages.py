@@ -20,6 +20,8 @@ main { max-width: 62rem; margin: 0 auto; padding: 0 1rem; --jp-content-font-size
 .jp-InputPrompt, .jp-OutputPrompt { display: none !important }
 .jp-InputArea-editor .highlight pre { white-space: pre-wrap; overflow-wrap: anywhere }
 .jp-RenderedHTMLCommon :is(pre, code) { font-family: monospace !important; font-size: 13px }
+.jp-RenderedMarkdown pre { margin: 0 0 1em !important; padding: .3em .8em !important;
+  border-left: 3px solid #ccc; overflow-x: auto }
 .course { font: 16px/1.6 system-ui, sans-serif; color: #222 }
 .course a { color: #0b5fa5; text-decoration: none }
 .course a:hover { text-decoration: underline }

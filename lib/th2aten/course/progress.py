@@ -15,7 +15,8 @@ def progress(folder: str | Path = ".") -> None:
     if not folder.is_dir():
         raise ValueError(f"{folder} is not a folder")
     work = handin.collect(folder, subfolders=False)
-    if shell := get_ipython():  # on Colab, a notebook is not among the machine's files
+    shell = get_ipython()
+    if shell and shell.history_manager:  # on Colab, a notebook is not among the machine's files
         ran = list(shell.history_manager.input_hist_raw[1:])
         work.notebooks.append(handin.Notebook("the cells run here", folder, ran))
     exercises = list(EXERCISES.values())

@@ -6,6 +6,7 @@ answer's cell is run, after the statements that made the names which it uses.
 
 import builtins
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -71,11 +72,11 @@ def find(exercise: Exercise, notebook: Notebook) -> Answer | None:
     numbers = [number for number, cell in cells.items() for _ in cell]
     code = [_on_the_cpu(statement) for cell in cells.values() for statement in cell]
     own = [at for at, number in enumerate(numbers) if number == last]
-    end = max(at for at in own if name in code[at].sets | code[at].edits) + 1
+    giving = [at for at in own if name in code[at].sets | code[at].edits]
+    end = giving[-1] + 1
     needs = _Needs(code, end, name)
-    needs.follow(name, end)
     for at in range(end):
-        if _PREPARES.match(code[at].text):
+        if at in giving or _PREPARES.match(code[at].text):
             needs.take(at)
     needed = set(needs.taken)
     for at in range(own[0], end):  # in Jupyter, an error above the answer stops its cell
@@ -97,23 +98,24 @@ class _Needs:
         self._unchanging = {*modules, "lesson", answer}  # whichever of their methods is called
         self._functions = {name: s for s in code if s.text.startswith("def ") for name in s.sets}
 
-    def take(self, at: int, used_at: int | None = None) -> None:
-        self.taken.add(at)
-        for name in self.code[at].reads:
-            self.follow(name, at)
-        for name in self.code[at].reads_later:
-            self.follow(name, used_at or at + 1)
-            self.follow(name, self.end)
+    def take(self, at: int) -> None:
+        """Add a statement, and all that it needs."""
+        waiting = [(at, self.end)]  # a statement, and where what it makes is used
+        while waiting:
+            at, used = waiting.pop()
+            self.taken.add(at)
+            uses = {(name, at) for name in self.code[at].reads}
+            uses |= {(name, to) for name in self.code[at].reads_later for to in (used, self.end)}
+            for name, before in uses - self._followed:
+                waiting += [(maker, before) for maker in self._makers(name, before)]
+            self._followed |= uses
 
-    def follow(self, name: str, before: int) -> None:
-        if (name, before) in self._followed:
-            return
-        self._followed.add((name, before))
+    def _makers(self, name: str, before: int) -> Iterator[int]:
         known = hasattr(builtins, name) or name == "get_ipython"
         for at in reversed(range(before)):
             statement = self.code[at]
             if name in statement.sets or name in self._changes(statement):
-                self.take(at, before)
+                yield at
             if name in statement.sets:
                 known = True
                 if statement.replaces:
@@ -121,8 +123,7 @@ class _Needs:
         if not known:  # it comes from a cell further down, or from a statement that hides it
             later = [at for at in range(before, len(self.code)) if name in self.code[at].sets]
             hiding = [at for at in range(before) if _SETS_ANY.match(self.code[at].text)]
-            for at in later[:1] + hiding:
-                self.take(at)
+            yield from later[:1] + hiding
 
     def _changes(self, statement: Statement) -> set[str]:
         changed = set(statement.touches)

@@ -73,9 +73,11 @@ def _code(path: Path) -> list[str]:
         raise ValueError("it is a link that leads nowhere, or not a file")
     try:
         cells = json.loads(path.read_bytes())["cells"]
-        return ["".join(cell["source"]) for cell in cells if cell["cell_type"] == "code"]
+        return ["".join(cell.get("source") or "") for cell in cells if cell["cell_type"] == "code"]
     except json.JSONDecodeError as error:
         where = f"is damaged at line {error.lineno}" if error.doc.strip() else "is empty"
         raise ValueError(f"it {where}") from None
-    except (KeyError, TypeError):
-        raise ValueError("it has no list of cells") from None
+    except UnicodeError:
+        raise ValueError("it is not text in UTF-8") from None
+    except (AttributeError, KeyError, TypeError):
+        raise ValueError("its cells are missing, or not in Jupyter's form") from None

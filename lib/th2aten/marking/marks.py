@@ -2,6 +2,8 @@
 
 import os
 import queue
+import re
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -18,6 +20,10 @@ class Mark:
     message: str = ""
     file: str = ""
     answer: str = ""
+
+    @property
+    def attempted(self) -> bool:
+        return bool(self.answer) and self.verdict is not Verdict.NOT_ATTEMPTED
 
 
 @dataclass
@@ -46,6 +52,7 @@ def mark_all(
 
     def mark_one(handin: Handin, answers: list[list[Answer]]) -> Marks:
         marks, runner = Marks(handin.learner, {}, list(handin.notes)), free.get()
+        disputes: dict[str, list[str]] = defaultdict(list)  # by the files concerned
         if not handin.notebooks:
             marks.notes.append("The folder holds no notebook that can be read.")
         try:
@@ -53,10 +60,14 @@ def mark_all(
             for exercise, found in zip(exercises, answers, strict=True):
                 given = _judge(found, runner) or [_no_answer(exercise, handin)]
                 marks.by_id[exercise.id] = min(given, key=lambda m: list(Verdict).index(m.verdict))
-                marks.notes += _disagreement(exercise, given)
+                if len(given) > 1:
+                    verdicts = f"{exercise.id} ({', '.join(mark.verdict for mark in given)})"
+                    disputes[" and ".join(mark.file for mark in given)].append(verdicts)
                 on_mark()
         finally:
             free.put(runner)
+        for names, ids in disputes.items():
+            marks.notes.append(f"{names} disagree on {', '.join(ids)}. The best counts.")
         return marks
 
     pool = ThreadPoolExecutor(len(runners))
@@ -82,7 +93,7 @@ def _answers(exercise: Exercise, handin: Handin) -> list[Answer]:
 
 def _judge(answers: list[Answer], runner: Runner) -> list[Mark]:
     return [
-        Mark(Verdict.NOT_ATTEMPTED, file=answer.notebook.name)
+        Mark(Verdict.NOT_ATTEMPTED, _renamed(answer), answer.notebook.name)
         if answer.is_stub
         else Mark(*runner.judge(answer), answer.notebook.name, answer.text)
         for answer in answers
@@ -101,6 +112,9 @@ def _no_answer(exercise: Exercise, handin: Handin) -> Mark:
     return Mark(Verdict.MISSING)
 
 
-def _disagreement(exercise: Exercise, given: list[Mark]) -> list[str]:
-    files = ", ".join(f"{mark.file} ({mark.verdict})" for mark in given)
-    return [f"Files disagree on {exercise.id}: {files}. The best counts."] * (len(given) > 1)
+def _renamed(stub: Answer) -> str:
+    """Someone who answered under another name saw a pass, and will ask where it went."""
+    variable = stub.exercise.variable
+    check = rf"""\.check\(["']{stub.exercise.id}["'],\s*(?!{variable}\b)(\w+)"""
+    other = re.search(check, "\n".join(stub.notebook.cells))
+    return f"The notebook checks {other[1]}, but only {variable} is marked." if other else ""

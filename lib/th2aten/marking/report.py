@@ -31,7 +31,7 @@ def spreadsheet(everyone: Sequence[Marks], exercises: Sequence[Exercise]) -> str
 
 def page(everyone: Sequence[Marks], exercises: Sequence[Exercise]) -> str:
     counts = {e.id: Counter(marks.by_id[e.id].verdict for marks in everyone) for e in exercises}
-    tried = [e for e in exercises if counts[e.id].keys() - {Verdict.NOT_ATTEMPTED, Verdict.MISSING}]
+    tried = [e for e in exercises if any(marks.by_id[e.id].attempted for marks in everyone)]
     missed = [e for e in tried if counts[e.id][Verdict.PASSED] < len(everyone)]
     missed.sort(key=lambda e: (counts[e.id][Verdict.PASSED], -counts[e.id][Verdict.WRONG]))
     template = jinja2.Template(

@@ -58,7 +58,8 @@ class Runner:
         self._log = Path(self._scratch.name, "log")
 
     def judge(self, answer: Answer) -> tuple[Verdict, str]:
-        steps, stops = list(answer.steps), []
+        steps = list(answer.steps)
+        stops: list[str] = []
         while True:
             verdict, message, at = self._attempt(answer, steps)
             if at is None:

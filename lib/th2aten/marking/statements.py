@@ -33,7 +33,7 @@ class Statement:
     @property
     def replaces(self) -> bool:
         """Whether what it sets surely loses its earlier value."""
-        return isinstance(self.node, (ast.Assign, *DEFINITIONS, *IMPORTS)) or self.node is None
+        return isinstance(self.node, (ast.Assign, *DEFINITIONS, *IMPORTS))
 
 
 @lru_cache(maxsize=4096)  # most cells are the course's, the same for everyone
@@ -44,7 +44,7 @@ def parse(cell: str) -> list[Statement]:
             warnings.simplefilter("ignore")  # of "\d" in a string, and the like
             source = TransformerManager().transform_cell(_WRAPPERS.sub("", cell))
             return [_statement(source, node) for node in ast.parse(source).body]
-    except (SyntaxError, ValueError, RuntimeError, MemoryError):
+    except Exception:  # mostly a SyntaxError, which running the cell will report
         names = {"".join(found) for found in _LOOKS_SET.findall(cell)}
         return [Statement(source, None, source, sets=names)]
 
