@@ -4,8 +4,8 @@
 #pragma once
 #include "access.cuh"
 
-template <int N, class Byte>
-__global__ void reduce_min(i64 n, Byte* out, const Byte* in) {
+template <int N, class Out, class Byte>
+__global__ void reduce_min(i64 n, Out* out, const Byte* in) {
   int least = 1;
   for (i64 i = thread() * N; i + N <= n; i += threads() * N) {
     Pack<Byte, N> pack = load<N>(in + i);

@@ -4,10 +4,10 @@
 #pragma once
 #include "access.cuh"
 
-#ifdef __CUDA_ARCH__
-constexpr int TILE_THREADS = 256;
-#else
+#ifdef ONE_THREAD
 constexpr int TILE_THREADS = 1;
+#else
+constexpr int TILE_THREADS = 256;
 #endif
 
 struct Plane { i64 width, height; };  // the sizes of dimensions 0 (x) and 1 (y), in elements

@@ -11,6 +11,7 @@ import pytest
 import torch
 from matplotlib.figure import Figure
 from nbformat.v4 import new_code_cell, new_notebook
+from th2aten.loops.plan import Plan
 
 import th2aten as ta
 from th2aten import course
@@ -23,7 +24,6 @@ from th2aten.course.explorer import SIZES, SWEPT, Explorer
 from th2aten.course.explorer_kernels import Choice, launched
 from th2aten.launch import nvrtc
 from th2aten.loops import RUNGS
-from th2aten.loops.plan import Plan
 
 CASES = [(case.op, case.name, dtype) for case in SWEPT for dtype in case.dtypes]
 needs_nvrtc = pytest.mark.skipif(not nvrtc.available(), reason="NVRTC is not installed")

@@ -4,7 +4,8 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 from th2aten.custom import ElementwiseKernel, RawKernel, ReductionKernel
-from th2aten.launch.cache import CompileError
+from th2aten.launch.errors import CompileError
+from th2aten.launch.faults import KernelFault
 from th2aten.ops.bernoulli import bernoulli_
 from th2aten.ops.equal import equal
 from th2aten.ops.exp import exp, exp_
@@ -21,6 +22,7 @@ __version__ = "0.1.0"
 __all__ = [
     "CompileError",
     "ElementwiseKernel",
+    "KernelFault",
     "Philox",
     "RawKernel",
     "ReductionKernel",

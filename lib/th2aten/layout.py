@@ -8,6 +8,7 @@ from typing import NamedTuple
 import torch
 
 Sizes = tuple[int, ...]
+CPU = -1  # a device is a GPU's index, or this
 
 
 class Layout:
@@ -78,14 +79,14 @@ def memory_order(shape: Sizes, strides: Sequence[Sizes]) -> list[int]:
     return order
 
 
-class Walk(NamedTuple):
-    """The dimensions that a kernel walks, the fastest first, and each operand's strides."""
+class LoopNest(NamedTuple):
+    """Nested loops over some operands: their sizes, innermost first, and each one's strides."""
 
     shape: Sizes
     strides: tuple[Sizes, ...]
 
 
-def merge(shape: Sizes, strides: Sequence[Sizes], order: Sequence[int] | None = None) -> Walk:
+def merge(shape: Sizes, strides: Sequence[Sizes], order: Sequence[int] | None = None) -> LoopNest:
     """Put dimensions in `order` (by default, the memory's), and join those that run on."""
     sizes: list[int] = []
     steps: list[Sizes] = []
@@ -97,12 +98,12 @@ def merge(shape: Sizes, strides: Sequence[Sizes], order: Sequence[int] | None = 
             sizes.append(shape[dim])
             steps.append(step)
     if not sizes:
-        return Walk((1,), ((1,),) * len(strides))
-    return Walk(tuple(sizes), tuple(zip(*steps, strict=True)))
+        return LoopNest((1,), ((1,),) * len(strides))
+    return LoopNest(tuple(sizes), tuple(zip(*steps, strict=True)))
 
 
-def walk(layouts: Sequence[Layout]) -> Walk:
-    """The walk over the first layout's shape, with the others broadcast to it."""
+def loop_nest(layouts: Sequence[Layout]) -> LoopNest:
+    """The fewest loops over the first layout's shape, with the others broadcast to it."""
     shape = layouts[0].shape
     return merge(shape, [layout.broadcast(shape) for layout in layouts])
 

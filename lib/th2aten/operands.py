@@ -6,11 +6,10 @@ from typing import Any
 
 import numpy as np
 import torch
-from torch.autograd import forward_ad
 
 from th2aten.dtypes import FROM_NUMPY, NAMES
-from th2aten.launch import CPU, launcher
-from th2aten.layout import Layout, Sizes, dense_strides, layout_of
+from th2aten.layout import CPU, Layout, Sizes, dense_strides, layout_of
+from th2aten.private import has_tangent, is_tracing
 
 Array = Any  # a torch.Tensor, a cupy.ndarray or a numpy.ndarray
 
@@ -22,6 +21,10 @@ class Operand:
 
     def __init__(self, array: Array, address: int, layout: Layout) -> None:
         self.array, self.address, self.layout = array, address, layout
+
+    def __index__(self) -> int:
+        """What a kernel is given."""
+        return self.address
 
     def view(self, shape: Sizes, strides: Sizes, offset: int = 0) -> "Operand":
         old = self.layout
@@ -39,9 +42,12 @@ def is_array(value: object) -> bool:
 def read(op: str, name: str, array: Array) -> Operand:
     """Check the argument `name` of `op`, which will be read."""
     if isinstance(array, torch.Tensor):
-        if (array.requires_grad and torch.is_grad_enabled()) or (
-            forward_ad._current_level >= 0 and forward_ad.unpack_dual(array).tangent is not None
-        ):
+        if is_tracing():
+            raise RuntimeError(
+                f"{op} cannot be traced: the graph would hold its allocation and not its kernel. "
+                "Register the op as lesson 09_port_your_own shows"
+            )
+        if (array.requires_grad and torch.is_grad_enabled()) or has_tangent(array):
             raise ValueError(
                 f"{op}: {name} needs a gradient, which these kernels do not record. Pass "
                 f"{name}.detach(), or register the op as lesson 09_port_your_own shows"
@@ -104,7 +110,7 @@ def _array_layout(
 
 
 def writable(op: str, name: str, array: Array) -> Operand:
-    """Check the argument `name` of `op`, which will be written. Call `written` afterwards."""
+    """Check the argument `name` of `op`, which will be written. Call `mark_written` afterwards."""
     operand = read(op, name, array)
     layout = operand.layout
     if layout.library == "torch":
@@ -125,7 +131,7 @@ def writable(op: str, name: str, array: Array) -> Operand:
     return operand
 
 
-def written(array: Array, operand: Operand) -> Array:
+def mark_written(array: Array, operand: Operand) -> Array:
     """Finish a write to `array`, and return it."""
     if operand.array is not array:  # `read` had to apply a minus sign, in a copy
         array.copy_(operand.array)
@@ -134,7 +140,7 @@ def written(array: Array, operand: Operand) -> Array:
     return array
 
 
-def together(op: str, first: str, a: Layout, second: str, b: Layout) -> None:
+def require_same_device(op: str, first: str, a: Layout, second: str, b: Layout) -> None:
     """Refuse two arguments that one kernel cannot reach."""
     if a.library != b.library:
         raise TypeError(
@@ -171,7 +177,3 @@ def empty(shape: Sizes, dtype: torch.dtype, like: Operand) -> Operand:
     """A new row-major array beside `like`."""
     old = like.layout
     return allocate(layout_of(old.library, old.device, dtype, shape, dense_strides(shape)), like)
-
-
-def current_stream(layout: Layout) -> int:
-    return launcher(layout.device).stream_finder(layout.library)()

@@ -1,14 +1,25 @@
 """Where a sampler's random bits come from: a seed, and a stretch of offsets reserved for it."""
 
 import numbers
+import os
 import threading
 from dataclasses import dataclass
 
 import torch
 
-from th2aten.launch import CPU
+from th2aten.layout import CPU
 
 _reserving = threading.Lock()
+
+
+def _new_lock() -> None:
+    """A forked child may have got the lock held, by a thread that it does not have."""
+    global _reserving
+    _reserving = threading.Lock()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_new_lock)
 
 
 @dataclass

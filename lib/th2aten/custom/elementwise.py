@@ -5,10 +5,10 @@ import operator
 from functools import cached_property, partial
 from typing import Any
 
-from th2aten.custom import on_cpu, on_gpu
-from th2aten.custom.signature import Call, parse
-from th2aten.launch import CPU
-from th2aten.layout import Sizes, broadcast_shape
+from th2aten.custom import generate, on_gpu
+from th2aten.custom.signature import Call, parse, refuse_stream
+from th2aten.launch import Launch
+from th2aten.layout import CPU, Layout, Sizes, broadcast_shape
 
 
 class ElementwiseKernel:
@@ -58,18 +58,36 @@ class ElementwiseKernel:
         if call.first.layout.device != CPU:
             on_gpu.call(partial(self.cupy, **options), call.first.layout, call.values())
         else:
-            for feature, value in {**self.kwargs, "stream": options.get("stream")}.items():
-                if value:
-                    raise on_cpu.gpu_only(self.name, f"{feature}=")
-            on_cpu.refuse(self.name, on_cpu.CUPY_ONLY, f"{self.preamble}\n{self.operation}")
-            body = f"""for (ptrdiff_t i = 0; i < _ind.size(); i++) {{
-                {on_cpu.element(call, False, "i")} {on_cpu.element(call, True, "i")}
-                {on_cpu.labelled("operation", self.operation + ";")} ;}}"""
-            on_cpu.run(call, self.preamble, body, (shape, shape), math.prod(shape))
+            refuse_stream(self.name, options.get("stream"))
+            if math.prod(shape):
+                block_size = options.get("block_size", 128)
+                call.run(self.describe(call.layouts(), shape, block_size, call.from_op))
         results = call.results()
         if self.no_return:
             return None
         return results if self.return_tuple or len(results) != 1 else results[0]
+
+    def describe(
+        self,
+        layouts: tuple[Layout | None, ...],
+        shape: Sizes,
+        block_size: int = 128,
+        trusted: bool = False,
+    ) -> Launch:
+        """The launch that CuPy would make, given a layout for each array and None for a number."""
+        strings = generate.Strings(
+            self.name,
+            tuple(self.parameters),
+            self._strings[4],
+            tuple(self.kwargs.get("options", ())),
+            (
+                ("preamble", self.preamble),
+                ("loop_prep", self.kwargs.get("loop_prep", "")),
+                ("operation", self.operation),
+                ("after_loop", self.kwargs.get("after_loop", "")),
+            ),
+        )
+        return generate.elementwise(strings, layouts, shape, block_size, trusted)
 
     def _shape(self, call: Call, size: int | None) -> Sizes:
         looped = [operand.layout for p, operand in call.arrays.items() if not p.raw]

@@ -8,9 +8,9 @@ import numpy as np
 import torch
 
 from th2aten.dtypes import NAMES
-from th2aten.launch import launcher
+from th2aten.launch import gpu, refuse_simulated_gpu
 from th2aten.layout import Layout
-from th2aten.operands import Operand, current_stream, is_array
+from th2aten.operands import Operand, is_array
 
 
 class _Stream(NamedTuple):
@@ -27,14 +27,16 @@ def all_cupy(arguments: Sequence[Any]) -> bool:
 
 
 def call_directly(kernel: Callable[..., Any], arguments: Sequence[Any]) -> Any:
+    refuse_simulated_gpu()
     with next(filter(is_array, arguments)).device:
         return kernel(*arguments)
 
 
 def call(kernel: Callable[..., Any], layout: Layout, values: Sequence[Any]) -> None:
-    launcher(layout.device)  # explains itself if CuPy is missing
+    refuse_simulated_gpu()
+    stream = gpu(layout.device).stream(layout.library)  # explains itself if CuPy is missing
     cuda = sys.modules["cupy"].cuda
-    with cuda.Device(layout.device), cuda.Stream.from_external(_Stream(current_stream(layout))):
+    with cuda.Device(layout.device), cuda.Stream.from_external(_Stream(stream)):
         kernel(*[as_cupy(value) if isinstance(value, Operand) else value for value in values])
 
 

@@ -3,26 +3,38 @@
 import math
 import operator
 import re
-import struct
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
 
-from th2aten.custom import on_cpu, on_gpu
+from th2aten.custom import on_gpu
+from th2aten.custom.generate import defines
+from th2aten.custom.signature import refuse_stream
 from th2aten.dtypes import NAMES, number
-from th2aten.launch import CPU
-from th2aten.launch.cpu import Dim3, host_kernel
-from th2aten.operands import Operand, is_array, read, together, writable, written
-
-C_TYPES = {names.c: names.numpy for names in NAMES.values()} | {"unsigned": np.dtype("uint32")}
+from th2aten.launch import (
+    SIMULATOR,
+    Argument,
+    Buffer,
+    Dim3,
+    Launch,
+    Value,
+    nvrtc,
+    program,
+    run,
+    target,
+)
+from th2aten.launch.signature import Parameter
+from th2aten.launch.source import labelled, without_comments
+from th2aten.layout import CPU, Layout
+from th2aten.operands import Operand, is_array, mark_written, read, require_same_device, writable
 
 
 class RawKernel:
     """A whole CUDA C kernel, launched on a grid of your choice. Takes cupy.RawKernel's arguments.
 
-    GPU operands run CuPy's class. On CPU operands, the grid's threads run one after another.
+    GPU operands run CuPy's class. On CPU operands, the grid's threads take turns.
     """
 
     def __init__(
@@ -56,26 +68,57 @@ class RawKernel:
 
         if on_gpu.all_cupy(args):
             return on_gpu.call_directly(on_cupy, args)
-        values, outputs = self._bind(args)
-        layout = next(value.layout for value in values if isinstance(value, Operand))
-        if layout.device == CPU:
-            self._on_cpu(blocks, threads, values, options)
-        else:
-            on_gpu.call(on_cupy, layout, values)
-        for index in outputs:
-            written(args[index], values[index])
+        names = _names(self.code, self.name, len(args))
+        arrays = {k: read(self.name, names[k], x) for k, x in enumerate(args) if is_array(x)}
+        if not arrays:
+            raise TypeError(f"{self.name}: at least one argument must be an array")
+        first, where = next((names[k], x.layout) for k, x in arrays.items())
+        for k, operand in arrays.items():
+            require_same_device(self.name, first, where, names[k], operand.layout)
+        text = _text(self.code, tuple(self.kwargs["options"]))
+        parameters = self._parameters(text, where.device)
+        if parameters is not None and len(parameters) != len(args):
+            raise TypeError(f"{self.name} takes {len(parameters)} arguments, not {len(args)}")
+        values: list[Any] = []
+        outputs = []
+        for k, (name, arg) in enumerate(zip(names, args, strict=True)):
+            parameter = parameters[k] if parameters else None
+            values.append(arrays[k] if k in arrays else self._scalar(name, arg))
+            if parameter:
+                _check_fit(self.name, name, parameter, arg, values[k])
+            if k in arrays and not (parameter and parameter.const):
+                values[k] = writable(self.name, name, arg)
+                outputs.append(k)
+        try:
+            if where.device != CPU:
+                return on_gpu.call(on_cupy, where, values)
+            kinds = tuple(v.layout if k in arrays else v.dtype for k, v in enumerate(values))
+            shape = (blocks, threads, self._shared_bytes(**options))
+            launch = _describe(text, self.name, *shape, names, kinds, tuple(outputs))
+            run(launch, where, *[v if k in arrays else v.tobytes() for k, v in enumerate(values)])
+        finally:
+            for k in outputs:
+                mark_written(args[k], values[k])
 
-    def _on_cpu(self, grid: Dim3, block: Dim3, values: list[Any], options: dict[str, Any]) -> None:
-        for feature, value in {**self.kwargs, **options}.items():
-            if value and value != "nvrtc":
-                raise on_cpu.gpu_only(self.name, f"{feature}=")
-        on_cpu.refuse(self.name, on_cpu.WARPS, self.code)
-        if math.prod(block) > 1:
-            on_cpu.refuse(self.name, on_cpu.BARRIERS, self.code, " in a block of several threads")
-        packed = [
-            struct.pack("Q", v.address) if isinstance(v, Operand) else v.tobytes() for v in values
-        ]
-        host_kernel(on_cpu.labelled(self.name, self.code), self.name)(packed, grid, block)
+    def _parameters(self, text: str, device: int) -> list[Parameter] | None:
+        """Ask the compiler. CUDA checks nothing, so a mismatch would be garbage."""
+        if device == CPU:
+            build = program.Build(text, self.name, self.name, watched=bool(SIMULATOR.get()))
+            return program.load(build).parameters
+        if self.kwargs["backend"] != "nvrtc" or self.kwargs.get("jitify"):
+            return None  # it may use what NVRTC alone cannot read
+        return nvrtc.parameters(text, self.name, target(device).capability, *self.kwargs["options"])
+
+    def _scalar(self, name: str, value: Any) -> np.generic:
+        """CuPy passes a Python int as int64 and a Python float as float64."""
+        plain = isinstance(value, np.generic)
+        return value if plain else np.asarray(number(self.name, name, value))[()]
+
+    def _shared_bytes(self, shared_mem: int = 0, stream: Any = None) -> int:
+        refuse_stream(self.name, stream)
+        if operator.index(shared_mem) < 0:
+            raise ValueError(f"{self.name}: shared_mem must be 0 or more bytes, not {shared_mem}")
+        return operator.index(shared_mem)
 
     def _dim3(self, what: str, sizes: Sequence[int]) -> Dim3:
         if not isinstance(sizes, Sequence) or not 1 <= len(sizes) <= 3:
@@ -85,55 +128,71 @@ class RawKernel:
             raise ValueError(f"{self.name}: {what} sizes must be from 1 to 2**31 - 1, not {sizes}")
         return x, y, z
 
-    def _declarations(self, count: int) -> list[str]:
-        """The kernel's C parameters. If a macro hides them, blanks, which check nothing."""
-        pattern = rf"\bvoid\s+(?:__launch_bounds__\(.*?\)\s*)?{re.escape(self.name)}\s*\(([^()]*)\)"
-        found = re.search(pattern, on_cpu.without_comments(self.code))
-        if not found or "<" in found[1]:
-            return [""] * count
-        return [" ".join(text.split()) for text in found[1].split(",") if text.strip()]
 
-    def _bind(self, args: Sequence[Any]) -> tuple[list[Any], list[int]]:
-        """Operands and NumPy scalars, and which of them may be written.
-
-        CUDA passes bytes and checks nothing, so a mismatch would be garbage or a crash.
-        """
-        declarations = self._declarations(len(args))
-        if len(declarations) != len(args):
-            raise TypeError(f"{self.name} takes {len(declarations)} arguments, not {len(args)}")
-        values: list[Any] = []
-        outputs = []
-        for index, (text, arg) in enumerate(zip(declarations, args, strict=True)):
-            name = f"`{text}`" if text else f"argument {index}"
-            words = [w for w in re.findall(r"\w+", text)[:-1] if w not in ("const", "__restrict__")]
-            dtype = C_TYPES.get(" ".join(words))
-            if text and is_array(arg) != ("*" in text or "[" in text):
-                raise TypeError(f"{self.name}: {name} cannot take a {type(arg).__name__}")
-            if is_array(arg):
-                constant = "const" in text.partition("*")[0].split()
-                values.append((read if constant else writable)(self.name, name, arg))
-                outputs += [] if constant else [index]
-                given = NAMES[values[-1].layout.dtype].numpy
-            else:  # CuPy passes a Python int as int64 and a Python float as float64
-                plain = isinstance(arg, np.generic)
-                values.append(arg if plain else np.asarray(number(self.name, name, arg))[()])
-                given = values[-1].dtype
-            if dtype is not None and not _reads_as(given, dtype, is_array(arg)):
-                fix = f"an array of {dtype}" if is_array(arg) else f"np.{dtype}({arg})"
-                raise TypeError(f"{self.name}: {name} would misread {given}; pass {fix}")
-        arrays = [
-            (f"argument {k}", v.layout) for k, v in enumerate(values) if isinstance(v, Operand)
-        ]
-        if not arrays:
-            raise TypeError(f"{self.name}: at least one argument must be an array")
-        for other in arrays[1:]:
-            together(self.name, *arrays[0], *other)
-        return values, outputs
+@lru_cache(maxsize=4096)
+def _text(code: str, options: tuple[str, ...]) -> str:
+    return defines(options) + labelled("code", code)
 
 
-def _reads_as(given: np.dtype, declared: np.dtype, array: bool) -> bool:
-    if declared.kind == "f":
+@lru_cache(maxsize=4096)
+def _names(code: str, kernel: str, count: int) -> tuple[str, ...]:
+    """What messages call the arguments: their names in the code, unless a macro hides them."""
+    name = re.escape(kernel.partition("<")[0])
+    found = re.search(rf"\b{name}\s*\(([^()]*)\)\s*{{", without_comments(code))
+    names = (
+        re.findall(r"(\w+)\s*(?:\[[^,]*)?(?:,|$)", re.sub("<.*?>", "", found[1])) if found else []
+    )
+    return tuple(names if len(names) == count else (f"argument {k}" for k in range(count)))
+
+
+@lru_cache(maxsize=4096)
+def _describe(
+    text: str,
+    name: str,
+    grid: Dim3,
+    block: Dim3,
+    shared_bytes: int,
+    names: tuple[str, ...],
+    kinds: tuple[Layout | np.dtype, ...],
+    outputs: tuple[int, ...],
+) -> Launch:
+    arguments = tuple(
+        Argument(f"{NAMES[kind.dtype].c}*", (Buffer(names[k], kind, k in outputs),))
+        if isinstance(kind, Layout)
+        else Argument(kind.name, (Value(names[k]),))
+        for k, kind in enumerate(kinds)
+    )
+    return Launch(text, name, grid, block, arguments, shared_bytes, trust="pointers")
+
+
+def _check_fit(kernel: str, name: str, parameter: Parameter, arg: Any, value: Any) -> None:
+    item, array = parameter.item, isinstance(value, Operand)
+    if array != parameter.pointer:
+        wanted = "a pointer" if parameter.pointer else "no pointer"
+        raise TypeError(f"{kernel}: `{name}` is {wanted}, so it cannot take a {type(arg).__name__}")
+    given = NAMES[value.layout.dtype].numpy if array else value.dtype
+    if array:
+        if item is not None and not _reads_as(given, item):
+            fix = f"pass an array of {item}, or a view as that if the bits are meant"
+            raise TypeError(f"{kernel}: `{name}` would misread an array of {given}; {fix}")
+    elif item is None or parameter.size != item.itemsize:  # a struct or a vector, as its bytes
+        if given.itemsize != parameter.size:
+            raise TypeError(
+                f"{kernel}: `{name}` has {parameter.size} bytes, and would misread the "
+                f"{given.itemsize} of {given}; pass a NumPy record of its size"
+            )
+    elif given != item and (
+        item.kind not in "iub" or given.kind not in "iub" or given.itemsize < item.itemsize
+    ):
+        raise TypeError(f"{kernel}: `{name}` would misread {given}; pass np.{item}({arg})")
+    elif item.kind in "iub" and int(value.astype(item)) != int(value):
+        raise TypeError(
+            f"{kernel}: `{name}` is {item}, which cannot hold {arg}; declare a type that can"
+        )
+
+
+def _reads_as(given: np.dtype, declared: np.dtype) -> bool:
+    if declared.kind not in "iub":
         return given == declared
-    if array:  # reading an array's bits as integers is a common trick
-        return given.itemsize == declared.itemsize or declared.itemsize == 1 or given.itemsize < 4
-    return given.kind in "iub" and given.itemsize >= declared.itemsize
+    # Reading an array's bits as integers is a common trick.
+    return given.itemsize == declared.itemsize or declared.itemsize == 1 or given.itemsize < 4

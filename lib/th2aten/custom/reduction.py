@@ -6,38 +6,16 @@ from typing import Any
 
 from numpy.lib.array_utils import normalize_axis_tuple
 
-from th2aten.custom import on_cpu, on_gpu
-from th2aten.custom.signature import Call, parse
-from th2aten.dtypes import NAMES
-from th2aten.launch import CPU
-from th2aten.layout import Sizes, broadcast_shape
-
-# As on a GPU, many partial results start at the identity and meet in a tree. So a wrong identity
-# or a reduce_expr that depends on the order gives a wrong answer here too.
-HOST_LOOP = """
-using _Partial = {reduce_type};
-const CIndexer _out_ind{{{rows}}}, _in_ind{{{rows} * _ind.size()}};
-auto _reduce = [&](const _Partial a, const _Partial b) -> _Partial {{ return ({reduce_expr}); }};
-for (ptrdiff_t _row = 0; _row < _out_ind.size(); _row++) {{
-  _Partial _partial[64];
-  for (auto& _each : _partial) _each = _Partial({identity});
-  for (ptrdiff_t _column = 0; _column < _ind.size(); _column++) {{
-    {inputs}
-    _Partial _mapped = static_cast<_Partial>({map_expr});
-    _partial[_column % 64] = _reduce(_partial[_column % 64], _mapped);
-  }}
-  for (int _half = 32; _half > 0; _half /= 2)
-    for (int _k = 0; _k < _half; _k++) _partial[_k] = _reduce(_partial[_k], _partial[_k + _half]);
-  {outputs}
-  {{ _Partial a = _partial[0]; {post_map_expr}; }}
-}}"""
+from th2aten.custom import generate, on_gpu
+from th2aten.custom.signature import Call, parse, refuse_stream
+from th2aten.launch import Launch
+from th2aten.layout import CPU, Layout, Sizes, broadcast_shape
 
 
 class ReductionKernel:
     """Maps each element, and folds the results. Takes the arguments of cupy.ReductionKernel.
 
-    GPU operands run CuPy's class. CPU operands compile the same strings as C++, and can be
-    reduced over everything or over their last axes.
+    GPU operands run CuPy's class. CPU operands compile the same strings as C++.
     """
 
     def __init__(
@@ -102,26 +80,16 @@ class ReductionKernel:
         if call.first.layout.device != CPU:
             on_gpu.call(partial(self.cupy, **options), call.first.layout, call.values())
             return call.results()[0]
-        if axes != list(dims[len(shape) - len(axes) :]):
-            raise on_cpu.gpu_only(self.name, f"axis={axis}, which is not the last,")
-        if self.options or stream:
-            raise on_cpu.gpu_only(self.name, "options=" if self.options else "stream=")
-        on_cpu.run(call, self.preamble, self._host_loop(call), (shape, kept), columns)
+        refuse_stream(self.name, stream)
+        if math.prod(kept):
+            call.run(self.describe(call.layouts(), tuple(axes), call.from_op))
         return call.results()[0]
 
-    def _host_loop(self, call: Call) -> str:
-        names = ("map_expr", "reduce_expr", "post_map_expr", "identity")
-        strings = {name: on_cpu.labelled(name, getattr(self, name)) for name in names}
-        on_cpu.refuse(
-            self.name, on_cpu.CUPY_ONLY + "|_J", "".join([self.preamble, *strings.values()])
-        )
-        result = next(p for p in self.parameters if p.output)
-        if result.raw:
-            raise on_cpu.gpu_only(self.name, "a raw output")
-        return HOST_LOOP.format(
-            reduce_type=self.reduce_type or NAMES[call.dtype(result)].c,
-            rows=f"_raw_{result.name}.size()",
-            inputs=on_cpu.element(call, False, "_row * _ind.size() + _column"),
-            outputs=on_cpu.element(call, True, "_row"),
-            **strings,
-        )
+    def describe(
+        self, layouts: tuple[Layout | None, ...], axes: Sizes, trusted: bool = False
+    ) -> Launch:
+        """CuPy's general loop, given a layout for each array and None for a number."""
+        names = ("preamble", "reduce_type", "identity", "map_expr", "reduce_expr", "post_map_expr")
+        texts = tuple((name, getattr(self, name) or "") for name in names)
+        settings = (self.name, tuple(self.parameters), self._reduce_dims, tuple(self.options))
+        return generate.reduction(generate.Strings(*settings, texts), layouts, axes, trusted)

@@ -7,8 +7,17 @@ import numpy as np
 import torch
 
 from th2aten.dtypes import FROM_NUMPY, NAMES, number, short
-from th2aten.layout import Sizes
-from th2aten.operands import Operand, empty, is_array, read, together, writable, written
+from th2aten.launch import Launch, run
+from th2aten.layout import Layout, Sizes
+from th2aten.operands import (
+    Operand,
+    empty,
+    is_array,
+    mark_written,
+    read,
+    require_same_device,
+    writable,
+)
 
 
 class Parameter(NamedTuple):
@@ -39,6 +48,11 @@ def parse(kernel: str, text: str, output: bool) -> list[Parameter]:
     return parameters
 
 
+def refuse_stream(kernel: str, stream: object) -> None:
+    if stream:
+        raise NotImplementedError(f"{kernel}: stream= needs a GPU, and the operands are on the CPU")
+
+
 class Call:
     """One call's checked arguments: an Operand for each array, a NumPy scalar for the rest."""
 
@@ -62,7 +76,7 @@ class Call:
             raise TypeError(f"{kernel}: at least one argument must be an array")
         first, self.first = next(iter(self.arrays.items()))
         for p, operand in self.arrays.items():
-            together(kernel, first.name, self.first.layout, p.name, operand.layout)
+            require_same_device(kernel, first.name, self.first.layout, p.name, operand.layout)
             if len(p.type) == 1:
                 self.letters.setdefault(p.type, operand.layout.dtype)
             if operand.layout.dtype is not self.dtype(p):
@@ -70,6 +84,7 @@ class Call:
                     f"{kernel}: {p.name} has dtype {short(operand.layout.dtype)}, but `{p.type} "
                     f"{p.name}` needs {short(self.dtype(p))}; these kernels do not promote"
                 )
+        self.from_op = isinstance(self.given[first], Operand)
         self.numbers = {p: self._number(p) for p in self.given if p not in self.arrays}
 
     def dtype(self, p: Parameter) -> torch.dtype:
@@ -103,6 +118,19 @@ class Call:
                     f"but the result has shape {shape}"
                 )
 
+    def layouts(self) -> tuple[Layout | None, ...]:
+        """For each parameter, its array's layout, or None for a number."""
+        return tuple(self.arrays[p].layout if p in self.arrays else None for p in self.parameters)
+
+    def run(self, launch: Launch) -> None:
+        """On the CPU."""
+        given = [x if isinstance(x, Operand) else x.tobytes() for x in self.values()]
+        try:
+            run(launch, self.first.layout, *given)
+        except BaseException:
+            self.results()  # some elements may have been written, and autograd must know
+            raise
+
     def values(self) -> list[Any]:
         return [self.arrays[p] if p in self.arrays else self.numbers[p] for p in self.parameters]
 
@@ -110,5 +138,5 @@ class Call:
         outputs = [p for p in self.parameters if p.output]
         for p in outputs:
             if is_array(self.given.get(p)):
-                written(self.given[p], self.arrays[p])
+                mark_written(self.given[p], self.arrays[p])
         return tuple(self.given.get(p, self.arrays[p].array) for p in outputs)

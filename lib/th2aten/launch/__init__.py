@@ -1,49 +1,142 @@
-"""The two launchers. Each compiles the text in kernels/ and runs it: one on a GPU, one here."""
+"""A launch as plain data, and `run`, which hands one to a GPU, the CPU or the simulator."""
 
+import ctypes
+import struct
 from collections.abc import Callable, Sequence
-from typing import Protocol
+from contextvars import ContextVar
+from dataclasses import dataclass
+from functools import cache, cached_property, lru_cache
+from operator import itemgetter
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
-CPU = -1  # a device is a GPU's index, or this
+from th2aten.layout import CPU, Layout
 
-# Starts a kernel on a stream, given the bytes of each of its arguments.
-Launch = Callable[[int, Sequence[bytes]], None]
+if TYPE_CHECKING:
+    from th2aten.launch.gpu import Gpu
+
+Dim3 = tuple[int, int, int]
+SLOT = 1024  # bytes of room for each argument
 
 
-class Launcher(Protocol):
+class Buffer(NamedTuple):
+    """The address of an array, given at each call. Its layout says how far it extends."""
+
+    name: str
+    layout: Layout
+    written: bool
+
+
+class Value(NamedTuple):
+    """Bytes that are given at each call, such as a functor's members. It ends its argument."""
+
+    name: str
+
+
+class Argument(NamedTuple):
+    type: str  # in C
+    fields: tuple[bytes | Buffer | Value, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Launch:
+    """All of a launch that does not change from call to call. Making one needs no device."""
+
+    source: str
+    name: str  # of the kernel in `source`, such as "map_contiguous<4, Exp<float>, float, float>"
+    grid: Dim3
+    block: Dim3
+    arguments: tuple[Argument, ...]
+    shared_bytes: int = 0
+    # "any": it is right on every grid, down to one thread. "resident": so is this, and it is
+    # fastest with no more blocks than the card holds at once.
+    grids: Literal["exact", "any", "resident"] = "exact"
+    # "library": our own text. "pointers": a user's. "elements": a user's that forms no address.
+    trust: Literal["library", "elements", "pointers"] = "library"
+    title: str = ""  # what messages call it, if not `name`
+
+    @cached_property
+    def given(self) -> list[Buffer | Value]:
+        """What a call supplies, in order."""
+        return [f for a in self.arguments for f in a.fields if not isinstance(f, bytes)]
+
+    @cached_property
+    def pack_into(self) -> Callable[[Any, tuple[Any, ...]], None]:
+        """Writes the arguments to a buffer, SLOT bytes apart, given what a call supplies."""
+        fields = [field for argument in self.arguments for field in argument.fields]
+        constants = (b"", *(field for field in fields if isinstance(field, bytes)))
+        constant, given = iter(range(1, len(constants))), iter(range(len(constants), 1 << 30))
+        order = [next(constant if isinstance(field, bytes) else given) for field in fields]
+        formats = ["=0s"]
+        for argument in self.arguments:
+            known = [f for f in argument.fields if not isinstance(f, Value)]
+            head = "".join(f"{len(f)}s" if isinstance(f, bytes) else "Q" for f in known)
+            rest = "s" if len(known) < len(argument.fields) else "x"
+            formats.append(f"{head}{SLOT - struct.calcsize('=' + head)}{rest}")
+        pack, arrange = struct.Struct("".join(formats)).pack_into, itemgetter(0, *order)
+        return lambda buffer, values: pack(buffer, 0, *arrange(constants + values))
+
+
+class Target(NamedTuple):
+    """What the choice of a loop depends on."""
+
     pack_bytes: int  # how much a thread draws or tests at a time
     resident_threads: int  # how many threads the device holds at once
-
-    def prepare(self, code: str, name: str, blocks: int, threads: int, grid: str = "any") -> Launch:
-        """Compile the kernel `name` in `code`, for work that fills `blocks` of `threads`.
-
-        `grid` is "exact" if the results depend on the grid, "resident" to start no more blocks
-        than run at once, and otherwise "any".
-        """
-
-    def stream_finder(self, library: str) -> Callable[[], int]:
-        """A function that gives that array library's current stream on this device."""
-
-    def failed(self, stream: int, launch: Launch, arguments: list[bytes]) -> bool:
-        """Launch with a fresh Verdict (kernels/all.cuh) in front, wait, and say if it was set."""
-
-    def read(self, stream: int, address: int, size: int) -> bytes:
-        """Wait for the stream, and fetch some bytes."""
-
-    def capturing(self, stream: int) -> bool:
-        """Whether launches on the stream are being recorded into a CUDA graph."""
+    capability: int
+    one_thread: bool = False  # a launch that allows any grid is run as a single thread
 
 
-LAUNCHERS: dict[int, Launcher] = {}  # by device; each is made when it is first needed
+H100 = Target(16, 132 * 2048, 90)
+# Packs that the compiler can vectorise, and an H100's grids, so that "aten" replays its stream.
+FAST_CPU = H100._replace(pack_bytes=128, one_thread=True)
+
+# Inside ta.simulate(), what runs a launch in the CPU's place.
+SIMULATOR: ContextVar[Callable[[Launch, Sequence[Any]], None] | None] = ContextVar(
+    "simulator", default=None
+)
 
 
-def launcher(device: int) -> Launcher:
-    if device not in LAUNCHERS:
-        if device == CPU:
-            from th2aten.launch.cpu import Cpu
+@cache
+def gpu(device: int) -> "Gpu":
+    from th2aten.launch.gpu import Gpu
 
-            LAUNCHERS.setdefault(device, Cpu())
-        else:
-            from th2aten.launch.gpu import Gpu
+    return Gpu(device)
 
-            LAUNCHERS.setdefault(device, Gpu(device))
-    return LAUNCHERS[device]
+
+def refuse_simulated_gpu() -> None:
+    if SIMULATOR.get():
+        raise ValueError("ta.simulate runs kernels on the CPU; move the operands there with .cpu()")
+
+
+def target(device: int) -> Target:
+    if device == CPU:
+        return H100 if SIMULATOR.get() else FAST_CPU
+    refuse_simulated_gpu()
+    return gpu(device).target
+
+
+def run(launch: Launch, where: Layout, *given: Any) -> None:
+    """Start a launch on the device of `where`, on its library's current stream.
+
+    `given` has an Operand or an address for each Buffer, and bytes for each Value.
+    """
+    if simulator := SIMULATOR.get():
+        if where.device != CPU:
+            refuse_simulated_gpu()
+        return simulator(launch, given)
+    _compiled(launch, where.device, where.library)(given)
+
+
+@lru_cache(maxsize=4096)
+def _compiled(launch: Launch, device: int, library: str) -> Callable[[tuple[Any, ...]], None]:
+    if device != CPU:
+        return gpu(device).prepare(launch, library)
+    from th2aten.launch import fast, plain
+
+    return fast.prepare(launch) if launch.trust == "library" else plain.prepare(launch)
+
+
+def fetch(where: Layout, address: int, size: int) -> bytes:
+    """Some bytes of the device's memory, once the launches so far have finished."""
+    if where.device == CPU:
+        return ctypes.string_at(address, size)
+    return gpu(where.device).read(where.library, address, size)

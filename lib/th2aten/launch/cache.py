@@ -3,33 +3,43 @@
 import hashlib
 import os
 import tempfile
+import zlib
 from collections.abc import Callable
 from pathlib import Path
 
 import platformdirs
 
 
-class CompileError(RuntimeError):
-    """A kernel did not compile. The message holds what the compiler said."""
-
-
 def folder() -> Path:
-    return Path(os.environ.get("TH2ATEN_CACHE") or platformdirs.user_cache_dir("th2aten"))
+    chosen = os.environ.get("TH2ATEN_CACHE")
+    return Path(chosen or platformdirs.user_cache_dir("th2aten")).expanduser().resolve()
 
 
 def cached(key: str, suffix: str, build: Callable[[Path], object]) -> Path:
-    """The file for `key`. If there is none yet, `build` writes it to the path it is given."""
-    path = folder().resolve() / (hashlib.sha256(key.encode()).hexdigest()[:32] + suffix)
-    if not path.exists():
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=path.parent) as scratch:
-            built = Path(scratch, path.name)
-            build(built)
-            with built.open("rb+") as file:
-                os.fsync(file.fileno())
-            try:
-                built.replace(path)
-            except PermissionError:  # Windows, when another process has built and loaded it
-                if not path.exists():
-                    raise
+    """The file for `key`. If there is none, or it is damaged, `build` writes it to a given path."""
+    place, stem = folder(), hashlib.sha256(key.encode()).hexdigest()[:32]
+
+    def name_for(file: Path) -> Path:  # with a checksum: loading half a library would crash
+        return place / f"{stem}-{zlib.crc32(file.read_bytes()):08x}{suffix}"
+
+    for path in place.glob(f"{stem}-*{suffix}"):
+        if path == name_for(path):
+            return path
+    try:
+        place.mkdir(parents=True, exist_ok=True)
+        scratch = tempfile.TemporaryDirectory(dir=place)
+    except OSError as error:
+        raise RuntimeError(
+            f"The kernel cache {place} cannot be written ({error.strerror}). "
+            "Set TH2ATEN_CACHE to a folder that can."
+        ) from None
+    with scratch:
+        built = Path(scratch.name, stem + suffix)
+        build(built)
+        path = name_for(built)
+        try:
+            built.replace(path)
+        except PermissionError:  # Windows, when another process has built and loaded it
+            if not path.exists():
+                raise
     return path

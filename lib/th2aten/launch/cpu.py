@@ -1,50 +1,83 @@
-"""Launches on the CPU: the same kernel text, compiled as C++ behind kernels/host.h."""
+"""The C++ compiler that builds kernels for the CPU."""
 
-import ctypes
-import math
+import hashlib
 import os
 import platform
-import struct
 import subprocess
 import sys
-from collections.abc import Callable, Sequence
-from functools import cache, lru_cache
-from pathlib import Path
+from functools import cache
 from typing import NamedTuple
 
-from th2aten.launch import Launch
-from th2aten.launch.cache import CompileError, cached
-from th2aten.launch.source import source
+from th2aten.files import KERNELS
 
 FLAGS = (
-    *("-std=c++17", "-O3", "-fPIC", "-fvisibility=hidden", "-nostdinc++"),
+    *("-std=c++17", "-fPIC", "-fvisibility=hidden", "-nostdinc++", "-fsigned-char"),
     *("-fno-exceptions", "-fno-rtti", "-fno-threadsafe-statics", "-fno-strict-aliasing"),
-    *("-fno-math-errno", "-fno-trapping-math", "-ffp-contract=off"),  # none changes a result
-    "-mcpu=native" if platform.machine().lower() in ("arm64", "aarch64") else "-march=native",
+    *("-fno-math-errno", "-ffp-contract=off", "-fno-stack-protector", "-U_FORTIFY_SOURCE"),
 )
-ENTRY = """
-#line 1 "launch"
-HOST_EXPORT void launch(const void** parameters, const dim3* shape, long long a, long long b) {
-  host::launch(&%s, parameters, shape, a, b);
-}
+NATIVE = "-mcpu=native" if platform.machine().lower() in ("arm64", "aarch64") else "-march=native"
+# Older compilers lack some of what plain mode needs.
+PROBE = """#include <math.h>
+#if defined(__clang__) ? __clang_major__ < 14 : __GNUC__ < 11
+#error too old
+#endif
 """
-Dim3 = tuple[int, int, int]
 
 
 class Compiler(NamedTuple):
     name: str
     command: tuple[str, ...]
-    macros: str  # its version and this processor's features: a home folder can be shared
+    tuning: tuple[str, ...]  # for which processor, or which system
+    macros: str  # its version and the processor's features: a home folder can be shared
+
+    def defines(self, macro: str) -> bool:
+        return f"#define {macro} " in self.macros
+
+    @property
+    def suffix(self) -> str:
+        return ".dll" if self.defines("_WIN32") else ".so"
+
+    @property
+    def linking(self) -> tuple[str, ...]:
+        """ctypes does not look on the PATH for MinGW's runtime, so a DLL must hold it."""
+        mingw = self.defines("__MINGW32__") and self.name != "zig"
+        return ("-shared", "-static") if mingw else ("-shared",)
+
+    def key(self, *more: object) -> str:
+        """All that decides what it builds from `more`."""
+        return f"{self.macros} {FLAGS} {_headers()} {more}"
+
+    def run(self, *arguments: object, code: str = "") -> subprocess.CompletedProcess[str]:
+        return subprocess.run(
+            [*self.command, *self.tuning, *map(str, arguments)],
+            input=code,
+            capture_output=True,
+            encoding="utf-8",
+            errors="replace",
+            env={**os.environ, "LC_ALL": "C"},  # its messages are read
+        )
+
+    def compile(self, code: str, *arguments: object) -> subprocess.CompletedProcess[str]:
+        return self.run(*FLAGS, "-I", KERNELS / "host", *arguments, "-x", "c++", "-", code=code)
 
 
-def _run(command: Sequence[str], *arguments: str, code: str) -> subprocess.CompletedProcess[str]:
-    return subprocess.run(
-        [*command, *FLAGS, "-x", "c++", *arguments],
-        input=code,
-        capture_output=True,
-        encoding="utf-8",
-        errors="replace",
-    )
+@cache
+def _headers() -> str:
+    files = sorted([*(KERNELS / "host").rglob("*"), *(KERNELS / "runtime").glob("*")])
+    return hashlib.sha256(b"".join(f.read_bytes() for f in files if f.is_file())).hexdigest()
+
+
+def find(name: str, *tuning: str) -> Compiler | None:
+    """The compiler of that name, if it works."""
+    # `zig c++` would first build a C++ library that no kernel needs.
+    zig = (sys.executable, "-m", "ziglang", "cc", "-fno-sanitize=undefined")
+    tool = Compiler(name, zig if name == "zig" else (name,), tuning, "")
+    try:
+        probe = tool.compile(PROBE, "-E", "-dM")
+    except OSError:
+        return None
+    macros = "\n".join(sorted(probe.stdout.splitlines()))
+    return None if probe.returncode else tool._replace(macros=macros)
 
 
 @cache
@@ -53,74 +86,9 @@ def compiler() -> Compiler:
     chosen = os.environ.get("TH2ATEN_CXX")
     names = [chosen] if chosen else ["c++", "zig"]
     for name in names:
-        # `zig c++` would first build a C++ library that no kernel needs.
-        command = (sys.executable, "-m", "ziglang", "cc") if name == "zig" else (name,)
-        try:
-            probe = _run(command, "-E", "-dM", "-", code="#include <math.h>\n")
-        except OSError:
-            continue
-        if probe.returncode == 0:
-            return Compiler(name, command, "".join(sorted(probe.stdout.splitlines())))
+        if tool := find(name, NATIVE):
+            return tool
     fix = "Unset TH2ATEN_CXX" if chosen else "Run `pip install ziglang`"
-    raise RuntimeError(f"No C++ compiler works (tried {' and '.join(names)}). {fix}.")
-
-
-class HostKernel:
-    """The kernel `name` in `code`, compiled and loaded."""
-
-    def __init__(self, code: str, name: str, one_thread: bool = False) -> None:
-        tool = compiler()
-        code = "#define ONE_THREAD\n" * one_thread + source("host.h", "half.cuh") + code
-        code += ENTRY % name
-
-        def build(path: Path) -> None:
-            result = _run(tool.command, "-shared", "-", "-o", str(path), code=code)
-            if result.returncode:
-                raise CompileError(f"{name} did not compile:\n{result.stderr}")
-
-        suffix = ".dll" if sys.platform == "win32" else ".so"
-        self.path = cached(f"{tool.macros} {FLAGS} {code}", suffix, build)
-        self._launch = ctypes.CDLL(str(self.path)).launch
-        self._launch.argtypes = (ctypes.c_void_p, ctypes.c_char_p, ctypes.c_int64, ctypes.c_int64)
-        self._launch.restype = None
-
-    def __call__(
-        self,
-        arguments: Sequence[bytes],
-        grid: Dim3 = (1, 1, 1),
-        block: Dim3 = (1, 1, 1),
-        only: range | None = None,
-    ) -> None:
-        """Run every thread of the grid, or `only` some, numbered block by block."""
-        threads = range(math.prod(grid + block)) if only is None else only
-        table = (ctypes.c_char_p * len(arguments))(*arguments)
-        self._launch(table, struct.pack("6I", *grid, *block), threads.start, threads.stop)
-
-
-host_kernel = lru_cache(maxsize=None)(HostKernel)
-
-
-class Cpu:
-    pack_bytes = 128  # long enough for the compiler to vectorise the work on one pack
-    resident_threads = 132 * 2048  # an H100's, so that the "aten" samplers replay its stream
-
-    def prepare(self, code: str, name: str, blocks: int, threads: int, grid: str = "any") -> Launch:
-        if grid != "exact":
-            blocks = threads = 1
-        kernel = host_kernel(code, name, grid != "exact")
-        return lambda stream, arguments: kernel(arguments, (blocks, 1, 1), (threads, 1, 1))
-
-    def stream_finder(self, library: str) -> Callable[[], int]:
-        return lambda: 0
-
-    def failed(self, stream: int, launch: Launch, arguments: list[bytes]) -> bool:
-        words = (ctypes.c_uint64 * 2)()
-        verdict = struct.pack("QQQ", ctypes.addressof(words), ctypes.addressof(words) + 8, 1)
-        launch(stream, [verdict, *arguments])
-        return words[1] == 1
-
-    def read(self, stream: int, address: int, size: int) -> bytes:
-        return ctypes.string_at(address, size)
-
-    def capturing(self, stream: int) -> bool:
-        return False
+    raise RuntimeError(
+        f"No C++ compiler works (tried {' and '.join(names)}; g++ 11 or clang 14 will do). {fix}."
+    )

@@ -1,14 +1,16 @@
-"""The text of kernels/, with its includes filled in, so that no compiler needs a search path."""
+"""Kernel text: the files of kernels/, and labels that say where each line came from."""
 
 import re
-from functools import cache
+from functools import cache, lru_cache
 
 from th2aten.files import KERNELS
+
+WRAPPER = '\n#line 1 "wrapper"\n'  # what follows is generated, and no message should show it
 
 
 @cache
 def source(*names: str) -> str:
-    """The files `names` of kernels/ and all that they include, each once."""
+    """The files `names` of kernels/ with their includes filled in. Such texts can be joined."""
     seen: set[str] = set()
 
     def expand(name: str) -> str:
@@ -21,6 +23,32 @@ def source(*names: str) -> str:
             line = text.count("\n", 0, match.end()) + 2
             return f'{expand(match[1])}#line {line} "{name}"'
 
-        return f'#line 1 "{name}"\n' + re.sub(r'(?m)^#include "(.+)"$', include, text)
+        guard = "TH2ATEN_" + re.sub(r"\W", "_", name.upper())
+        body = re.sub(r'(?m)^#include "(.+)"$', include, text)
+        return f'#ifndef {guard}\n#define {guard}\n#line 1 "{name}"\n{body}#endif\n'
 
-    return "".join(map(expand, names))
+    return "".join(map(expand, names)) + '#line 1 "your text"\n'
+
+
+def labelled(label: str, text: str) -> str:
+    """Make compilers count lines from the start of this string."""
+    return f'\n#line 1 "{label}"\n{text}\n{WRAPPER}'
+
+
+def without_comments(code: str) -> str:
+    return re.sub(r"//[^\n]*|/\*.*?\*/", " ", code, flags=re.DOTALL)
+
+
+@lru_cache(maxsize=256)
+def lines_of(text: str) -> dict[tuple[str, int], str]:
+    """The lines that a message may quote, by their label and number."""
+    lines: dict[tuple[str, int], str] = {}
+    label, number = "wrapper", 1
+    for line in re.split(r"\r\n?|\n", text):
+        if found := re.fullmatch(r'#line (\d+) "(.+)"', line):
+            label, number = found[2], int(found[1])
+            continue
+        if label not in ("wrapper", "cupy.cuh") and not line.startswith("#ifndef TH2ATEN_"):
+            lines[label, number] = lines.get((label, number)) or line
+        number += 1
+    return lines

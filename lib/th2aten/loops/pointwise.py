@@ -1,4 +1,4 @@
-"""What every pointwise op shares: the result, overlap, and the choice of rung."""
+"""out = op(in...), element by element: the result, overlap, and the choice of loop."""
 
 from collections.abc import Callable, Sequence
 from functools import lru_cache
@@ -7,24 +7,50 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 
-from th2aten.custom import ElementwiseKernel
 from th2aten.dtypes import short
-from th2aten.layout import Layout, broadcast_shape, result_layout
-from th2aten.loops import check_rung
-from th2aten.loops.history import aten_plan, thc_plan
-from th2aten.loops.plan import Functor, Plan, alignment
-from th2aten.loops.tuned import map_plan
-from th2aten.operands import Operand, allocate, together
+from th2aten.launch import Launch, Target, run, target
+from th2aten.launch.source import source
+from th2aten.layout import Layout, broadcast_shape, loop_nest, result_layout
+from th2aten.loops import (
+    THREADS,
+    Functor,
+    alignment,
+    check_rung,
+    contiguous,
+    functor,
+    history,
+    is_contiguous,
+    pack_width,
+    strided_packs,
+    tiled,
+)
+from th2aten.operands import Operand, allocate, require_same_device
 
-PLANNERS = {"before": thc_plan, "aten": aten_plan, "tuned": map_plan}
+MAP, COPY = source("map.cuh"), source("copy.cuh")
+MAP_BYTES = 16  # a thread's loads of one input. More gains nothing, and slows in-place x[::2]
+
+
+@lru_cache(maxsize=4096)
+def map_launch(op: Functor, card: Target, aligned: int, *layouts: Layout) -> Launch:
+    """layouts[0] = op(*layouts[1:]), by the loop of kernels/map.cuh that suits their strides."""
+    nest = loop_nest(layouts)
+    width = pack_width(nest, aligned, layouts, MAP_BYTES)
+    if width > 1 and is_contiguous(nest):
+        width = max(width, 4)  # two doubles a thread are too few to hide a double exp's latency
+        loop = contiguous("map_contiguous", (width,), nest, THREADS, width)
+    else:
+        loop = tiled("map_tiled", nest, layouts) or strided_packs(
+            "map_strided", nest, width, MAP_BYTES, layouts
+        )
+    return loop.launch(MAP, op, layouts)
 
 
 class Pointwise(NamedTuple):
-    """A pointwise op: its functor in kernels/, and its "cupy" rung for a given dtype."""
+    """A pointwise op: its functor, that functor's text, and its ElementwiseKernel for a dtype."""
 
-    file: str
     functor: str
-    cupy: Callable[[torch.dtype], ElementwiseKernel]
+    source: str
+    cupy: Callable[[torch.dtype], Any]
 
     def run(
         self,
@@ -41,14 +67,14 @@ class Pointwise(NamedTuple):
             out = allocate(result_layout(op, dtype, *[x.layout for x in inputs]), inputs[0])
         else:
             check_fit(op, dtype, out.layout, *[x.layout for x in inputs])
-            inputs = [apart(x, out) for x in inputs]
+            inputs = [copy_if_overlapping(x, out) for x in inputs]
         if not out.layout.count:
             return out
         if rung != "cupy":
-            operands = (out, *inputs)
+            operands, card = (out, *inputs), target(out.layout.device)
             layouts = [x.layout for x in operands]
-            plan = _plan(self.file, self.functor, rung, dtype, alignment(operands), *layouts)
-            plan.run(operands, b"".join(scalars))
+            launch = self.describe(rung, dtype, card, alignment(operands), *layouts)
+            run(launch, out.layout, b"".join(scalars), *operands)
             return out
         # An ElementwiseKernel does not promote, so other dtypes go through temporaries.
         result = out
@@ -58,16 +84,25 @@ class Pointwise(NamedTuple):
         self.cupy(dtype)(*[converted(x, dtype) for x in inputs], *numbers, result)
         return out if result is out else copy(result, out)
 
-
-@lru_cache(maxsize=4096)
-def _plan(file: str, name: str, rung: str, dtype: torch.dtype, *rest: Any) -> Plan:
-    return PLANNERS[rung](Functor(file, name, dtype), *rest)
+    @lru_cache(maxsize=4096)  # noqa: B019 (ops live as long as the process)
+    def describe(
+        self, rung: str, dtype: torch.dtype, card: Target, aligned: int, *layouts: Layout
+    ) -> Launch:
+        """The launch that writes layouts[0], given the inputs' layouts."""
+        op = functor(self.functor, dtype, self.source)
+        if rung == "tuned":
+            return map_launch(op, card, aligned, *layouts)
+        if rung != "cupy":
+            return history.map_launch(rung, op, card, aligned, *layouts)
+        kernel, (out, *inputs) = self.cupy(dtype), layouts
+        numbers = [None] * (len(kernel.parameters) - len(layouts))
+        return kernel.describe((*inputs, *numbers, out), out.shape)
 
 
 @lru_cache(maxsize=4096)
 def check_fit(op: str, dtype: torch.dtype, out: Layout, *inputs: Layout) -> None:
     name, fix = ("x", f"use {op[:-1]}") if op.endswith("_") else ("out", "pass an out that does")
-    together(op, "x", inputs[0], name, out)
+    require_same_device(op, "x", inputs[0], name, out)
     shape = broadcast_shape(op, *inputs)
     if shape != out.shape:
         raise ValueError(
@@ -80,10 +115,14 @@ def check_fit(op: str, dtype: torch.dtype, out: Layout, *inputs: Layout) -> None
         )
 
 
+def copy_launch(card: Target, aligned: int, out: Layout, x: Layout) -> Launch:
+    return map_launch(functor("Copy", x.dtype, COPY), card, aligned, out, x)
+
+
 def copy(x: Operand, out: Operand) -> Operand:
     if out.layout.count:
-        functor = Functor("copy.cuh", "Copy", x.layout.dtype)
-        map_plan(functor, alignment((out, x)), out.layout, x.layout).run((out, x), b"")
+        launch = copy_launch(target(x.layout.device), alignment((out, x)), out.layout, x.layout)
+        run(launch, out.layout, b"", out, x)
     return out
 
 
@@ -93,7 +132,7 @@ def converted(x: Operand, dtype: torch.dtype) -> Operand:
     return copy(x, allocate(result_layout("copy", dtype, x.layout), x))
 
 
-def apart(x: Operand, out: Operand) -> Operand:
+def copy_if_overlapping(x: Operand, out: Operand) -> Operand:
     """`x`, or a copy of it if writing `out` could change an element before it is read."""
     a, b = x.layout, out.layout
     if x.address + a.high <= out.address + b.low or out.address + b.high <= x.address + a.low:

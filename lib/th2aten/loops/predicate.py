@@ -1,45 +1,109 @@
 """Whether a test holds for every element: in one pass, or row by row with a ReductionKernel."""
 
+import ctypes
+import itertools
+import threading
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
+from typing import Any
 
 import torch
 
-from th2aten.custom import ReductionKernel
-from th2aten.launch import launcher
-from th2aten.layout import Walk, dense_strides, walk
-from th2aten.loops.plan import Functor, alignment
-from th2aten.loops.tuned import all_plan
-from th2aten.operands import Operand, current_stream, empty
+from th2aten.launch import Argument, Buffer, Launch, Target, Value, fetch, gpu, run, target
+from th2aten.launch.source import source
+from th2aten.layout import CPU, Layout, dense_strides, layout_of, loop_nest
+from th2aten.loops import (
+    THREADS,
+    Functor,
+    alignment,
+    contiguous,
+    is_contiguous,
+    loads_for,
+    pack_width,
+    strided_packs,
+    tiled,
+)
+from th2aten.operands import Operand, empty
 
+ALL = source("all.cuh")
+ALL_BYTES = 32  # a thread's loads of one input: twice a map's, as a block waits after each step
 ROWS = 1024  # a ReductionKernel gives each result one block, so this many keep a large GPU busy
+
+WORD = layout_of("numpy", CPU, torch.uint64, (), ())
+VERDICT = Argument(
+    "Verdict", (Buffer("flag", WORD, True), Buffer("answer", WORD, True), Value("ticket"))
+)
+
+
+@lru_cache(maxsize=4096)
+def all_launch(test: Functor, card: Target, aligned: int, *layouts: Layout) -> Launch:
+    """Whether test(*layouts) holds everywhere, by the loop of kernels/all.cuh that suits them."""
+    nest = loop_nest(layouts)
+    width = pack_width(nest, aligned, layouts, card.pack_bytes)
+    if width > 1 and is_contiguous(nest):
+        loads = loads_for(width, ALL_BYTES, layouts)
+        threads = 2 * THREADS  # larger blocks, so that fewer of them ask for the verdict
+        loop = contiguous("all_contiguous", (width, loads), nest, threads, width * loads)
+    else:
+        loop = tiled("all_tiled", nest, layouts) or strided_packs(
+            "all_strided", nest, width, ALL_BYTES, layouts
+        )
+    # Blocks that stay and loop can all stop early. Blocks still queued would each have to start.
+    return loop.launch(ALL, test, layouts, first=[VERDICT], outputs=0, grids="resident")
+
+
+class Verdict:
+    """The two words of a Verdict in kernels/all.cuh, on the device of `where`."""
+
+    def __init__(self, where: Layout) -> None:
+        if where.device == CPU:
+            self.memory: Any = ctypes.c_uint64(), ctypes.c_uint64()
+            self.addresses = [ctypes.addressof(word) for word in self.memory]
+        else:
+            self.memory = gpu(where.device).zeros(where.library, 8), gpu(where.device).pinned(8)
+            self.addresses = [word.ptr for word in self.memory]
+        self.answer = ctypes.c_uint64.from_address(self.addresses[1])
+        self.answer.value = 0
+
+
+_verdicts = threading.local()  # a call waits for its answer, so a thread needs one a device
+_tickets = itertools.count(1)
 
 
 def holds_everywhere(test: Functor, *operands: Operand) -> bool:
-    plan = all_plan(test, alignment(operands), *[x.layout for x in operands])
-    return not plan.device.failed(plan.stream(), plan.launch, plan.arguments(operands, [b""]))
+    where, mine = operands[0].layout, vars(_verdicts)
+    layouts = [x.layout for x in operands]
+    launch = all_launch(test, target(where.device), alignment(operands), *layouts)
+    verdict = mine.get(str(where.device)) or mine.setdefault(str(where.device), Verdict(where))
+    ticket = next(_tickets)
+    run(launch, where, *verdict.addresses, ticket.to_bytes(8, "little"), b"", *operands)
+    if where.device != CPU:
+        gpu(where.device).wait(where.library)
+    return verdict.answer.value != ticket
 
 
-def holds_by_rows(kernel: ReductionKernel, *operands: Operand) -> bool:
-    """Reduce the operands to a bool for each of many rows, and look at those on the host."""
-    layout = operands[0].layout
-    pieces = list(_pieces(walk([x.layout for x in operands]), operands))
-    verdicts = empty((sum(count for count, _, _ in pieces),), torch.bool, operands[0])
+def holds_by_rows(kernel: Any, *operands: Operand) -> bool:
+    """Let a ReductionKernel give a bool for each of many rows, and look at those on the host."""
+    pieces = list(in_rows([x.layout for x in operands]))
+    verdicts = empty((sum(rows.count for rows, _, _ in pieces),), torch.bool, operands[0])
     done = 0
-    for count, kept, views in pieces:
-        rows = views[0].layout.shape[:kept]
-        out = verdicts.view(rows, dense_strides(rows), done)
-        kernel(*views, out, axis=tuple(range(kept, len(views[0].layout.shape))))
-        done += count
-    return all(launcher(layout.device).read(current_stream(layout), verdicts.address, done))
+    for rows, axes, views in pieces:
+        parts = [x.view(v.shape, v.strides, at) for x, (v, at) in zip(operands, views, strict=True)]
+        kernel(*parts, verdicts.view(rows.shape, rows.strides, done), axis=axes)
+        done += rows.count
+    return all(fetch(verdicts.layout, verdicts.address, done))
 
 
-def _pieces(path: Walk, operands: Sequence[Operand]) -> Iterator[tuple[int, int, list[Operand]]]:
-    """Views that cover the operands, with how many rows they have and in how many dimensions.
+def in_rows(
+    layouts: Sequence[Layout],
+) -> Iterator[tuple[Layout, tuple[int, ...], list[tuple[Layout, int]]]]:
+    """Pieces that cover the operands: the verdicts, the axes to reduce, and views with offsets.
 
     The slowest dimensions count the rows, and the one that would make too many is cut into
     equal parts. What that leaves over is a second piece.
     """
-    shape = path.shape[::-1]
+    nest, place = loop_nest(layouts), (layouts[0].library, layouts[0].device)
+    shape = nest.shape[::-1]
     cut, outer = 0, 1
     while cut < len(shape) - 1 and outer * shape[cut] < ROWS:
         outer *= shape[cut]
@@ -48,14 +112,13 @@ def _pieces(path: Walk, operands: Sequence[Operand]) -> Iterator[tuple[int, int,
     length, left = divmod(shape[cut], parts)
     for count, size, start in (parts, length, 0), (left, 1, parts * length):
         if count:
-            views = []
-            for operand, strides in zip(operands, path.strides, strict=True):
+            rows, views = (*shape[:cut], count), []
+            for layout, strides in zip(layouts, nest.strides, strict=True):
                 steps = strides[::-1]
-                views.append(
-                    operand.view(
-                        (*shape[:cut], count, size, *shape[cut + 1 :]),
-                        (*steps[:cut], steps[cut] * size, *steps[cut:]),
-                        steps[cut] * start,
-                    )
+                split = (
+                    (*rows, size, *shape[cut + 1 :]),
+                    (*steps[:cut], steps[cut] * size, *steps[cut:]),
                 )
-            yield outer * count, cut + 1, views
+                views.append((layout_of(*place, layout.dtype, *split), steps[cut] * start))
+            verdicts = layout_of(*place, torch.bool, rows, dense_strides(rows))
+            yield verdicts, tuple(range(cut + 1, len(shape) + 1)), views

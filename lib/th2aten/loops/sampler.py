@@ -1,26 +1,73 @@
-"""What the samplers share: reserving random bits, and the choice of rung."""
+"""Filling an array with random values: reserving the bits, and the choice of loop."""
 
+import math
 import struct
 from collections.abc import Callable, Sequence
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 
-from th2aten.custom import ElementwiseKernel
-from th2aten.loops import check_rung, refuse_capture
-from th2aten.loops.history import sampler_plan
-from th2aten.loops.plan import Functor, alignment
-from th2aten.loops.tuned import fill_plan
+from th2aten.launch import Launch, Target, run, target
+from th2aten.launch.source import source
+from th2aten.layout import Layout, LoopNest, dense_strides, merge
+from th2aten.loops import (
+    THREADS,
+    Functor,
+    alignment,
+    check_rung,
+    constant,
+    contiguous,
+    functor,
+    history,
+    in_groups,
+    is_contiguous,
+    pack_width,
+    refuse_capture,
+    strided,
+)
 from th2aten.operands import Array, Operand, writable
 from th2aten.philox import Generator, Philox, check_generator, reserve
 
+FILL = source("fill.cuh")
 WORDS = 8  # two draws of every subsequence: one for all elements, one for the close calls
 
 _philox = struct.Struct("QQ").pack
 
 
-def target(op: str, x: Array, generator: Generator, rung: str) -> Operand:
+@lru_cache(maxsize=4096)
+def fill_launch(sampler: Functor, card: Target, aligned: int, *layouts: Layout) -> Launch:
+    """layouts[0] = sampler.draw(row-major index, *layouts[1:]), by a loop of kernels/fill.cuh."""
+    out = layouts[0]
+    nest = merge(out.shape, [*(x.broadcast(out.shape) for x in layouts), dense_strides(out.shape)])
+    width = pack_width(nest, aligned, layouts, card.pack_bytes)
+    if width > 1 and is_contiguous(nest):
+        nest, each = LoopNest(nest.shape, nest.strides[:-1]), width * _turns(width, out, card)
+        loop = contiguous("fill_contiguous", (width,), nest, THREADS, each)
+        return loop.launch(FILL, sampler, layouts)
+
+    # A long run shares Philox blocks, but if it lies along the memory it scatters a warp's stores.
+    along = nest.strides[-1].index(1)
+    step_bytes = abs(nest.strides[0][along]) * out.itemsize
+    length = 8 if along or step_bytes == 1 else 4 if step_bytes <= 4 else 2
+    if len(nest.shape) > 1:
+        length = math.gcd(length, nest.shape[along])
+    runs = in_groups(nest, along, length)
+    *views, index = [(*a, b[along]) for a, b in zip(runs.strides, nest.strides, strict=True)]
+    turns = _turns(length, out, card) if out.itemsize < 4 else 1  # wider: bound by stores
+    loop = strided("fill_strided", (length,), runs, THREADS, turns)
+    indices = constant(f"View<char, {len(index)}>", 0, *index)
+    sizes = (constant("i64", out.count), *loop.sizes, indices)
+    return loop._replace(sizes=sizes, strides=views).launch(FILL, sampler, layouts)
+
+
+def _turns(each: int, out: Layout, card: Target) -> int:
+    """How often a thread draws. Several turns share its set-up, once all threads have work."""
+    return max(1, min(8, out.count // (each * card.resident_threads)))
+
+
+def fillable(op: str, x: Array, generator: Generator, rung: str) -> Operand:
     """Check the arguments that every sampler has."""
     out = writable(op, "x", x)
     check_rung(op, rung)
@@ -30,12 +77,12 @@ def target(op: str, x: Array, generator: Generator, rung: str) -> Operand:
 
 
 class Sampler(NamedTuple):
-    """A sampler: its functor in kernels/, and its "cupy" rung for a given dtype."""
+    """A sampler: its functor, that functor's text, and its ElementwiseKernel for a dtype."""
 
     op: str
-    file: str
     functor: str
-    cupy: Callable[[torch.dtype], ElementwiseKernel]
+    source: str
+    cupy: Callable[[torch.dtype], Any]
 
     def run(
         self,
@@ -47,6 +94,7 @@ class Sampler(NamedTuple):
     ) -> None:
         """Fill `out`. `scalars` are the functor's members; the historical rungs take `p` itself."""
         layout, historical = out.layout, rung in ("before", "aten")
+        card = target(layout.device)
         if not layout.count:
             if isinstance(generator, Philox) and not historical:
                 reserve(generator, layout.device, WORDS)  # its step is fixed; torch's stays put
@@ -54,15 +102,27 @@ class Sampler(NamedTuple):
         operands = (out, p) if isinstance(p, Operand) else (out,)
         layouts = [x.layout for x in operands]
         if historical:
-            plan, words = sampler_plan(self.op, rung, *layouts)
+            launch, words = history.fill_launch(self.op, rung, card, *layouts)
+            rng = _philox(*reserve(generator, layout.device, words))
             number = [] if isinstance(p, Operand) else [struct.pack("d", p)]
-            plan.run(operands, _philox(*reserve(generator, layout.device, words)), *number)
+            run(launch, layout, rng, *number, *operands)
         elif rung == "cupy":
             stream = map(np.uint64, reserve(generator, layout.device, WORDS))
             numbers = [np.asarray(scalar)[()] for scalar in scalars]
             self.cupy(layout.dtype)(*stream, *operands[1:], *numbers, out)
         else:
-            functor = Functor(self.file, self.functor, layout.dtype)
-            plan = fill_plan(functor, alignment(operands), *layouts)
-            members = _philox(*reserve(generator, layout.device, WORDS)) + b"".join(scalars)
-            plan.run(operands, members + bytes(-len(members) % 8))  # padded, as C pads a struct
+            launch = self.describe(rung, card, alignment(operands), *layouts)
+            rng = _philox(*reserve(generator, layout.device, WORDS))
+            run(launch, layout, rng + b"".join(scalars), *operands)
+
+    def describe(self, rung: str, card: Target, aligned: int, *layouts: Layout) -> Launch:
+        """The launch that fills layouts[0], given the layout of an array `p` if there is one."""
+        out, *p = layouts
+        if rung == "tuned":
+            sampler = functor(self.functor, out.dtype, self.source)
+            return fill_launch(sampler, card, aligned, *layouts)
+        if rung != "cupy":
+            return history.fill_launch(self.op, rung, card, *layouts)[0]
+        kernel = self.cupy(out.dtype)
+        numbers = [None] * (len(kernel.parameters) - len(layouts))
+        return kernel.describe((*numbers, *p, out), out.shape)

@@ -7,12 +7,14 @@ from th2aten.custom import ElementwiseKernel
 from th2aten.dtypes import number, short
 from th2aten.launch.source import source
 from th2aten.layout import broadcast_shape
-from th2aten.loops.plan import Functor
-from th2aten.loops.pointwise import apart
+from th2aten.loops import functor
+from th2aten.loops.pointwise import copy_if_overlapping
 from th2aten.loops.predicate import holds_everywhere
-from th2aten.loops.sampler import Sampler, target
-from th2aten.operands import Array, Operand, is_array, read, together, written
+from th2aten.loops.sampler import Sampler, fillable
+from th2aten.operands import Array, Operand, is_array, mark_written, read, require_same_device
 from th2aten.philox import Generator
+
+SOURCE = source("bernoulli.cuh")
 
 
 def cupy_kernel(p_type: str) -> ElementwiseKernel:
@@ -27,8 +29,8 @@ def cupy_kernel(p_type: str) -> ElementwiseKernel:
 
 CUPY, CUPY_OF_ARRAY = cupy_kernel("float64"), cupy_kernel("P")
 
-OF_NUMBER = Sampler("bernoulli_", "bernoulli.cuh", "Bernoulli", lambda dtype: CUPY)
-OF_ARRAY = Sampler("bernoulli_", "bernoulli.cuh", "BernoulliOfArray", lambda dtype: CUPY_OF_ARRAY)
+OF_NUMBER = Sampler("bernoulli_", "Bernoulli", SOURCE, lambda dtype: CUPY)
+OF_ARRAY = Sampler("bernoulli_", "BernoulliOfArray", SOURCE, lambda dtype: CUPY_OF_ARRAY)
 
 
 def bernoulli_(
@@ -38,28 +40,28 @@ def bernoulli_(
 
     `p` is a number, or a floating array that broadcasts to `x`. Checking one waits for the GPU.
     """
-    out = target("bernoulli_", x, generator, kernel)
+    out = fillable("bernoulli_", x, generator, kernel)
     if is_array(p):
-        OF_ARRAY.run(kernel, generator, out, apart(_probabilities(p, out), out))
+        OF_ARRAY.run(kernel, generator, out, copy_if_overlapping(_probabilities(p, out), out))
     else:
         p = number("bernoulli_", "p", p, "a real number or an array")
         if not 0 <= p <= 1:
             raise ValueError(f"bernoulli_: p must be from 0 to 1, not {p}")
         OF_NUMBER.run(kernel, generator, out, p, [ctypes.c_double(p)])
-    return written(x, out)
+    return mark_written(x, out)
 
 
 def _probabilities(array: Array, out: Operand) -> Operand:
     p = read("bernoulli_", "p", array)
     dtype = p.layout.dtype
-    together("bernoulli_", "x", out.layout, "p", p.layout)
+    require_same_device("bernoulli_", "x", out.layout, "p", p.layout)
     if not dtype.is_floating_point:
         raise TypeError(f"bernoulli_: p must have a floating dtype, not {short(dtype)}")
     if broadcast_shape("bernoulli_", out.layout, p.layout, names="x and p") != out.layout.shape:
         raise ValueError(
             f"bernoulli_: p has shape {p.layout.shape}; it must broadcast to x's {out.layout.shape}"
         )
-    if p.layout.count and not holds_everywhere(Functor("bernoulli.cuh", "IsProbability", dtype), p):
+    if p.layout.count and not holds_everywhere(functor("IsProbability", dtype, SOURCE), p):
         low, high = float(array.min()), float(array.max())
         found = "one is nan" if math.isnan(low) else f"they run from {low} to {high}"
         raise ValueError(f"bernoulli_: every element of p must be from 0 to 1, but {found}")

@@ -2,15 +2,17 @@
 
 from functools import lru_cache
 
+import torch
+
 from th2aten.custom import ReductionKernel
 from th2aten.dtypes import promote
+from th2aten.launch import Launch, Target
 from th2aten.launch.source import source
-from th2aten.layout import Layout
-from th2aten.loops import check_rung, history, refuse_capture
-from th2aten.loops.plan import Functor
+from th2aten.layout import Layout, result_layout
+from th2aten.loops import Functor, check_rung, functor, history, refuse_capture
 from th2aten.loops.pointwise import converted
-from th2aten.loops.predicate import holds_by_rows, holds_everywhere
-from th2aten.operands import Array, read, together
+from th2aten.loops.predicate import all_launch, holds_by_rows, holds_everywhere, in_rows
+from th2aten.operands import Array, read, require_same_device
 
 CUPY = ReductionKernel(
     "T x, T y",
@@ -35,14 +37,31 @@ def equal(a: Array, b: Array, *, kernel: str = "tuned") -> bool:
     if kernel == "tuned":
         return holds_everywhere(same, x, y)
     if kernel == "cupy":
-        return holds_by_rows(CUPY, converted(x, same.dtype), converted(y, same.dtype))
+        dtype = promote("equal", x.layout.kind, y.layout.kind)
+        return holds_by_rows(CUPY, converted(x, dtype), converted(y, dtype))
     return history.equal(kernel, same, x, y)
 
 
 @lru_cache(maxsize=4096)
 def _comparison(a: Layout, b: Layout) -> Functor | None:
     """The test for a pair of elements, in their common dtype. None if the shapes differ."""
-    together("equal", "a", a, "b", b)
+    require_same_device("equal", "a", a, "b", b)
     if a.shape != b.shape:
         return None
-    return Functor("equal.cuh", "Same", promote("equal", a.kind, b.kind))
+    return functor("Same", promote("equal", a.kind, b.kind), source("equal.cuh"))
+
+
+def describe(rung: str, card: Target, aligned: int, a: Layout, b: Layout) -> list[Launch]:
+    """What `equal` launches for two arrays of one shape and dtype."""
+    same = functor("Same", a.dtype, source("equal.cuh"))
+    if rung == "tuned":
+        return [all_launch(same, card, aligned, a, b)]
+    if rung == "cupy":
+        pieces = in_rows([a, b])
+        return [CUPY.describe((x, y, rows), axes) for rows, axes, ((x, _), (y, _)) in pieces]
+    flags = result_layout("equal", torch.uint8, a, b)
+    launches = [history.map_launch(rung, same, card, aligned, flags, a, b)]
+    while flags.count > 1:
+        launch, flags = history.reduce_launch(rung, card, flags)
+        launches.append(launch)
+    return launches

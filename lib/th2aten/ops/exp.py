@@ -5,11 +5,11 @@ import torch
 from th2aten.custom import ElementwiseKernel
 from th2aten.launch.source import source
 from th2aten.loops.pointwise import Pointwise
-from th2aten.operands import Array, Operand, read, writable, written
+from th2aten.operands import Array, Operand, mark_written, read, writable
 
 CUPY = ElementwiseKernel("T x", "T y", "y = exp_op(x)", "exp_cupy", preamble=source("exp.cuh"))
 
-EXP = Pointwise("exp.cuh", "Exp", lambda dtype: CUPY)
+EXP = Pointwise("Exp", source("exp.cuh"), lambda dtype: CUPY)
 
 
 def exp(x: Array, *, out: Array | None = None, kernel: str = "tuned") -> Array:
@@ -17,13 +17,15 @@ def exp(x: Array, *, out: Array | None = None, kernel: str = "tuned") -> Array:
     a = read("exp", "x", x)
     if out is None:
         return EXP.run("exp", kernel, _result_type(a), (a,), None).array
-    return written(out, EXP.run("exp", kernel, _result_type(a), (a,), writable("exp", "out", out)))
+    return mark_written(
+        out, EXP.run("exp", kernel, _result_type(a), (a,), writable("exp", "out", out))
+    )
 
 
 def exp_(x: Array, *, kernel: str = "tuned") -> Array:
     """`exp` in place. Returns `x`."""
     a = writable("exp_", "x", x)
-    return written(x, EXP.run("exp_", kernel, _result_type(a), (a,), a))
+    return mark_written(x, EXP.run("exp_", kernel, _result_type(a), (a,), a))
 
 
 def _result_type(x: Operand) -> torch.dtype:

@@ -10,8 +10,8 @@ import torch
 from th2aten.custom import ElementwiseKernel
 from th2aten.dtypes import NAMES, largest, number
 from th2aten.launch.source import source
-from th2aten.loops.sampler import Sampler, target
-from th2aten.operands import Array, written
+from th2aten.loops.sampler import Sampler, fillable
+from th2aten.operands import Array, mark_written
 from th2aten.philox import Generator
 
 
@@ -26,7 +26,7 @@ def cupy_kernel(dtype: torch.dtype) -> ElementwiseKernel:
     )
 
 
-GEOMETRIC = Sampler("geometric_", "geometric.cuh", "Geometric", cupy_kernel)
+GEOMETRIC = Sampler("geometric_", "Geometric", source("geometric.cuh"), cupy_kernel)
 
 
 def geometric_(x: Array, p: float, *, generator: Generator = None, kernel: str = "tuned") -> Array:
@@ -34,7 +34,7 @@ def geometric_(x: Array, p: float, *, generator: Generator = None, kernel: str =
 
     Values are at least 1, and stop at the dtype's largest finite value.
     """
-    out = target("geometric_", x, generator, kernel)
+    out = fillable("geometric_", x, generator, kernel)
     dtype = out.layout.dtype
     if dtype is torch.bool:
         raise TypeError("geometric_: x is bool, which cannot count; use an integer or float dtype")
@@ -43,7 +43,7 @@ def geometric_(x: Array, p: float, *, generator: Generator = None, kernel: str =
         raise ValueError(f"geometric_: p must be above 0 and below 1, not {p}")
     scalars = [ctypes.c_double(scale(p)), NAMES[dtype].math(largest(dtype))]
     GEOMETRIC.run(kernel, generator, out, p, scalars)
-    return written(x, out)
+    return mark_written(x, out)
 
 
 @lru_cache(maxsize=4096)

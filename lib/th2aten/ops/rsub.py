@@ -12,7 +12,15 @@ from th2aten.dtypes import NAMES, largest, number, promote, short
 from th2aten.launch.source import source
 from th2aten.layout import broadcast_shape
 from th2aten.loops.pointwise import Pointwise, check_fit, copy
-from th2aten.operands import Array, Operand, is_array, read, together, writable, written
+from th2aten.operands import (
+    Array,
+    Operand,
+    is_array,
+    mark_written,
+    read,
+    require_same_device,
+    writable,
+)
 
 
 @cache
@@ -29,8 +37,8 @@ def cupy_kernel(dtype: torch.dtype, other_is_array: bool = False) -> Elementwise
     )
 
 
-FROM_NUMBER = Pointwise("rsub.cuh", "RsubFromNumber", cupy_kernel)
-FROM_ARRAY = Pointwise("rsub.cuh", "Rsub", partial(cupy_kernel, other_is_array=True))
+FROM_NUMBER = Pointwise("RsubFromNumber", source("rsub.cuh"), cupy_kernel)
+FROM_ARRAY = Pointwise("Rsub", source("rsub.cuh"), partial(cupy_kernel, other_is_array=True))
 
 
 def rsub(x: Array, other: Array | float, *, alpha: float = 1, kernel: str = "tuned") -> Array:
@@ -41,7 +49,7 @@ def rsub(x: Array, other: Array | float, *, alpha: float = 1, kernel: str = "tun
 def rsub_(x: Array, other: Array | float, *, alpha: float = 1, kernel: str = "tuned") -> Array:
     """`rsub` in place. Returns `x`, whose shape and dtype must hold the result."""
     a = writable("rsub_", "x", x)
-    return written(x, _rsub("rsub_", a, other, alpha, kernel, a))
+    return mark_written(x, _rsub("rsub_", a, other, alpha, kernel, a))
 
 
 def _rsub(
@@ -50,7 +58,7 @@ def _rsub(
     kind: Any  # what type promotion sees of `other`
     if is_array(other):
         b = read(op, "other", other)
-        together(op, "x", x.layout, "other", b.layout)
+        require_same_device(op, "x", x.layout, "other", b.layout)
         broadcast_shape(op, x.layout, b.layout, names="x and other")
         # `other` goes first, as in torch's sub(other, x): the result follows its layout.
         pointwise, inputs, numbers, kind = FROM_ARRAY, [b, x], [], b.layout.kind

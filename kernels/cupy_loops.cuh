@@ -1,0 +1,46 @@
+// The loops that CuPy puts around an ElementwiseKernel's and a ReductionKernel's strings.
+// With ONE_THREAD, a single thread does all the work, which is quicker on a CPU.
+#pragma once
+
+#ifdef ONE_THREAD
+#define EACH_ELEMENT(i, n) for (ptrdiff_t i = 0, _n = n; host::now_at(i), i < _n; i++)
+#else
+#define EACH_ELEMENT(i, n) \
+  for (ptrdiff_t i = ptrdiff_t(blockIdx.x) * blockDim.x + threadIdx.x; i < n; \
+       i += ptrdiff_t(gridDim.x) * blockDim.x)
+#endif
+
+// There are `results` results, each of `length` terms. Many partial results start at the identity
+// and meet in a tree, so a wrong identity, or a fold that depends on the order, shows.
+template <class Partial, class Identity, class Term, class Fold, class Finish>
+__device__ __forceinline__ void _reduce_as_cupy(ptrdiff_t results, ptrdiff_t length, int per_block,
+                                                Identity identity, Term term, Fold fold, Finish finish) {
+#ifdef ONE_THREAD
+  for (ptrdiff_t result = 0; result < results; result++) {
+    alignas(Partial) char room[64 * sizeof(Partial)];  // a Partial may have no default constructor
+    Partial* partial = (Partial*)room;
+    for (int k = 0; k < 64; k++) partial[k] = identity();
+    for (ptrdiff_t j = 0; j < length; j++) partial[j & 63] = fold(partial[j & 63], term(result, j));
+    for (int half = 32; half > 0; half /= 2)
+      for (int k = 0; k < half; k++) partial[k] = fold(partial[k], partial[k + half]);
+    finish(result, partial[0]);
+  }
+#else
+  // A block of 512 threads works on `per_block` results at once. Neighbours take different ones.
+  __shared__ __align__(16) char room[512 * sizeof(Partial)];
+  Partial* partial = (Partial*)room;
+  int me = threadIdx.x;
+  ptrdiff_t result = ptrdiff_t(blockIdx.x) * per_block + me % per_block;
+  Partial mine = identity();
+  if (result < results)
+    for (ptrdiff_t j = me / per_block; j < length; j += 512 / per_block)
+      mine = fold(mine, term(result, j));
+  partial[me] = mine;
+  __syncthreads();
+  for (int half = 256; half >= per_block; half /= 2) {
+    if (me < half) partial[me] = fold(partial[me], partial[me + half]);
+    __syncthreads();
+  }
+  if (me < per_block && result < results) finish(result, partial[me]);
+#endif
+}

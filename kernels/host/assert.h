@@ -1,0 +1,1 @@
+// plain.h has defined assert. The C library's would end the process.

@@ -1,0 +1,47 @@
+// One thread runs at a time, so an update is atomic if no other gets a turn in the middle of it.
+#pragma once
+
+namespace host {
+
+template <class T> struct Just { using type = T; };  // keeps a value from deciding what T is
+
+// Replaces *at by update(*at), and gives the old value.
+template <class T, class F>
+HOST_INLINE T atomically(T* at, F update, bool compares = false) {
+  T old = from_word<T>(atomic_read(at, sizeof(T), compares));
+  atomic_write(at, sizeof(T), to_word(T(update(old))));
+  return old;
+}
+
+}  // namespace host
+
+// Templates, so that a kernel may still define an atomic of its own, such as atomicMax for floats.
+#define HOST_ATOMIC_AS(name, update) \
+  template <class T> HOST_INLINE T name(T* at, typename host::Just<T>::type v) { \
+    return host::atomically(at, [v](T old) { return update; }); \
+  }
+#define HOST_ATOMIC(name, update) \
+  HOST_ATOMIC_AS(name, update) HOST_ATOMIC_AS(name##_block, update) HOST_ATOMIC_AS(name##_system, update)
+HOST_ATOMIC(atomicAdd, old + v) HOST_ATOMIC(atomicSub, old - v) HOST_ATOMIC(atomicExch, v)
+HOST_ATOMIC(atomicMin, v < old || old != old ? v : old)
+HOST_ATOMIC(atomicMax, v > old || old != old ? v : old)
+HOST_ATOMIC(atomicInc, old >= v ? 0 : old + 1) HOST_ATOMIC(atomicDec, !old || old > v ? v : old - 1)
+HOST_ATOMIC(atomicAnd, old & v) HOST_ATOMIC(atomicOr, old | v) HOST_ATOMIC(atomicXor, old ^ v)
+#undef HOST_ATOMIC
+#undef HOST_ATOMIC_AS
+
+template <class T>
+HOST_INLINE T atomicCAS(T* at, typename host::Just<T>::type expected, typename host::Just<T>::type v) {
+  auto swap = [=](T old) { return host::to_word(old) == host::to_word(expected) ? v : old; };
+  return host::atomically(at, swap, true);
+}
+#define atomicCAS_block atomicCAS
+#define atomicCAS_system atomicCAS
+
+// Compute capability 9 adds vectors, lane by lane.
+HOST_INLINE float2 atomicAdd(float2* at, float2 v) {
+  return {atomicAdd(&at->x, v.x), atomicAdd(&at->y, v.y)};
+}
+HOST_INLINE float4 atomicAdd(float4* at, float4 v) {
+  return {atomicAdd(&at->x, v.x), atomicAdd(&at->y, v.y), atomicAdd(&at->z, v.z), atomicAdd(&at->w, v.w)};
+}

@@ -1,0 +1,33 @@
+// Plain mode and the simulator, as a kernel sees them.
+#pragma once
+#pragma GCC visibility push(hidden)
+#include "runtime.h"
+extern "C" const host::Given<uint3, dim3> host_given;
+#pragma GCC visibility pop
+
+// One block runs at a time, so a static variable is the block's. The alignments are tags,
+// by which launch/assembly.py tells these variables from others.
+#define __shared__ static __attribute__((aligned(1024), used))
+#define __constant__ __attribute__((aligned(512), used))
+
+static constexpr const uint3 &threadIdx = host_given.thread, &blockIdx = host_given.block;
+static constexpr const dim3 &blockDim = host_given.threads, &gridDim = host_given.blocks;
+
+#define printf host::print
+#define memcpy host::copy
+#define memset host::fill
+#define assert(...) ((__VA_ARGS__) ? (void)0 : host::failed_assertion())
+HOST_INLINE void __trap() { host::failed_assertion(); }
+
+namespace host {
+
+// In assembly, so that the store is not checked as one of the kernel's own.
+HOST_INLINE void now_at(long long element) {
+#ifdef __x86_64__
+  asm volatile("movq %1, %0" : "=m"(host_element) : "r"(element));
+#else
+  asm volatile("str %1, %0" : "=m"(host_element) : "r"(element));
+#endif
+}
+
+}  // namespace host

@@ -1,0 +1,39 @@
+// What a kernel in plain mode or under the simulator can ask of the runtime.
+#pragma once
+
+namespace host {
+
+using Word = unsigned long long;
+struct Meeting { unsigned lanes; Word value; };  // who came, and what the asked-for lane brought
+
+int lane();
+int barrier(int site, int vote);  // gives the number of votes
+Meeting meet(unsigned mask, Word value, int from);  // waits for the lanes of `mask`
+Word heard(int lane);                               // what a lane brought to the last meeting
+unsigned active(int site);
+void fence();
+
+Word atomic_read(const void* at, int bytes, bool compares);
+void atomic_write(void* at, int bytes, Word value);
+void* copy(void* to, const void* from, __SIZE_TYPE__ bytes);
+void* fill(void* to, int byte, __SIZE_TYPE__ bytes);
+int print(const char* format, ...);
+
+[[noreturn]] void bad_index(const void* array, long long index);
+[[noreturn]] void failed_assertion();
+
+// What every thread is given. A kernel sees it as constant, so reading it needs no check.
+template <class Place, class Sizes>
+struct Given {
+  Place thread, block;
+  Sizes threads, blocks;
+  alignas(64) char arguments[256 * 1024];
+};
+
+}  // namespace host
+
+extern "C" {
+extern long long host_element;       // of an ElementwiseKernel that runs as one thread
+extern char host_dynamic_shared[];   // what `extern __shared__` names
+void host_thread();                  // runs the kernel once
+}

@@ -1,0 +1,96 @@
+// Barriers, shuffles and votes. Each is a meeting of threads, which scheduler.h arranges.
+#pragma once
+
+// __COUNTER__ tells one barrier in the text from another, however the optimiser moves them.
+#define __syncthreads() host::sync(__COUNTER__)
+#define __syncthreads_count(...) host::barrier(__COUNTER__, __VA_ARGS__)
+#define __syncthreads_or(...) host::any(__COUNTER__, __VA_ARGS__)
+#define __syncthreads_and(...) host::all(__COUNTER__, __VA_ARGS__)
+#define __activemask() host::active(__COUNTER__)
+
+namespace host {
+
+HOST_INLINE void sync(int site) { barrier(site, 0); }
+HOST_INLINE int any(int site, int vote) { return barrier(site, vote) != 0; }
+HOST_INLINE int all(int site, int vote) { return barrier(site, !vote) == 0; }
+
+template <int BYTES> struct Unsigned { using type = Word; };
+template <> struct Unsigned<1> { using type = unsigned char; };
+template <> struct Unsigned<2> { using type = unsigned short; };
+template <> struct Unsigned<4> { using type = unsigned; };
+
+template <class T> HOST_INLINE Word to_word(T value) {
+  return __builtin_bit_cast(typename Unsigned<sizeof(T)>::type, value);
+}
+template <class T> HOST_INLINE T from_word(Word word) {
+  return __builtin_bit_cast(T, typename Unsigned<sizeof(T)>::type(word));
+}
+
+// A warp is cut into segments of `width` lanes. A lane with no source keeps its own value.
+template <class T> HOST_INLINE T shuffle(unsigned mask, T value, int from) {
+  return from_word<T>(meet(mask, to_word(value), from).value);
+}
+
+// The lanes that brought `wanted` to a meeting.
+HOST_INLINE unsigned those_with(Word wanted, unsigned lanes) {
+  unsigned found = 0;
+  for (int k = 0; k < 32; k++) found |= unsigned(heard(k) == wanted) << k;
+  return found & lanes;
+}
+
+template <class T, class Fold> HOST_INLINE T fold_lanes(unsigned mask, T value, Fold fold) {
+  unsigned lanes = meet(mask, to_word(value), 0).lanes & ~(1u << lane());
+  for (; lanes; lanes &= lanes - 1) value = fold(value, from_word<T>(heard(__builtin_ctz(lanes))));
+  return value;
+}
+
+}  // namespace host
+
+HOST_INLINE void __threadfence() { host::fence(); }
+HOST_INLINE void __threadfence_block() { host::fence(); }
+HOST_INLINE void __threadfence_system() { host::fence(); }
+HOST_INLINE void __nanosleep(unsigned) {}
+HOST_INLINE void __syncwarp(unsigned mask = ~0u) { host::meet(mask, 0, -1); }
+
+template <class T> HOST_INLINE T __shfl_sync(unsigned mask, T value, int from, int width = 32) {
+  return host::shuffle(mask, value, (host::lane() & -width) | (from & (width - 1)));
+}
+template <class T> HOST_INLINE T __shfl_up_sync(unsigned mask, T value, unsigned by, int width = 32) {
+  int me = host::lane(), from = me - int(by & 31);
+  return host::shuffle(mask, value, from < (me & -width) ? me : from);
+}
+template <class T>
+HOST_INLINE T __shfl_down_sync(unsigned mask, T value, unsigned by, int width = 32) {
+  int me = host::lane(), from = me + int(by & 31);
+  return host::shuffle(mask, value, from > (me | (width - 1)) ? me : from);
+}
+template <class T> HOST_INLINE T __shfl_xor_sync(unsigned mask, T value, int flip, int width = 32) {
+  int me = host::lane(), from = me ^ (flip & 31);
+  return host::shuffle(mask, value, from > (me | (width - 1)) ? me : from);
+}
+
+HOST_INLINE unsigned __ballot_sync(unsigned mask, int vote) {
+  return host::those_with(1, host::meet(mask, vote != 0, 0).lanes);
+}
+HOST_INLINE int __any_sync(unsigned mask, int vote) { return __ballot_sync(mask, vote) != 0; }
+HOST_INLINE int __all_sync(unsigned mask, int vote) { return __ballot_sync(mask, !vote) == 0; }
+HOST_INLINE int __uni_sync(unsigned mask, int vote) {
+  return !host::those_with(!vote, host::meet(mask, vote != 0, 0).lanes);
+}
+template <class T> HOST_INLINE unsigned __match_any_sync(unsigned mask, T value) {
+  return host::those_with(host::to_word(value), host::meet(mask, host::to_word(value), 0).lanes);
+}
+template <class T> HOST_INLINE unsigned __match_all_sync(unsigned mask, T value, int* all) {
+  unsigned lanes = host::meet(mask, host::to_word(value), 0).lanes;
+  return (*all = host::those_with(host::to_word(value), lanes) == lanes) ? mask : 0;
+}
+
+#define HOST_REDUCE(name, T, fold) \
+  HOST_INLINE T __reduce_##name##_sync(unsigned mask, T value) { \
+    return host::fold_lanes(mask, value, [](T a, T b) { return fold; }); \
+  }
+HOST_REDUCE(add, int, a + b) HOST_REDUCE(add, unsigned, a + b)
+HOST_REDUCE(min, int, a < b ? a : b) HOST_REDUCE(min, unsigned, a < b ? a : b)
+HOST_REDUCE(max, int, a > b ? a : b) HOST_REDUCE(max, unsigned, a > b ? a : b)
+HOST_REDUCE(and, unsigned, a & b) HOST_REDUCE(or, unsigned, a | b) HOST_REDUCE(xor, unsigned, a ^ b)
+#undef HOST_REDUCE

@@ -1,0 +1,155 @@
+// The kernel is compiled with the sanitizers' instrumentation, and without their libraries:
+// before each access, and before any arithmetic that goes wrong, it calls a function here.
+#pragma once
+#include "rescue.h"
+#include "scheduler.h"
+
+enum Manner { PLAIN, VOLATILE, COMPARING, BULK };
+
+namespace watch {
+static void access(const Region&, uintptr_t at, uintptr_t bytes, int action, int manner, const void* site);
+static bool strays_safely(uintptr_t at, uintptr_t bytes);  // into a margin that the simulator made
+static void enters(const void* caller);
+}  // namespace watch
+
+static inline bool within(uintptr_t begin, uintptr_t size, uintptr_t at, uintptr_t bytes) {
+  return at - begin <= size && bytes <= size - (at - begin);
+}
+
+static inline bool is_private(uintptr_t at, uintptr_t bytes) {
+  return within(uintptr_t(stack_bottom), stack_top - stack_bottom, at, bytes) ||
+         within(uintptr_t(&host_given), sizeof host_given, at, bytes);
+}
+
+[[noreturn]] static void fail(const Fault& fault) { report(fault), abandon_thread(); }
+
+static void doubt(const Fault& fault) {
+  if (job && !job->doubt.kind) job->doubt = fault;
+}
+
+// A CPU can carry such an access out, so plain mode only warns.
+static void misaligned(uintptr_t at, int bytes, int action, const void* site) {
+  (job->watch ? report : doubt)({MISALIGNED, bytes, at, 0, my_deed(site, action)});
+}
+
+__attribute__((noinline)) static void check_further(uintptr_t at, uintptr_t bytes, int action,
+                                                    int manner, const void* site) {
+  if (!job || is_private(at, bytes)) return;  // with no job, the library is being loaded
+  for (const Region* r = job->regions + job->common_regions; r < job->regions + job->all_regions; r++)
+    if (within(r->begin, r->size, at, bytes)) return watch::access(*r, at, bytes, action, manner, site);
+  report({OUT_OF_BOUNDS, int(bytes), at, 0, my_deed(site, action)});
+  if (!watch::strays_safely(at, bytes)) abandon_thread();
+}
+
+static const Region *common_begin, *common_end;
+
+// The one place that finds stray accesses.
+__attribute__((always_inline)) static inline void check(const void* pointer, uintptr_t bytes,
+                                                        int action, int manner, const void* site) {
+  uintptr_t at = uintptr_t(pointer);
+  for (const Region* r = common_begin; r < common_end; r++)
+    if (__builtin_expect(within(r->begin, r->size, at, bytes), 1))
+      return watch::access(*r, at, bytes, action, manner, site);
+  check_further(at, bytes, action, manner, site);
+}
+
+// A volatile access ends a turn. So a thread that polls lets the others run, and old code that
+// counts on a warp's lanes moving in step gets what it gets on a GPU.
+static void check_volatile(const void* at, uintptr_t bytes, int action, const void* site) {
+  if (job && !is_private(uintptr_t(at), bytes)) wait_in(&Warp::ready);
+  check(at, bytes, action, VOLATILE, site);
+}
+
+#define HOOKS_FOR(verb, action, n) \
+  void __tsan_##verb##n(void* at) { check(at, n, action, PLAIN, CALLER); } \
+  void __tsan_unaligned_##verb##n(void* at) { check(at, n, action, BULK, CALLER); } \
+  void __tsan_volatile_##verb##n(void* at) { check_volatile(at, n, action, CALLER); } \
+  void __tsan_unaligned_volatile_##verb##n(void* at) { check_volatile(at, n, action, CALLER); }
+#define HOOKS(n) HOOKS_FOR(read, READ, n) HOOKS_FOR(write, WRITE, n)
+
+static void* checked_copy(void* to, const void* from, size_t bytes, const void* site) {
+  if (bytes) check(from, bytes, READ, BULK, site), check(to, bytes, WRITE, BULK, site);
+  return memmove(to, from, bytes);
+}
+
+static void* checked_fill(void* to, int byte, size_t bytes, const void* site) {
+  if (bytes) check(to, bytes, WRITE, BULK, site);
+  return memset(to, byte, bytes);
+}
+
+void* host::copy(void* to, const void* from, size_t n) { return checked_copy(to, from, n, CALLER); }
+void* host::fill(void* to, int byte, size_t n) { return checked_fill(to, byte, n, CALLER); }
+
+Word host::atomic_read(const void* at, int bytes, bool compares) {
+  if (++threads[current].polls % 64 == 0) wait_in(&Warp::ready);  // it may be waiting for a lock
+  if (uintptr_t(at) & (bytes - 1)) misaligned(uintptr_t(at), bytes, ATOMIC, CALLER);
+  check(at, bytes, ATOMIC, compares ? COMPARING : PLAIN, CALLER);
+  return bytes == 4 ? *(uint32_t*)at : bytes == 8 ? *(Word*)at : bytes == 2 ? *(uint16_t*)at : *(uint8_t*)at;
+}
+
+void host::atomic_write(void* at, int bytes, Word value) {
+  if (bytes == 4) *(uint32_t*)at = value;
+  else memcpy(at, &value, bytes);
+}
+
+void host::bad_index(const void* array, long long index) {
+  fail({BAD_INDEX, 0, uintptr_t(array), index, my_deed(CALLER)});
+}
+
+void host::failed_assertion() { fail({ASSERTION, 0, 0, 0, my_deed(CALLER)}); }
+
+extern "C" {
+
+HOOKS(1) HOOKS(2) HOOKS(4) HOOKS(8) HOOKS(16)
+void __tsan_read_range(void* at, size_t n) { check(at, n, READ, BULK, CALLER); }
+void __tsan_write_range(void* at, size_t n) { check(at, n, WRITE, BULK, CALLER); }
+void* __tsan_memcpy(void* to, const void* from, size_t n) { return checked_copy(to, from, n, CALLER); }
+void* __tsan_memmove(void* to, const void* from, size_t n) { return checked_copy(to, from, n, CALLER); }
+void* __tsan_memset(void* to, int byte, size_t n) { return checked_fill(to, byte, n, CALLER); }
+void __tsan_vptr_update(void* at, void*) { check(at, 8, WRITE, PLAIN, CALLER); }
+void __tsan_vptr_read(void* at) { check(at, 8, READ, PLAIN, CALLER); }
+void __tsan_init() {}
+
+void __tsan_func_entry(void* caller) {
+  if ((char*)__builtin_frame_address(0) < stack_bottom + LIBRARY_ROOM && job) {
+    job->fault = {STACK, 0, 0, stack_top - stack_bottom, my_deed(CALLER)};
+    switch_stacks(&discarded, &home);  // even when recording: other stacks may be damaged
+  }
+  watch::enters(caller);
+}
+
+// The undefined-behaviour sanitizer passes a description of the place, and the operands.
+struct Type {
+  uint16_t kind, info;
+  int bits() const { return kind ? info : 1 << info / 2; }  // kind 0 is an integer, 1 a float
+  bool is_signed() const { return info & 1; }
+  long long value(Word raw) const {
+    int spare = bits() < 64 ? 64 - bits() : 0;
+    return is_signed() ? (long long)(raw << spare) >> spare : raw << spare >> spare;
+  }
+};
+struct Check { const char* file; uint32_t line, column; const Type* first; };
+struct Binary : Check { const Type* second; };
+struct Alignment : Check { unsigned char log2, use; };
+
+void __ubsan_handle_divrem_overflow(Check*, Word, Word divisor) {
+  fail({DIVISION, 0, 0, divisor != 0, my_deed(CALLER)});
+}
+
+// An index into an array of the thread's own. Those accesses are not shown to `check`.
+void __ubsan_handle_out_of_bounds(Binary* of, Word index) {
+  const char* sizes = strchr((const char*)(of->first + 1), '[');  // its type, as in 'float [4]'
+  fail({LOCAL_INDEX, sizes ? atoi(sizes + 1) : 0, 0, of->second->value(index), my_deed(CALLER)});
+}
+
+void __ubsan_handle_type_mismatch_v1(Alignment* of, uintptr_t at) {
+  misaligned(at, 1 << of->log2, of->use == 1 ? WRITE : READ, CALLER);
+}
+
+void __ubsan_handle_shift_out_of_bounds(Binary* of, Word, Word by) {
+  doubt({ODD_SHIFT, of->first->bits() / 8, 0, of->second->value(by), my_deed(CALLER)});
+}
+
+void __ubsan_handle_missing_return(Check*) { fail({NO_RETURN, 0, 0, 0, my_deed(CALLER)}); }
+
+}  // extern "C"

@@ -1,0 +1,33 @@
+// What Python calls.
+#pragma once
+#include "casts.h"
+
+int host::print(const char* format, ...) {
+  long long used = job->printed_bytes < PRINT_LIMIT ? job->printed_bytes : PRINT_LIMIT;
+  Shield shield;
+  va_list values;
+  va_start(values, format);
+  int length = vsnprintf(printed + used, PRINT_LIMIT - used, format, values);
+  va_end(values);
+  job->printed_bytes += length > 0 ? length : 0;
+  return length;
+}
+
+HOST_EXPORT void host_run(Job* given) {
+  job = given;
+  common_begin = job->regions, common_end = job->regions + job->common_regions;
+  memcpy(host_given.arguments, job->arguments, job->argument_bytes);
+  for (const Region* r = common_begin; r < common_end; r++)  // on a GPU it starts as garbage too
+    if (r->space == SHARED) memset((void*)r->begin, 0xff, r->size);
+  host_element = -1, host_cast_wrong = host_cast_right = 0;
+  if (int kind = rescued(run_grid)) job->fault = {kind, 0, 0, 0, deed_of(current, nullptr)};
+  job->element = host_element;
+  job = nullptr, common_end = common_begin;
+}
+
+HOST_EXPORT void host_stop() { stop(); }
+
+HOST_EXPORT const void* host_address(int of) {
+  const void* all[] = {host_table, host_dynamic_shared, printed};
+  return all[of];
+}

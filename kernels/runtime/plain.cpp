@@ -1,0 +1,19 @@
+// The runtime of plain mode: the scheduler and the checks, with nobody watching.
+#include "entry.h"
+
+namespace watch {
+static void block_begins() {}
+static void thread_pauses() {}
+static void round_ends(int) {}
+static void lanes_synchronize(int, unsigned) {}
+static void barrier_opens() {}
+static void block_ends() {}
+static int context() { return 0; }
+static const void* locate(const void* site) { return site; }
+static bool survives(const Fault&) { return false; }
+static void access(const Region&, uintptr_t, uintptr_t, int, int, const void*) {}
+static bool strays_safely(uintptr_t, uintptr_t) { return false; }
+static void enters(const void*) {}
+}  // namespace watch
+
+void host::fence() {}

@@ -1,0 +1,98 @@
+// The last line of defence: leaving a kernel that has crashed, or that the user has interrupted.
+// rescued(work) gives NONE, CRASH or STOPPED. Another thread calls stop() until it has returned.
+#pragma once
+#include "job.h"
+
+static volatile int running, outcome;
+static volatile int shielded;  // while in the C library, whose locks must not be left held
+
+struct Shield {
+  Shield() { shielded = shielded + 1; }
+  ~Shield() { shielded = shielded - 1; }
+};
+
+#ifdef _WIN32
+#define WIN32_LEAN_AND_MEAN
+#define NOGDI
+#include <windows.h>
+
+static CONTEXT way_out;
+static DWORD runner;
+
+static LONG WINAPI on_exception(EXCEPTION_POINTERS* found) {
+  bool error = found->ExceptionRecord->ExceptionCode >= 0x80000000;
+  if (!running || GetCurrentThreadId() != runner || !error) return EXCEPTION_CONTINUE_SEARCH;
+  running = 0, outcome = CRASH;
+  memcpy(found->ContextRecord, &way_out, sizeof way_out);
+  return EXCEPTION_CONTINUE_EXECUTION;
+}
+
+static void stop() {
+  HANDLE thread = running ? OpenThread(THREAD_ALL_ACCESS, FALSE, runner) : nullptr;
+  if (!thread) return;
+  SuspendThread(thread);
+  static CONTEXT now;
+  now.ContextFlags = CONTEXT_CONTROL;
+  GetThreadContext(thread, &now);  // returns only once the thread has really stopped
+  if (running && !shielded) running = 0, outcome = STOPPED, SetThreadContext(thread, &way_out);
+  ResumeThread(thread);
+  CloseHandle(thread);
+}
+
+__attribute__((noinline)) static void enter(void (*volatile work)()) {
+  RtlCaptureContext(&way_out);  // returns a second time, as setjmp does
+  if (outcome == NONE) running = 1, work();
+  running = 0;
+}
+
+static int rescued(void (*work)()) {
+  runner = GetCurrentThreadId(), outcome = NONE, shielded = 0;
+  void* handler = AddVectoredExceptionHandler(1, on_exception);
+  enter(work);
+  RemoveVectoredExceptionHandler(handler);
+  return outcome;
+}
+
+#else
+#include <pthread.h>
+#include <setjmp.h>
+#include <signal.h>
+
+// SIGURG carries the interrupt, because one that comes too late is ignored.
+static const int SIGNALS[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGTRAP, SIGABRT, SIGURG};
+static struct sigaction earlier[32];
+static sigjmp_buf way_out;
+static pthread_t runner;
+
+static void on_signal(int number) {
+  if (running && pthread_equal(pthread_self(), runner) && !(number == SIGURG && shielded)) {
+    running = 0, outcome = number == SIGURG ? STOPPED : CRASH;
+    siglongjmp(way_out, 1);
+  }
+  if (number != SIGURG) sigaction(number, &earlier[number], nullptr), raise(number);  // not ours
+}
+
+static void stop() {
+  if (running) pthread_kill(runner, SIGURG);
+}
+
+static int rescued(void (*work)()) {
+  static char spare[1 << 17];  // the kernel's own stack may be what is broken
+  static stack_t earlier_stack;
+  stack_t stack = {};
+  stack.ss_sp = spare, stack.ss_size = sizeof spare;
+  sigaltstack(&stack, &earlier_stack);
+  struct sigaction action = {};
+  action.sa_handler = on_signal, action.sa_flags = SA_ONSTACK | SA_RESTART;
+  for (int number : SIGNALS) sigaction(number, &action, &earlier[number]);
+
+  runner = pthread_self(), outcome = NONE, shielded = 0;
+  if (!sigsetjmp(way_out, 1)) running = 1, work();
+  running = 0;
+
+  for (int number : SIGNALS) sigaction(number, &earlier[number], nullptr);
+  if (earlier_stack.ss_flags & SS_DISABLE) earlier_stack.ss_size = sizeof spare;  // macOS insists
+  sigaltstack(&earlier_stack, nullptr);
+  return outcome;
+}
+#endif

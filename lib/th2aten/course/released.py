@@ -1,0 +1,17 @@
+"""What users' copies of released lessons reach for by an old name. Nothing else may use these.
+
+They also use, under their present names: dtypes.promote, operands.read, launch.cpu.compiler,
+and layout's broadcast_shape, result_layout, memory_order and merge.
+"""
+
+from th2aten import layout
+
+vars(layout).update(Walk=layout.LoopNest, walk=layout.loop_nest)
+
+# For `show_source`: a file and a name in it, and what has taken their place.
+MOVED = {
+    ("lib/th2aten/loops/pointwise.py", "apart"): (
+        "lib/th2aten/loops/pointwise.py",
+        "copy_if_overlapping",
+    ),
+}

@@ -1,0 +1,140 @@
+"""Reads and marks up a kernel's assembly, between the compiler and the assembler.
+
+A running kernel knows only addresses. The assembly says which line each call came from, and where
+each variable begins and ends, in nearly the same words on every system. That goes into a table
+inside the library: a count, the addresses and sizes, and JSON that says what they are.
+"""
+
+import json
+import re
+from collections.abc import Mapping
+
+from th2aten.launch import signature
+from th2aten.launch.cpu import Compiler
+
+TABLE = 0x7AB1E7AB1E  # what `host_table` holds until it is filled in here
+GAP = 1 << 18  # bytes after each shared array, so that an overrun does not land in the next
+SPACES = {1024: "shared", 10: "shared", 512: "constant", 9: "constant"}  # by alignment, or its log
+
+FILE = re.compile(r'\.(?:file\s+(\d+)\s+(?:".*?"\s+)?|cv_file\s+(\d+)\s+)"(.*?)"')
+PLACE = re.compile(r"\.(?:loc|cv_loc\s+\d+)\s+(\d+)\s+(\d+)")
+SECTION = re.compile(r"\.(?:section\s+(\S+)|(text|data|bss)\b)")
+NOT_DATA = re.compile(r"text|debug|DWARF|eh_frame|note|[xp]data|init_|ctors|CRT|llvm|refptr")
+ALIGN = re.compile(r"\.(?:p2|b)?align\s+(\d+)")
+LABEL = re.compile(r"([\w.$]+):")
+DATA = re.compile(
+    r"\.(?:byte|short|value|h?word|long|quad|xword|zero|space|string|asci[iz]|base64)\b"
+)
+BLANK = re.compile(r"(\.(?:l?comm\s+|zerofill\s+\w+,\w+,)([\w.$]+),\s*)(\d+)(,\s*(\d+))?")
+CALL = re.compile(r"(?:callq?|bl)\s+(\S+)")
+ACCESS = re.compile(r"__tsan_(?:unaligned_)?(?:read|write)")
+CONVERSION = re.compile(r"v?cvtts[sd]2si[lq]?\s.*,\s*(%\w+)")
+CORRECTION = (  # see kernels/runtime/casts.h
+    "cmp host_cast_wrong(%rip), {0}\ncmove host_cast_right(%rip), {0}\n"
+    "movq $0, host_cast_wrong(%rip)\nmovq $0, host_cast_right(%rip)"
+)
+
+
+def marked_up(
+    assembly: str,
+    tool: Compiler,
+    visible: Mapping[tuple[str, int], str],
+    shared_names: set[str],
+    unwanted: re.Pattern[str],
+) -> str:
+    """Add the table, and drop the calls that match `unwanted`."""
+    local = "Lhost" if tool.defines("__APPLE__") else ".Lhost"
+    lines, sites = _mark_calls(assembly.splitlines(), tool, local, visible, shared_names, unwanted)
+    lines, variables = _mark_variables(lines, local)
+    words = [f"{local}_call{k}" for k in range(len(sites))]
+    words += [word for symbol, size, _ in variables for word in (symbol, size)]
+    about = {
+        "sites": sites,
+        "variables": [(_plain_name(symbol), space) for symbol, _, space in variables],
+        "parameters": signature.codes(assembly),
+    }
+    table = "".join(f".quad {word}\n" for word in (len(words), *words))
+    table += f".asciz {json.dumps(json.dumps(about))}"
+    return re.sub(rf"\.(?:quad|xword)\s+{TABLE}\b", lambda _: table, "\n".join([*lines, ""]))
+
+
+def _mark_calls(
+    lines: list[str],
+    tool: Compiler,
+    local: str,
+    visible: Mapping[tuple[str, int], str],
+    shared_names: set[str],
+    unwanted: re.Pattern[str],
+) -> tuple[list[str], list[tuple[str, int]]]:
+    """Put a label after each call that a visible line makes, be it through an inlined helper."""
+    files: dict[str, str] = {}
+    place: tuple[str, int] | None = None
+    marked, sites = [], []
+    clang, x86 = tool.defines("__clang__"), tool.defines("__x86_64__")
+    for line in map(str.strip, lines):
+        if found := FILE.match(line):
+            files[found[1] or found[2]] = re.split(r"[/\\]", found[3])[-1]
+        elif found := PLACE.match(line):
+            here = files[found[1]], int(found[2])
+            place = here if here in visible else place
+        elif line.startswith((".cfi_endproc", ".seh_endproc")):
+            place = None
+        elif found := CALL.match(line):
+            named = set(re.findall(r"(\w+)\s*\[", visible[place])) if place else set()
+            # A shared array's rows may be read as one, and its real bounds are checked anyway.
+            if unwanted.search(line) or ("handle_out_of_bounds" in line and named & shared_names):
+                continue
+            if clang:  # older ones leave these to the sanitizer's library
+                line = re.sub(r"(\s_?)(mem(?:cpy|move|set))\b", r"\1__tsan_\2", line)
+            if place:
+                line += f"\n{local}_call{len(sites)}:"
+                sites.append(place)
+        elif x86 and not clang and (found := CONVERSION.match(line)):
+            line += "\n" + CORRECTION.format(found[1])
+        elif x86:  # so that a misaligned vector is a warning and not a crash
+            line = re.sub(r"^(v?mov)(?:a(p[sd])|(dq)a)", lambda m: _unaligned(*m.groups()), line)
+        marked.append(line)
+    return marked, sites
+
+
+def _unaligned(move: str, floats: str | None, integers: str | None) -> str:
+    return f"{move}u{floats}" if floats else f"{move}{integers}u"
+
+
+def _mark_variables(lines: list[str], local: str) -> tuple[list[str], list[tuple[str, str, str]]]:
+    """Find each variable and constant: its symbol, its size, and which memory it is in."""
+    marked: list[str] = []
+    variables = []
+    in_data, alignment, symbol = False, 0, ""
+    for line in lines:
+        if symbol and not DATA.match(line) and not line.startswith(("#", ";", "//")):
+            if not LABEL.match(marked[-1]):
+                end, space = f"{local}_end{len(variables)}", _space(symbol, alignment)
+                marked += [f"{end}:", *[f".space {GAP}"] * (space == "shared")]
+                variables.append((symbol, f"{end}-{symbol}", space))
+            symbol, alignment = "", 0
+        if found := SECTION.match(line):
+            in_data = not NOT_DATA.search(found[1] or found[2])
+        elif found := ALIGN.match(line):
+            alignment = int(found[1])
+        elif found := BLANK.match(line):
+            space = _space(found[2], int(found[5] or 0))
+            variables.append((found[2], found[3], space))
+            line = f"{found[1]}{int(found[3]) + GAP * (space == 'shared')}{found[4] or ''}"
+        elif in_data and (found := LABEL.match(line)):
+            symbol = "" if re.search("ubsan|unnamed|host_", found[1]) else found[1]
+        marked.append(line)
+    return marked, variables
+
+
+def _space(symbol: str, alignment: int) -> str:
+    literal = re.match(r"\.L|[Ll][_C]|\.str|__const|__(real|xmm|ymm)@", symbol)
+    return "constant" if literal else SPACES.get(alignment, "global")
+
+
+def _plain_name(symbol: str) -> str:
+    """`tile` from `_ZZ9transposeE4tile`. In a mangled name, each word follows its length."""
+    for found in re.finditer(r"(?=(\d+)([A-Za-z_]\w*?)(?:_\d)?$)", symbol):
+        if int(found[1]) == len(found[2]):
+            return found[2]
+    return symbol.lstrip("_")

@@ -1,0 +1,153 @@
+"""Builds a user's kernel for the CPU, with the checks of kernels/runtime/ compiled in."""
+
+import ctypes
+import json
+import re
+from functools import cache
+from pathlib import Path
+from typing import NamedTuple
+
+from th2aten.files import KERNELS
+from th2aten.launch import assembly, signature
+from th2aten.launch.cache import cached
+from th2aten.launch.cpu import Compiler, compiler
+from th2aten.launch.errors import compile_error
+from th2aten.launch.source import WRAPPER, lines_of, source, without_comments
+
+CHECKS = "alignment,integer-divide-by-zero,float-cast-overflow,shift-exponent,return"
+LARGEST_FRAME = 4_000_000  # bytes; plain.py leaves more than that below the last stack
+EITHER = ("-S", "-g1", "-fwrapv", "-fno-finite-loops", "-fno-optimize-sibling-calls")
+GCC = (
+    *(f"-fsanitize=thread,bounds,{CHECKS}", "--param=tsan-distinguish-volatile=1"),
+    *("-fsanitize-recover=float-cast-overflow", f"-Werror=frame-larger-than={LARGEST_FRAME}"),
+    *("-fno-section-anchors", "-fno-tree-loop-distribute-patterns", "-fno-tree-sink"),
+    *("-fno-tree-vectorize", "-fno-reorder-blocks-and-partition", "-fno-ipa-icf"),
+    *("-fno-crossjumping", "-fno-tree-tail-merge"),  # two lines must not share a call
+)
+CLANG = (  # -Xclang, since its driver refuses sanitizers on systems that lack their libraries
+    *("-Xclang", f"-fsanitize=thread,array-bounds,{CHECKS}"),
+    *("-Xclang", f"-fsanitize-recover=array-bounds,{CHECKS.removesuffix(',return')}"),
+    *("-mllvm", "-tsan-distinguish-volatile", "-mllvm", "-tsan-instrument-read-before-write"),
+    *(f"-Wframe-larger-than={LARGEST_FRAME}", "-Werror=frame-larger-than", "-Wno-c++11-narrowing"),
+    *("-fno-strict-float-cast-overflow", "-fno-vectorize", "-fno-slp-vectorize"),
+)
+# The simulator sees every access as it was written, and every branch that a thread takes.
+WATCHED_GCC = ("-O0", "-fsanitize-coverage=trace-pc")
+WATCHED_CLANG = (
+    *("-O0", "-Xclang", "-fsanitize-coverage-type=2", "-Xclang", "-fsanitize-coverage-trace-pc"),
+    *("-Xclang", "-fsanitize-coverage-no-prune"),
+)
+
+HEAD = '#include "cuda.h"\n' + source("half.cuh") + signature.BEFORE
+ENTRY = f"""extern "C" {{
+void host_thread() {{ host::call(&%s, host_given.arguments); }}
+const void* host_table[] = {{(void*){assembly.TABLE}}};
+void (*host_parameters)() = &%s;
+}}
+"""
+SHARED = re.compile(
+    r"(?:\b(?:static|extern|volatile|__device__)\s+|\b__align__\(\w+\)\s*)*\b__shared__\b[^;{]*"
+)
+
+
+class Build(NamedTuple):
+    """What is to be built. It needs no launch shape and no arguments."""
+
+    source: str
+    name: str
+    title: str
+    one_thread: bool = False
+    pointers: bool = True  # without them, there is no access to check
+    watched: bool = False  # for the simulator
+
+
+class Variable(NamedTuple):
+    name: str
+    space: str  # "shared", "global" or "constant"
+    address: int
+    size: int
+
+
+class Program:
+    """A loaded library, and what its table says."""
+
+    def __init__(self, build: Build) -> None:
+        try:
+            self.library = ctypes.CDLL(str(library(build, compiler())))
+        except OSError as error:  # it calls a function that is only declared
+            raise compile_error(build.title, build.source, str(error)) from None
+        self.library.host_address.restype = ctypes.c_void_p
+        table, self.dynamic_shared, self.printed = map(self.library.host_address, range(3))
+        count = ctypes.c_uint64.from_address(table).value
+        words = iter((ctypes.c_uint64 * count).from_address(table + 8))
+        about = json.loads(ctypes.string_at(table + 8 + 8 * count))
+        self.build, self.lines = build, lines_of(build.source)
+        self.sites = {next(words): (label, line) for label, line in about["sites"]}
+        self.variables = [Variable(*v, next(words), next(words)) for v in about["variables"]]
+        self.parameters = [signature.decode(code) for code in about["parameters"]]
+
+
+load = cache(Program)
+
+
+def library(build: Build, tool: Compiler) -> Path:
+    """Compile to assembly, mark that up, and link it with the runtime."""
+    text = SHARED.sub(_as_cpp, build.source)
+    code = "#define ONE_THREAD\n" * build.one_thread + HEAD + text + WRAPPER + signature.AFTER
+    code += ENTRY % (build.name, signature.probe(build.name))
+    clang = tool.defines("__clang__")
+    flags = [*EITHER, *(CLANG if clang else GCC), *_no_wide_registers(tool)]
+    flags += (WATCHED_CLANG if clang else WATCHED_GCC) if build.watched else ["-O2"]
+    unwanted = "__tsan_func_exit" + f"|{assembly.ACCESS.pattern}" * (not build.pointers)
+
+    def link(path: Path) -> None:
+        written = path.with_suffix(".s")
+        done = tool.compile(code, *flags, "-o", written)
+        if not done.returncode:
+            marked = assembly.marked_up(
+                written.read_text(encoding="utf-8", errors="replace"),
+                tool,
+                lines_of(build.source),
+                set(shared_declarations(build.source)),
+                re.compile("$^" if build.watched else unwanted),
+            )
+            written.write_text(marked, encoding="utf-8")
+            done = tool.run(*tool.linking, written, _runtime(tool, build.watched), "-o", path)
+        if done.returncode:
+            raise compile_error(build.title, build.source, done.stderr)
+
+    reader = Path(assembly.__file__).read_text(encoding="utf-8")
+    return cached(tool.key(flags, unwanted, code, reader), tool.suffix, link)
+
+
+def shared_declarations(text: str) -> dict[str, str]:
+    """For each name that `__shared__` declares, the whole declaration."""
+    found = SHARED.findall(without_comments(text))
+    return {name: line for line in found for name in re.findall(r"(\w+)\s*(?:\[|,|$)", line)}
+
+
+def _as_cpp(declaration: re.Match[str]) -> str:
+    """The two forms of `__shared__` that the macro in kernels/host/plain.h cannot cover."""
+    text = re.sub(r"\bstatic\b|\balignas\(\w+\)", lambda word: " " * len(word[0]), declaration[0])
+    if not re.search(r"\bextern\b", text) or "[" not in text:
+        return text
+    text = re.sub(r"\bextern\b|\b__shared__\b", lambda word: " " * len(word[0]), text)
+    pointer = r"(*const \1)\2 = (decltype(\1))host_dynamic_shared"
+    return re.sub(r"(\w+)\s*\[\s*\]((?:\s*\[[^\]]+\])*)", pointer, text)
+
+
+def _no_wide_registers(tool: Compiler) -> tuple[str, ...]:
+    """switch.h does not save AVX-512's registers, and casts.h does not know its conversions."""
+    return ("-mno-avx512f",) if tool.defines("__x86_64__") else ()
+
+
+def _runtime(tool: Compiler, watched: bool) -> Path:
+    code = f'#include "{"simulator" if watched else "plain"}.cpp"\n'
+    flags = ("-O2", "-c", "-I", KERNELS / "runtime", *_no_wide_registers(tool))
+
+    def build(path: Path) -> None:
+        done = tool.compile(code, *flags, "-o", path)
+        if done.returncode:
+            raise RuntimeError(f"{tool.name} cannot build the runtime:\n{done.stderr}")
+
+    return cached(tool.key(code), ".o", build)
