@@ -1,14 +1,11 @@
-"""Calls that between them reach every kernel in kernels/, and a way to swap the CPU's launcher."""
+"""Calls that between them reach every kernel in kernels/, and a way to see their launches."""
 
 import contextlib
-import sys
-from functools import _lru_cache_wrapper
-from unittest import mock
 
 import torch
 
 import th2aten as ta
-from th2aten.launch import CPU, LAUNCHERS
+from th2aten.launch import SIMULATOR
 
 
 def operands(dtype, device="cpu"):
@@ -41,19 +38,11 @@ def run_ops(x, kernel):
     ]
 
 
-def forget_plans():
-    for name, module in list(sys.modules.items()):
-        if name.startswith("th2aten.loops"):
-            for value in vars(module).values():
-                if isinstance(value, _lru_cache_wrapper):
-                    value.cache_clear()
-
-
 @contextlib.contextmanager
-def cpu_launcher(replacement):
-    forget_plans()
+def launches_go_to(function):
+    """`function(launch, given)` gets each launch on CPU operands, as it is made for an H100."""
+    token = SIMULATOR.set(function)
     try:
-        with mock.patch.dict(LAUNCHERS, {CPU: replacement()}):
-            yield
+        yield
     finally:
-        forget_plans()
+        SIMULATOR.reset(token)

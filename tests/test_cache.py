@@ -13,10 +13,10 @@ DIES_HALF_WAY = """
 import os, pathlib, torch, th2aten as ta
 from th2aten.launch import cpu
 cpu.compiler()
-def half_a_library(command, *arguments, code):
+def half_a_library(tool, code, *arguments):
     pathlib.Path(arguments[-1]).write_bytes(b"\\x7fELF")
     os._exit(9)
-cpu._run = half_a_library
+cpu.Compiler.compile = half_a_library
 ta.exp(torch.zeros(5))
 """
 

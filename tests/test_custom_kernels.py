@@ -165,28 +165,6 @@ def test_bad_calls_write_nothing(device, call, error, message):
     assert x.tolist() == [0, 1, 2, 3]
 
 
-def raw(body, block):
-    kernel = ta.RawKernel(f'extern "C" __global__ void k(float* x) {{ {body} }}', "k")
-    return lambda x: kernel((1,), (block,), (x,))
-
-
-@pytest.mark.parametrize(
-    ("call", "name"),
-    [
-        (raw("__syncthreads();", 2), "__syncthreads"),
-        (raw("x[0] = __shfl_down_sync(~0u, x[0], 1);", 1), "__shfl_down_sync"),
-        (ta.ElementwiseKernel("T x", "T y", "y = threadIdx.x"), "threadIdx"),
-        (ta.ElementwiseKernel("T x", "T y", "y = k", loop_prep="int k = 1"), "loop_prep"),
-        (ta.ElementwiseKernel("T x", "T y", "y = _ind.get()[0]"), "_ind.get"),
-        (ta.ElementwiseKernel("T x", "T y", "y = _raw_x.shape()[0]"), "x.shape"),
-        (lambda x: DOT(x, x, axis=0), "axis=0"),
-    ],
-)
-def test_the_cpu_refuses_by_name(call, name):
-    with pytest.raises(NotImplementedError, match=name):
-        call(values(2, 2))
-
-
 def test_the_cpu_reports_an_index_out_of_range():
     memory = values(10)
     with pytest.raises(IndexError, match=r"y\[4\], but y has 4 elements"):

@@ -11,9 +11,9 @@ import pytest
 import torch
 from matplotlib.figure import Figure
 from nbformat.v4 import new_code_cell, new_notebook
-from th2aten.loops.plan import Plan
 
 import th2aten as ta
+from every_loop import launches_go_to
 from th2aten import course
 from th2aten.bench import Recording, Series
 from th2aten.bench.sweep import find
@@ -98,21 +98,13 @@ def test_it_names_the_kernels_that_a_gpu_launches(choice, names):
     assert [k.name[: len(name)] for k, name in zip(kernels, names, strict=True)] == names
 
 
-@pytest.mark.gpu
 @pytest.mark.parametrize("case", [c for c in CASES if c[2] == "float32"], ids="-".join)
-def test_a_real_gpu_launches_the_same_kernels(case, monkeypatch):
-    rungs = ("before", "aten", "tuned")
-    expected = [(k.name, k.code) for rung in rungs for k in launched(Choice(*case, rung, 2**20))]
-    seen, arguments = [], Plan.arguments
-
-    def noting(plan, *rest):
-        seen.append((plan.name, plan.code))
-        return arguments(plan, *rest)
-
-    monkeypatch.setattr(Plan, "arguments", noting)
-    work = find(*case)[0].build(2**20, torch.float32, "cuda")
-    for rung in rungs:
-        work.ours(kernel=rung)
+def test_the_op_itself_launches_the_same_kernels(case):
+    expected = [k.name for rung in RUNGS for k in launched(Choice(*case, rung, 2**16))]
+    seen, work = [], find(*case)[0].build(2**16, torch.float32, "cpu")
+    with launches_go_to(lambda launch, given: seen.append(launch.title or launch.name)):
+        for rung in RUNGS:
+            work.ours(kernel=rung)
     assert seen == expected
 
 
@@ -131,7 +123,7 @@ def test_every_choice_has_the_source_of_its_loop_and_of_its_arithmetic():
                 assert f"struct {functor} " in text
 
 
-def test_a_dry_run_leaves_the_real_ops_and_the_random_state_alone(device):
+def test_describing_leaves_the_real_ops_and_the_random_state_alone(device):
     state = torch.get_rng_state()
     for op, rung in itertools.product(("exp", "geometric_"), ("cupy", "tuned")):
         launched.__wrapped__(Choice(op, rung=rung, size=2**10))

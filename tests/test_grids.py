@@ -1,27 +1,27 @@
 """The loops give the same results on any grid, with either host compiler."""
 
+import dataclasses
 import shutil
 
 import pytest
 import torch
 
 import th2aten as ta
-from every_loop import cpu_launcher, forget_plans, operands, run_ops
-from th2aten.launch import cpu
-from th2aten.launch.cpu import Cpu, host_kernel
+from every_loop import launches_go_to, operands, run_ops
+from th2aten import launch
+from th2aten.launch import cpu, fast, plain, program
 
 
-def odd_grid(blocks, threads):
-    class OddGrid(Cpu):
-        pack_bytes = 16  # as on a GPU
+def on_real_blocks(blocks=None):
+    """Plain mode, with the block size that a GPU gets, and its number of blocks or another."""
 
-        def prepare(self, code, name, *_, **__):
-            barriers = name.startswith(("all_", "map_tiled", "reduce_"))
-            kernel = host_kernel(code, name, False)
-            block = (1 if barriers else threads, 1, 1)
-            return lambda stream, arguments: kernel(arguments, (blocks, 1, 1), block)
+    def run(described, given):
+        grid = (blocks, 1, 1) if blocks and described.name[:6] != "reduce" else described.grid
+        plain.prepare(dataclasses.replace(described, grid=grid, grids="exact", trust="pointers"))(
+            given
+        )
 
-    return OddGrid
+    return launches_go_to(run)
 
 
 def assert_same(got, expected):
@@ -30,27 +30,26 @@ def assert_same(got, expected):
 
 
 @pytest.mark.parametrize("which", range(4))
-@pytest.mark.parametrize("grid", [(3, 7), (5, 33), (41, 97)])
-def test_tuned_loops_on_odd_grids(grid, which):
-    expected = run_ops(operands(torch.float32)[which], "cupy")
-    with cpu_launcher(odd_grid(*grid)):
-        assert_same(run_ops(operands(torch.float32)[which], "tuned"), expected)
+def test_tuned_loops_with_real_blocks_on_any_grid(which):
+    expected = run_ops(operands(torch.float32)[which], "tuned")
+    for blocks in None, 1, 3, 41:
+        with on_real_blocks(blocks):
+            assert_same(run_ops(operands(torch.float32)[which], "tuned"), expected)
 
 
 @pytest.mark.parametrize("rung", ["before", "aten"])
-def test_historical_pointwise_loops_on_an_odd_grid(rung):
+def test_historical_pointwise_loops_with_real_blocks(rung):
     for x in operands(torch.float32):
-        expected = ta.exp(x, kernel="cupy")
-        with cpu_launcher(odd_grid(3, 7)):
+        expected = ta.exp(x, kernel=rung)
+        with on_real_blocks(3):
             torch.testing.assert_close(ta.exp(x, kernel=rung), expected, rtol=0, atol=0)
 
 
 @pytest.fixture
 def choose_compiler(monkeypatch):
     def forget():
-        cpu.compiler.cache_clear()
-        host_kernel.cache_clear()
-        forget_plans()
+        for memory in cpu.compiler, fast._load, program.load, launch._compiled:
+            memory.cache_clear()
 
     def choose(**environment):
         monkeypatch.delenv("TH2ATEN_CXX", raising=False)

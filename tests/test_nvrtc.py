@@ -3,17 +3,14 @@
 import contextlib
 import re
 from concurrent.futures import ThreadPoolExecutor
-from unittest import mock
 
 import pytest
 import torch
 
 import th2aten as ta
-from every_loop import cpu_launcher, operands, run_ops
-from th2aten.custom import on_cpu
+from every_loop import launches_go_to, operands, run_ops
 from th2aten.files import KERNELS
 from th2aten.launch import nvrtc
-from th2aten.launch.cpu import Cpu
 from th2aten.launch.source import source
 
 pytestmark = pytest.mark.skipif(not nvrtc.available(), reason="NVRTC comes with CuPy")
@@ -23,17 +20,7 @@ pytestmark = pytest.mark.skipif(not nvrtc.available(), reason="NVRTC comes with 
 def collecting():
     """The code and name of each kernel that a GPU would be asked for. Nothing is run."""
     kernels = {}
-
-    class Collector(Cpu):
-        pack_bytes = 16
-
-        def prepare(self, code, name, *launch, **options):
-            return kernels.setdefault((code, name), lambda *arguments: None)
-
-    def collect(code, name, one_thread):
-        return Collector().prepare(code, name)
-
-    with cpu_launcher(Collector), mock.patch.object(on_cpu, "host_kernel", collect):
+    with launches_go_to(lambda launch, given: kernels.setdefault((launch.source, launch.name))):
         yield kernels
 
 
@@ -52,7 +39,7 @@ def test_every_kernel_compiles(arch, dtype):
             run_ops(operands(dtype)[0], rung)
     text = "".join(path.read_text(encoding="utf-8") for path in KERNELS.glob("*.cuh"))
     written = set(re.findall(r"__global__ void (\w+)", text))
-    assert written <= {name.partition("<")[0] for _, name in kernels}
+    assert written - {"th2aten_parameters"} <= {name.partition("<")[0] for _, name in kernels}
     compile_all(kernels, arch)
 
 

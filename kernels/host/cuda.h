@@ -19,8 +19,13 @@
 #define __align__(n) __attribute__((aligned(n)))
 #define __builtin_assume(fact) ((void)0)
 
-// For helpers whose faults should point at the line that calls them.
+// For helpers whose faults should point at the line that calls them. The simulator, which does
+// not optimise, keeps track of the calls instead.
+#ifdef __OPTIMIZE__
 #define HOST_INLINE __attribute__((always_inline)) inline
+#else
+#define HOST_INLINE inline
+#endif
 
 struct uint3 { unsigned x, y, z; };
 struct dim3 {

@@ -1,13 +1,19 @@
 // What a kernel in plain mode or under the simulator can ask of the runtime.
 #pragma once
 
+#ifdef __clang__  // two barriers must stay two calls, so that a message can quote each
+#define HOST_NO_MERGE __attribute__((nomerge))
+#else
+#define HOST_NO_MERGE
+#endif
+
 namespace host {
 
 using Word = unsigned long long;
 struct Meeting { unsigned lanes; Word value; };  // who came, and what the asked-for lane brought
 
 int lane();
-int barrier(int site, int vote);  // gives the number of votes
+HOST_NO_MERGE int barrier(int site, int vote);  // gives the number of votes
 Meeting meet(unsigned mask, Word value, int from);  // waits for the lanes of `mask`
 Word heard(int lane);                               // what a lane brought to the last meeting
 unsigned active(int site);

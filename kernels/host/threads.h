@@ -2,17 +2,17 @@
 #pragma once
 
 // __COUNTER__ tells one barrier in the text from another, however the optimiser moves them.
-#define __syncthreads() host::sync(__COUNTER__)
+#define __syncthreads() host::sync(host::barrier(__COUNTER__, 0))
 #define __syncthreads_count(...) host::barrier(__COUNTER__, __VA_ARGS__)
-#define __syncthreads_or(...) host::any(__COUNTER__, __VA_ARGS__)
-#define __syncthreads_and(...) host::all(__COUNTER__, __VA_ARGS__)
+#define __syncthreads_or(...) host::some(host::barrier(__COUNTER__, __VA_ARGS__))
+#define __syncthreads_and(...) host::none(host::barrier(__COUNTER__, !(__VA_ARGS__)))
 #define __activemask() host::active(__COUNTER__)
 
 namespace host {
 
-HOST_INLINE void sync(int site) { barrier(site, 0); }
-HOST_INLINE int any(int site, int vote) { return barrier(site, vote) != 0; }
-HOST_INLINE int all(int site, int vote) { return barrier(site, !vote) == 0; }
+HOST_INLINE void sync(int) {}
+HOST_INLINE int some(int votes) { return votes != 0; }
+HOST_INLINE int none(int votes) { return votes == 0; }
 
 template <int BYTES> struct Unsigned { using type = Word; };
 template <> struct Unsigned<1> { using type = unsigned char; };

@@ -8,7 +8,7 @@ enum Manner { PLAIN, VOLATILE, COMPARING, BULK };
 
 namespace watch {
 static void access(const Region&, uintptr_t at, uintptr_t bytes, int action, int manner, const void* site);
-static bool strays_safely(uintptr_t at, uintptr_t bytes);  // into a margin that the simulator made
+static bool strays_safely(uintptr_t at, uintptr_t bytes, int action);  // into a margin
 static void enters(const void* caller);
 }  // namespace watch
 
@@ -38,7 +38,7 @@ __attribute__((noinline)) static void check_further(uintptr_t at, uintptr_t byte
   for (const Region* r = job->regions + job->common_regions; r < job->regions + job->all_regions; r++)
     if (within(r->begin, r->size, at, bytes)) return watch::access(*r, at, bytes, action, manner, site);
   report({OUT_OF_BOUNDS, int(bytes), at, 0, my_deed(site, action)});
-  if (!watch::strays_safely(at, bytes)) abandon_thread();
+  if (!watch::strays_safely(at, bytes, action)) abandon_thread();
 }
 
 static const Region *common_begin, *common_end;

@@ -22,6 +22,7 @@ HOST_EXPORT void host_run(Job* given) {
   host_element = -1, host_cast_wrong = host_cast_right = 0;
   if (int kind = rescued(run_grid)) job->fault = {kind, 0, 0, 0, deed_of(current, nullptr)};
   job->element = host_element;
+  watch::launch_ends();
   job = nullptr, common_end = common_begin;
 }
 

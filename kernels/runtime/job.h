@@ -71,6 +71,7 @@ static void round_ends(int warp);
 static void lanes_synchronize(int warp, unsigned lanes);
 static void barrier_opens();
 static void block_ends();
+static void launch_ends();
 static int context();                        // tells a helper's barrier apart by who called it
 static const void* locate(const void* site); // the nearest line that the user can see
 static bool survives(const Fault&);          // whether the launch goes on after this

@@ -8,11 +8,12 @@ static void round_ends(int) {}
 static void lanes_synchronize(int, unsigned) {}
 static void barrier_opens() {}
 static void block_ends() {}
+static void launch_ends() {}
 static int context() { return 0; }
 static const void* locate(const void* site) { return site; }
 static bool survives(const Fault&) { return false; }
 static void access(const Region&, uintptr_t, uintptr_t, int, int, const void*) {}
-static bool strays_safely(uintptr_t, uintptr_t) { return false; }
+static bool strays_safely(uintptr_t, uintptr_t, int) { return false; }
 static void enters(const void*) {}
 }  // namespace watch
 

@@ -16,6 +16,7 @@ from th2aten.philox import Philox
 if TYPE_CHECKING:
     from th2aten.bench.compare import compare
     from th2aten.review import check
+    from th2aten.simulator import simulate
 
 __version__ = "0.1.0"
 
@@ -35,12 +36,17 @@ __all__ = [
     "geometric_",
     "rsub",
     "rsub_",
+    "simulate",
 ]
 
 
 def __getattr__(name: str) -> Any:
-    """`check` and `compare` are loaded on first use: the ops need neither."""
-    modules = {"check": "th2aten.review", "compare": "th2aten.bench.compare"}
+    """The tools are loaded on first use: the ops need none of them."""
+    modules = {
+        "check": "th2aten.review",
+        "compare": "th2aten.bench.compare",
+        "simulate": "th2aten.simulator",
+    }
     if name not in modules:
         raise AttributeError(f"module 'th2aten' has no attribute {name!r}")
     return getattr(importlib.import_module(modules[name]), name)

@@ -25,8 +25,8 @@ class Layout:
 
         # The bytes that it reaches, counted from its first element.
         reach = [(size - 1) * stride for size, stride in zip(shape, strides, strict=True)]
-        self.low = sum(r for r in reach if r < 0) * self.itemsize
-        self.high = (sum(r for r in reach if r > 0) + 1) * self.itemsize
+        self.low = sum(r for r in reach if r < 0) * self.itemsize if self.count else 0
+        self.high = (sum(r for r in reach if r > 0) + 1) * self.itemsize if self.count else 0
 
         # No two indices can meet if each stride steps over all that the smaller ones cover.
         self.may_overlap_itself, covered = False, 1

@@ -7,6 +7,8 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
+from th2aten.private import spin
+
 Call = Callable[[], object]
 
 
@@ -56,7 +58,7 @@ def _event_timer() -> Callable[[Call], float]:
 
     def sample(call: Call) -> float:
         other_data.sum()  # read, not written: dirty lines would be flushed on the op's time
-        torch.cuda._sleep(600_000)  # cycles; meanwhile Python queues the call, off the clock
+        spin(600_000)  # cycles; meanwhile Python queues the call, off the clock
         start.record()
         call()
         end.record()

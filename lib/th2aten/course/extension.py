@@ -17,7 +17,8 @@ from typing import Any
 import torch
 
 from th2aten.course.show import say
-from th2aten.launch.cache import CompileError, cached
+from th2aten.launch.cache import cached
+from th2aten.launch.errors import CompileError
 
 TORCH = Path(torch.__file__).parent
 

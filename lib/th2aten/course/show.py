@@ -8,6 +8,7 @@ from typing import Any
 from IPython.display import Markdown, display
 
 from th2aten.bench.tables import markdown
+from th2aten.course.released import MOVED
 from th2aten.files import KERNELS, PACKAGE
 
 
@@ -45,6 +46,8 @@ def show_source(path: str, *names: str, folded: bool = False) -> None:
 
 
 def read_source(path: str, *names: str) -> str:
+    if len(names) == 1:
+        path, *names = MOVED.get((path, *names), (path, *names))  # type: ignore[assignment]
     folders = {"kernels/": KERNELS, "lib/th2aten/": PACKAGE}
     found = [
         at / path.removeprefix(start) for start, at in folders.items() if path.startswith(start)

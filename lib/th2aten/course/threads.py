@@ -1,17 +1,17 @@
-"""Finds which thread of a raw kernel wrote which element, by running the threads one at a time."""
+"""Finds which thread of a raw kernel wrote which element, from the simulator's trace."""
 
 import math
-import struct
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from th2aten.launch.cpu import Dim3, HostKernel, host_kernel
+from th2aten.custom import RawKernel
+from th2aten.operands import is_array
+from th2aten.simulator import Report, simulate
 
 MOST_ELEMENTS, MOST_THREADS = 256, 4096  # more would not fit in a picture
-MARGIN = 32768  # elements on each side of an array, where a stray index does no harm
 PER_ROW = 16
 # Paul Tol's "light" scheme, which is made for colour-blind readers and for black labels.
 BLOCK_COLOURS = ("#77AADD", "#EEDD88", "#44BB99", "#FFAABB", "#99DDFF", "#BBCC33", "#EE8866")
@@ -20,21 +20,6 @@ FAULTS: dict[str, dict[str, Any]] = {
     "written by several threads": {"facecolor": "#222222", "edgecolor": "#222222"},
     "written, but outside the array": {"fill": False, "edgecolor": "#CC3311", "ls": "--", "lw": 2},
 }
-
-
-class Padded:
-    """A contiguous copy of an array, with a margin on each side that holds `filler`."""
-
-    def __init__(self, array: np.ndarray, filler: int = 0x45) -> None:
-        self.whole = np.empty(array.size + 2 * MARGIN, array.dtype)
-        self.whole.view(np.uint8).fill(filler)
-        self.array = self.whole[MARGIN:-MARGIN].reshape(array.shape)
-        self.array[...] = array
-        self.bits = self.whole.view(f"u{array.itemsize}")
-
-    def tobytes(self) -> bytes:
-        """What a kernel is given for this array: the address of its first element."""
-        return struct.pack("Q", self.whole.ctypes.data + MARGIN * self.whole.itemsize)
 
 
 @dataclass(repr=False)
@@ -104,23 +89,13 @@ class Writes:
         ax.set_axis_off()
 
 
-def trace(kernel: HostKernel, grid: Dim3, block: Dim3, args: Sequence[Any], out: int) -> Writes:
-    """Run each thread alone, on copies of `args`, and see what it changes in `args[out]`."""
-    writers: dict[int, set[int]] = {}
-    for filler in (0x45, 0x32):  # a write that happens to equal one filler differs from the other
-        values = [Padded(a, filler) if isinstance(a, np.ndarray) else a for a in args]
-        packed, target = [value.tobytes() for value in values], values[out]
-        target.whole.view(np.uint8).fill(filler)
-        blank = target.bits[0]
-        for thread in range(math.prod(grid + block)):
-            kernel(packed, grid, block, only=range(thread, thread + 1))
-            changed = np.flatnonzero(target.bits != blank)
-            target.bits[changed] = blank
-            for index in (changed - MARGIN).tolist():
-                writers.setdefault(index, set()).add(thread)
-    per_block = math.prod(block)
-    pairs = {i: [divmod(t, per_block) for t in sorted(writers[i])] for i in sorted(writers)}
-    return Writes(args[out].size, pairs)
+def writes_to(array: str, size: int, launch: Report) -> Writes:
+    """From a simulated launch, who wrote the argument of that name."""
+    writers: dict[int, set[tuple[int, int]]] = {}
+    for access in launch.accesses:
+        if access.array == array and access.action != "load":
+            writers.setdefault(access.index, set()).add((access.block, access.thread))
+    return Writes(size, {i: sorted(writers[i]) for i in sorted(writers)})
 
 
 def who_wrote(
@@ -133,13 +108,9 @@ def who_wrote(
 ) -> Writes:
     """Trace the kernel `name`, launched as by ta.RawKernel, with `args[out]` as its output.
 
-    It runs on the CPU, in this process, on copies: `args` stay as they are. Writes that land
+    It runs under the simulator, on copies: `args` stay as they are. Writes that land
     a little outside the output are harmless, and are drawn.
     """
-    # Imported here because the exercises' child process uses `trace`, and does without torch.
-    from th2aten.custom import RawKernel, on_cpu
-    from th2aten.operands import is_array
-
     try:
         values = [np.asarray(a) if is_array(a) else np.asarray(a)[()] for a in args]
     except (TypeError, RuntimeError) as error:
@@ -152,8 +123,11 @@ def who_wrote(
             f"who_wrote draws 1 to {MOST_ELEMENTS} elements and up to {MOST_THREADS} threads, "
             f"not {values[out].size} elements on a grid of {grid} blocks of {block}"
         )
-    copies = [Padded(value).array if k in arrays else value for k, value in enumerate(values)]
-    RawKernel(code, name)(grid, block, copies)  # checks the launch and the arguments
-    blocks: Any = (*grid, 1, 1)[:3]
-    threads: Any = (*block, 1, 1)[:3]
-    return trace(host_kernel(on_cpu.labelled(name, code), name), blocks, threads, values, out)
+    copies = [value.copy() for value in values]
+    with simulate(faults="record") as simulation:
+        RawKernel(code, name)(grid, block, copies)
+    (launch,) = simulation.launches
+    for fault in launch.faults:  # a picture can show stray and double writes, and nothing else
+        if fault.kind not in ("out-of-bounds", "race"):
+            raise fault
+    return writes_to(launch.trace.launch.given[out].name, values[out].size, launch)

@@ -109,7 +109,7 @@ class RawKernel:
             return None  # it may use what NVRTC alone cannot read
         return nvrtc.parameters(text, self.name, target(device).capability, *self.kwargs["options"])
 
-    def _scalar(self, name: str, value: Any) -> np.generic:
+    def _scalar(self, name: str, value: Any) -> Any:
         """CuPy passes a Python int as int64 and a Python float as float64."""
         plain = isinstance(value, np.generic)
         return value if plain else np.asarray(number(self.name, name, value))[()]

@@ -69,7 +69,8 @@ def _mark_calls(
     """Put a label after each call that a visible line makes, be it through an inlined helper."""
     files: dict[str, str] = {}
     place: tuple[str, int] | None = None
-    marked, sites = [], []
+    marked: list[str] = []
+    sites: list[tuple[str, int]] = []
     clang, x86 = tool.defines("__clang__"), tool.defines("__x86_64__")
     for line in map(str.strip, lines):
         if found := FILE.match(line):
@@ -104,7 +105,7 @@ def _unaligned(move: str, floats: str | None, integers: str | None) -> str:
 def _mark_variables(lines: list[str], local: str) -> tuple[list[str], list[tuple[str, str, str]]]:
     """Find each variable and constant: its symbol, its size, and which memory it is in."""
     marked: list[str] = []
-    variables = []
+    variables: list[tuple[str, str, str]] = []
     in_data, alignment, symbol = False, 0, ""
     for line in lines:
         if symbol and not DATA.match(line) and not line.startswith(("#", ";", "//")):

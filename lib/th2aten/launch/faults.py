@@ -264,15 +264,23 @@ def _race(scene: Scene) -> Story:
     element = scene.place(region)[0] if region else "one place"
     story = _did(scene, other, f"{VERBS[other.action]} {element}")
     story += f"\nand {_did(scene, deed, f'{VERBS[deed.action]} it, with no barrier between them')}"
-    lines = {scene.text(deed), scene.text(other)}
-    if len(lines) == 1 and re.search(r"[-+|&^]=|\+\+|--", lines.pop()) and scene.fault.value:
-        fix = "Updates get lost. If all are to change this one element, use atomicAdd or its kin."
-    elif deed.action == other.action == 1 and deed.site == other.site:
+    line, one_line = scene.text(deed), len(set(scene.lines)) == 1
+    once = one_line and region and len(re.findall(rf"\b{region.name}\b", line)) == 1
+    if once and re.search(r"[-+|&^]=|\+\+|--", line):
+        fix = "Updates get lost. Use atomicAdd or its kin, or give each element one thread."
+    elif one_line and deed.action == other.action == 1:
         fix = "Either may come last. Give each element one writer, or use an atomic."
     elif deed.block != other.block:
         fix = "No barrier holds between blocks. Use an atomic, another array, or a second launch."
     else:
         fix = "Either may come first. Put __syncthreads() between the two, where all threads pass."
+        if one_line:
+            fix = (
+                "Either may come first. If they are different turns of a loop, end each turn with "
+                "__syncthreads(). If not, read into a variable, __syncthreads(), and then write."
+            )
+        if region and region.space != "shared" and math.prod(scene.launch.grid) > 1:
+            fix += " If other blocks touch it too, no barrier helps: write to another array."
     return "race", story, fix
 
 

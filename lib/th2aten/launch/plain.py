@@ -98,7 +98,7 @@ def regions_of(launch: Launch, kernel: Program, given: Sequence[Any]) -> list[Re
     for field, value in zip(launch.given, given, strict=True):
         if isinstance(field, Buffer):
             layout, first = field.layout, index(value)
-            size = layout.high - layout.low if layout.count else 0
+            size = layout.high - layout.low
             regions.append(Region(field.name, "argument", first + layout.low, size, first, layout))
     return regions + _own_regions(kernel, launch.shared_bytes)
 

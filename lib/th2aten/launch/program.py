@@ -22,6 +22,7 @@ GCC = (
     *("-fsanitize-recover=float-cast-overflow", f"-Werror=frame-larger-than={LARGEST_FRAME}"),
     *("-fno-section-anchors", "-fno-tree-loop-distribute-patterns", "-fno-tree-sink"),
     *("-fno-tree-vectorize", "-fno-reorder-blocks-and-partition", "-fno-ipa-icf"),
+    "-fno-elide-constructors",  # or it does not check a struct that a call takes or returns
     *("-fno-crossjumping", "-fno-tree-tail-merge"),  # two lines must not share a call
 )
 CLANG = (  # -Xclang, since its driver refuses sanitizers on systems that lack their libraries
@@ -48,6 +49,8 @@ void (*host_parameters)() = &%s;
 SHARED = re.compile(
     r"(?:\b(?:static|extern|volatile|__device__)\s+|\b__align__\(\w+\)\s*)*\b__shared__\b[^;{]*"
 )
+# The copying that a compiler writes for a struct is put down to this line. Its caller's says more.
+TYPE = re.compile(r"(?!.*__device__)\s*(template\s*<.*>\s*)?(typedef\s+)?(struct|class|union)\b")
 
 
 class Build(NamedTuple):
@@ -83,7 +86,9 @@ class Program:
         about = json.loads(ctypes.string_at(table + 8 + 8 * count))
         self.build, self.lines = build, lines_of(build.source)
         self.sites = {next(words): (label, line) for label, line in about["sites"]}
-        self.variables = [Variable(*v, next(words), next(words)) for v in about["variables"]]
+        self.variables = [
+            Variable(name, space, next(words), next(words)) for name, space in about["variables"]
+        ]
         self.parameters = [signature.decode(code) for code in about["parameters"]]
 
 
@@ -107,7 +112,7 @@ def library(build: Build, tool: Compiler) -> Path:
             marked = assembly.marked_up(
                 written.read_text(encoding="utf-8", errors="replace"),
                 tool,
-                lines_of(build.source),
+                {at: line for at, line in lines_of(build.source).items() if not TYPE.match(line)},
                 set(shared_declarations(build.source)),
                 re.compile("$^" if build.watched else unwanted),
             )

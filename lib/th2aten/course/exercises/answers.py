@@ -9,10 +9,7 @@ import numpy as np
 import th2aten as ta
 from th2aten.course.exercises.catalog import Exercise
 from th2aten.course.exercises.verdict import WrongAnswer
-from th2aten.custom import on_cpu
-from th2aten.custom.reduction import HOST_LOOP
-from th2aten.dtypes import FROM_NUMPY, NAMES
-from th2aten.launch.source import source
+from th2aten.launch.source import without_comments
 
 EXPRESSIONS = ("map_expr", "reduce_expr", "post_map_expr", "identity")
 
@@ -49,9 +46,7 @@ def same_form(exercise: Exercise, answer: Any, stub: Any) -> Any:
         if not isinstance(text, str):
             raise WrongAnswer(f"{label} must be a string of CUDA C, not a {type(text).__name__}.")
     if isinstance(stub, str):
-        if not re.search(
-            rf"__global__[^{{;]*\b{exercise.id}\s*\(", on_cpu.without_comments(answer)
-        ):
+        if not re.search(rf"__global__[^{{;]*\b{exercise.id}\s*\(", without_comments(answer)):
             raise WrongAnswer(
                 f"The check launches `__global__ void {exercise.id}`: keep that name."
             )
@@ -68,61 +63,4 @@ def essence(answer: Any) -> object:
         return code.co_code, code.co_consts, code.co_names
     if not isinstance(answer, str | ta.ElementwiseKernel | ta.ReductionKernel):
         return answer
-    return [re.findall(r"\w+|\S", on_cpu.without_comments(c)) for c in texts(answer).values()]
-
-
-def program(exercise: Exercise, answer: Any) -> str:
-    """The answer as a raw kernel named after the exercise. A kernel object's parameters
-    become pointers, followed by the number of elements."""
-    raw = isinstance(answer, str)
-    refused = f"{on_cpu.BARRIERS}|{on_cpu.WARPS}" if raw else on_cpu.CUPY_ONLY
-    whole = on_cpu.without_comments("\n".join(texts(answer).values()))
-    if found := re.search(rf"\b(?:{refused})\b", whole):
-        why = " A barrier holds back only the threads of one block." * ("sync" in found[0])
-        raise WrongAnswer(f"The check cannot run `{found[0]}`, and no answer needs it.{why}")
-    c = {k: on_cpu.labelled(k, v) + '#line 1 "check"\n' for k, v in texts(answer).items()}
-    if raw:
-        return c["your kernel"]
-    types = {p: NAMES[FROM_NUMPY[np.dtype(p.type)]].c for p in answer.parameters}
-
-    def elements(output: bool, index: str) -> str:
-        chosen = [p for p in types if p.output == output]
-        const = "" if output else "const"
-        return " ".join(f"{const} {types[p]}& {p.name} = _{p.name}[{index}];" for p in chosen)
-
-    if isinstance(answer, ta.ElementwiseKernel):
-        body = f"""for (ptrdiff_t i = 0; i < _n; i++) {{ {elements(False, "i")}
-            {elements(True, "i")} {on_cpu.labelled("operation", answer.operation + ";")}
-            #line 1 "check"\n ;}}"""
-    else:
-        body = HOST_LOOP.format(
-            reduce_type=c["reduce_type"] if answer.reduce_type else types[answer.parameters[-1]],
-            rows=1,
-            inputs=elements(False, "_column"),
-            outputs=elements(True, "0"),
-            **{key: c[key] for key in EXPRESSIONS},
-        )
-    pointers = "".join(f"{types[p]}* _{p.name}, " for p in types)
-    head = f"__global__ void {exercise.id}({pointers}long long _n)"
-    return f"{source('carray.cuh')}{c['preamble']}{head} {{ CIndexer _ind{{_n}}; {body} }}"
-
-
-def explain_compile_error(log: str, answer: Any) -> str:
-    """The compiler's first error, with the learner's line that it points at."""
-    found = re.search(r"(?m)^(.+?):(\d+):(?:\d+:)? (?:fatal )?error: (.*)", log)
-    if not found:
-        return f"It does not compile:\n{log[-1000:]}"
-    label, number, message = found[1], int(found[2]), found[3]
-    lines = texts(answer).get(label, "").split("\n")
-    if label in texts(answer) and number <= len(lines):
-        earlier = number > 1 and message.startswith("expected") and ";" in message
-        return (
-            f"It does not compile. Line {number} of {label}: {message}\n"
-            f"{number:>5} | {lines[number - 1].strip()}"
-            + "\nLikely cause: a missing semicolon, here or on the line before."
-            * earlier
-        )
-    return (
-        f"It does not compile: {message}\nLikely cause: a bracket that is not closed, "
-        "an unfinished expression, or parameters that differ from the stub's."
-    )
+    return [re.findall(r"\w+|\S", without_comments(c)) for c in texts(answer).values()]

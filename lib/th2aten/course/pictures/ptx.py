@@ -4,23 +4,18 @@ import re
 from collections import Counter
 from typing import Any
 
+from th2aten.launch.nvrtc import compile_text
+from th2aten.private import cupy_options
+
 
 def cupy_ptx(kernel: Any) -> str:
     """The H100's PTX for a cupy.ElementwiseKernel that has been called with one set of dtypes.
 
     CuPy keeps only machine code, so its generated source is compiled again, with its options.
     """
-    from cupy._core.core import assemble_cupy_compiler_options
-    from cupy_backends.cuda.libs import nvrtc
-
     code = "#include <cupy/complex.cuh>\n#include <cupy/carray.cuh>\n" + kernel.cached_code
     options = ("-arch=compute_90", "-ftz=true", "--device-as-default-execution-space")
-    program = nvrtc.createProgram(code, "kernel.cu", [], [])
-    try:
-        nvrtc.compileProgram(program, assemble_cupy_compiler_options(options))
-        return nvrtc.getPTX(program).decode()
-    finally:
-        nvrtc.destroyProgram(program)
+    return compile_text(code, "", cupy_options(*options), kernel.name).ptx
 
 
 def traffic(ptx: str) -> str:

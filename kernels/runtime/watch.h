@@ -1,0 +1,53 @@
+// What the simulator is given and what it hands back. simulator/trace.py mirrors these.
+#pragma once
+#include "entry.h"
+
+struct Touch {  // one access to global memory
+  uintptr_t address;
+  int block, thread, action, bytes;
+};
+
+struct Pointee { int size, alignment; };  // of a raw kernel's parameter; 0 if not known
+
+struct Watch {
+  uintptr_t code_begin, code_size;
+  const int* site_at;  // for each byte of code: 1 + the number of the call that returns there, or 0
+  const Pointee* pointees;  // for each region
+  uintptr_t arena_begin, arena_size;  // the copies of the arguments, with margins between them
+  long long recording, most_steps, steps;
+  Fault* faults;
+  long long fault_room, fault_count;
+  Touch* touches;
+  long long touch_room, touch_count;
+  void *totals, *rows;  // see counters.h
+};
+
+static Watch* watching;
+
+static inline int site_number(const void* site) {
+  uintptr_t offset = uintptr_t(site) - watching->code_begin;
+  return offset < watching->code_size ? watching->site_at[offset] : 0;
+}
+
+// Zeroed memory that lasts until the launch is over, however it ends.
+static void** borrowed;
+
+static void* borrow(size_t bytes) {
+  static char *next, *end;
+  bytes = (bytes + 15) & ~size_t(15);
+  if (!borrowed || size_t(end - next) < bytes) {
+    size_t size = 16 + (bytes > 1 << 22 ? bytes : 1 << 22);
+    void** chunk;
+    {
+      Shield shield;
+      if ((chunk = (void**)calloc(size, 1))) *chunk = borrowed, borrowed = chunk;
+    }
+    if (!chunk) job->fault = {TOO_LONG}, switch_stacks(&discarded, &home);
+    next = (char*)chunk + 16, end = (char*)chunk + size;
+  }
+  return (next += bytes) - bytes;
+}
+
+static void give_back() {
+  while (void** chunk = borrowed) borrowed = (void**)*chunk, free(chunk);
+}
