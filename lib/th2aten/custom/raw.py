@@ -174,7 +174,7 @@ def _check_fit(kernel: str, name: str, parameter: Parameter, arg: Any, value: An
     if array:
         if item is not None and not _reads_as(given, item):
             fix = f"pass an array of {item}, or a view as that if the bits are meant"
-            raise TypeError(f"{kernel}: `{name}` would misread an array of {given}; {fix}")
+            raise TypeError(f"{kernel}: `{name}` would misread {given}; {fix}")
     elif item is None or parameter.size != item.itemsize:  # a struct or a vector, as its bytes
         if given.itemsize != parameter.size:
             raise TypeError(
