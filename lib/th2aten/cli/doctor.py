@@ -6,6 +6,7 @@ import platform
 import sys
 import tempfile
 from collections.abc import Callable
+from contextlib import nullcontext
 
 import torch
 import typer
@@ -18,8 +19,21 @@ from th2aten.launch.cache import folder as cache_folder
 
 PACKAGES = (
     *("numpy", "scipy", "ml-dtypes", "matplotlib"),
-    *("jupyterlab", "ipykernel", "ipywidgets", "papermill", "nbconvert"),
+    *("jupyterlab", "ipykernel", "ipywidgets", "papermill", "nbconvert", "psutil"),
 )
+_FIRST_COMPILE = {
+    False: "Compiling two small kernels...",
+    True: "Compiling two small kernels. The first time, zig also builds its own libraries, which\n"
+    f"{'':22}can take minutes. That is done now, so that no lesson has to wait for it...",
+}
+_REVERSE = """
+extern "C" __global__ void reverse(float* x) {
+  __shared__ float tile[32];
+  tile[threadIdx.x] = x[threadIdx.x];
+  __syncthreads();
+  x[threadIdx.x] = tile[31 - threadIdx.x];
+}
+"""
 
 
 def doctor() -> None:
@@ -31,8 +45,11 @@ def doctor() -> None:
         _report("Lessons", _lessons),
         _report("Kernel cache", _cache),
     ]
-    compiles = _report("Host compiler", lambda: cpu.compiler().name)
-    healthy.append(compiles and _report("exp on the CPU", lambda: _try_exp("cpu")))
+    healthy.append(_report("Host compiler", lambda: cpu.compiler().name))
+    if healthy[-1]:
+        typer.echo(f"{'':22}{_FIRST_COMPILE[cpu.compiler().name == 'zig']}")
+        healthy.append(_report("exp on the CPU", lambda: _try_exp("cpu")))
+        healthy.append(_report("A barrier", _try_barrier))
     healthy.append(_report("GPU", _gpu))
     device = machine.choose_device() if healthy[-1] else None
     if device == "cuda":
@@ -115,6 +132,20 @@ def _try_exp(device: str) -> str:
     except Exception as error:
         raise RuntimeError(f"{error}\nFix: {_exp_fix(device)}") from None
     return "compiled, ran and agrees with torch"
+
+
+def _try_barrier() -> str:
+    """A kernel whose threads cooperate, run plainly and then as the exercises run it."""
+    reverse, x = ta.RawKernel(_REVERSE, "reverse"), torch.arange(32.0)
+    try:
+        for mode in nullcontext(), ta.simulate():
+            expected = x.flip(0)
+            with mode:
+                reverse((1,), (32,), (x,))
+            torch.testing.assert_close(x, expected)
+    except Exception as error:
+        raise RuntimeError(f"{error}\nFix: {_exp_fix('cpu')}") from None
+    return "a kernel with shared memory ran, also under ta.simulate"
 
 
 def _exp_fix(device: str) -> str:
