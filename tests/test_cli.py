@@ -608,6 +608,7 @@ def test_doctor_tries_a_kernel(device, all_installed):
     status, said = th2aten("doctor")
     assert status == 0, said
     assert f"ok    exp on the {'GPU' if device == 'cuda' else 'CPU'}" in said
+    assert "ok    A barrier" in said
 
 
 def test_doctor_reports_every_fault_with_its_fix(monkeypatch):
@@ -622,8 +623,10 @@ def test_doctor_reports_every_fault_with_its_fix(monkeypatch):
     status, said = th2aten("doctor")
     assert status == 1
     failed = [line[6:22].strip() for line in said.splitlines() if line.startswith("FAIL")]
-    assert failed == ["Packages", "Kernel cache", "exp on the CPU", "GPU"]
-    assert said.count("Fix: ") == 4
+    assert [name for name in failed if name != "A barrier"] == [
+        *("Packages", "Kernel cache", "exp on the CPU", "GPU")
+    ]  # the barrier fails too, unless an earlier test has loaded its kernel
+    assert said.count("Fix: ") == len(failed)
 
 
 @pytest.mark.slow

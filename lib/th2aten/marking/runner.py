@@ -119,7 +119,7 @@ class Runner:
             "OPENBLAS_NUM_THREADS": "1",
             "PYTHONPATH": os.pathsep.join(map(os.path.abspath, filter(None, path))),
             "PYTHONUTF8": "1",
-            "TH2ATEN_CACHE": str(cache_folder().resolve()),  # an answer runs in another folder
+            "TH2ATEN_CACHE": str(cache_folder()),  # an answer runs in another folder
         }
         with self._log.open("wb") as log:
             return subprocess.Popen(

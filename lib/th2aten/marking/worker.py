@@ -12,6 +12,7 @@ import os
 import pickle
 import signal
 import sys
+import tempfile
 import traceback
 from contextlib import suppress
 from pathlib import Path
@@ -29,7 +30,7 @@ from th2aten.marking.runner import LONGEST_WAIT, Job, Verdict
 
 
 def serve() -> None:
-    ta.exp(np.ones(1, np.float32))  # a machine that cannot compile is no learner's fault
+    _try_the_machine()
     shell = InteractiveShell.instance(config=Config(HistoryManager={"enabled": False}))
     jobs = os.fdopen(os.dup(0), "rb")
     nowhere = os.open(os.devnull, os.O_RDWR)
@@ -44,6 +45,14 @@ def serve() -> None:
         else:
             _attempt(job, folder, shell)
         (folder / "done").touch()
+
+
+def _try_the_machine() -> None:
+    """One that cannot compile or keep a kernel must end the marking, and not fail each answer."""
+    code = 'extern "C" __global__ void ready(float* x) { *x = 1; }'
+    with ta.simulate():
+        ta.RawKernel(code, "ready")((1,), (1,), (torch.zeros(1),))
+    tempfile.TemporaryFile(dir=os.environ["TH2ATEN_CACHE"]).close()
 
 
 def _in_a_copy(job: Job, folder: Path, shell: InteractiveShell) -> None:
