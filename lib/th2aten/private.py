@@ -49,3 +49,15 @@ def cupy_options(*options: str) -> tuple[str, ...]:
     from cupy._core.core import assemble_cupy_compiler_options
 
     return tuple(assemble_cupy_compiler_options(options))
+
+
+def dispatch_keys(tensor: torch.Tensor) -> str:
+    return repr(torch._C._dispatch_keys(tensor))
+
+
+def dispatch_table(op: str) -> str:
+    """A line for each key that has a kernel, with the place where it was registered."""
+    return torch._C._dispatch_dump_table(op)
+
+
+TorchDispatchMode = _python_dispatch.TorchDispatchMode

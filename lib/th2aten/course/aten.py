@@ -6,9 +6,9 @@ from importlib.resources import files
 from typing import Any
 
 import torch
-from torch.utils._python_dispatch import TorchDispatchMode
 
 from th2aten.course.show import show_code, table
+from th2aten.private import TorchDispatchMode, dispatch_keys, dispatch_table
 
 _FILES = {"native_functions.yaml": "ATen/native", "derivatives.yaml": "autograd"}
 
@@ -28,14 +28,14 @@ def show_entries(file: str, *ops: str) -> None:
 
 def keys(tensor: torch.Tensor) -> list[str]:
     """The tensor's dispatch keys, the highest first."""
-    return re.findall(r"\w+", repr(torch._C._dispatch_keys(tensor)))[:0:-1]
+    return re.findall(r"\w+", dispatch_keys(tensor))[:0:-1]
 
 
 def show_table(ops: list[Any], keys: list[str]) -> None:
     """For each key and op, the file that registered its kernel, or that the key is passed over."""
 
     def kernel(op: Any, key: str) -> str:
-        rows = torch._C._dispatch_dump_table(op.name())
+        rows = dispatch_table(op.name())
         row = re.search(rf"(?m)^{key}: (fallthrough )?registered at (?:.*[/\\])?([^:\n]+)", rows)
         return "no kernel" if not row else "falls through" if row[1] else row[2]
 

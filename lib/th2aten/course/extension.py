@@ -81,9 +81,8 @@ def _run(command: list[Any]) -> subprocess.CompletedProcess[str]:
 
 
 def _error(what: str, gist: str, done: subprocess.CompletedProcess[str]) -> CompileError:
-    error = CompileError(f"{what}:\n{gist.replace(str(TORCH / 'include') + os.sep, '')}")
-    error.log = done.stdout
-    return error
+    gist = gist.replace(f"{TORCH / 'include'}{os.sep}", "")
+    return CompileError(f"{what}:\n{gist}", done.stdout)
 
 
 def _command(device: str) -> list[str]:

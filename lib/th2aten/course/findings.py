@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import th2aten as ta
+from th2aten.bench.tables import escape
 from th2aten.course.fingerprint import EXPERIMENT
 from th2aten.files import RECORDED
 
@@ -19,12 +20,12 @@ def load(lesson: str, edition: int) -> dict[str, Any]:
     return {"findings": {}}
 
 
-def edit_notice(names: Sequence[str], label: str) -> str:
+def edit_notice(names: Sequence[str], label: str, tip: bool) -> str:
     what = ", ".join(name if name == EXPERIMENT else f"`{name}`" for name in names)
     return (
         f"> **This is not the result of your code.** You have edited {what}, and this machine "
         f"cannot run it. What follows is for the lesson's original, {label}."
-    )
+    ) + " To try a kernel of yours here, run it on CPU tensors inside `ta.simulate()`." * tip
 
 
 def simulated(launches: Callable[[], object]) -> str:
@@ -35,5 +36,5 @@ def simulated(launches: Callable[[], object]) -> str:
     if sim.faults:
         return f"{heading}```text\n{sim.faults[0]}\n```"
     return heading + "\n".join(
-        f"- `{launch.name}` has no fault. {launch.estimate()}" for launch in sim.launches
+        f"- `{launch.name}` has no fault. {escape(launch.estimate())}" for launch in sim.launches
     )

@@ -106,9 +106,10 @@ class _Part:
             return [value.func, value.args, value.keywords]
         if isinstance(value, type) and value.__module__ == self.namespace.get("__name__"):
             return [member for member in vars(value).values() if inspect.isroutine(member)]
-        if type(value).__module__.startswith("th2aten."):
+        if type(value).__module__.startswith(("th2aten.custom", "th2aten.course.extension")):
             texts = (getattr(value, name, None) for name in _TEXTS)
-            return [text for text in texts if isinstance(text, str)]
+            parameters = [(p.type, p.name) for p in getattr(value, "parameters", ())]
+            return [parameters, *(text for text in texts if isinstance(text, str))]
         function = inspect.unwrap(value) if inspect.isroutine(value) else value
         if not isinstance(function, FunctionType) or function.__globals__ is not self.namespace:
             return []
@@ -140,7 +141,7 @@ def _definition(code: CodeType) -> ast.AST | None:
     starts = {(line, column) for line, _, column, _ in code.co_positions()}
     for node in ast.walk(tree):
         if isinstance(node, ast.FunctionDef) and node.name == code.co_name:
-            if min(n.lineno for n in (node, *node.decorator_list)) == code.co_firstlineno:
+            if min([node.lineno, *(d.lineno for d in node.decorator_list)]) == code.co_firstlineno:
                 return node
         elif isinstance(node, ast.Lambda) and code.co_name == "<lambda>":  # a line may have two
             inside = (n for n in ast.walk(node.body) if isinstance(n, ast.expr))

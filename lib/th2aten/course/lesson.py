@@ -157,7 +157,7 @@ class Lesson:
             return value
         if simulate:
             say(findings.simulated(simulate))
-        say(findings.edit_notice(self._edited, label))
+        say(findings.edit_notice(self._edited, label, tip=not simulate and runs_here is None))
         return value
 
     def ptx(self, name: str, code: str, kernel: str) -> str:
