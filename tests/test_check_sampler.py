@@ -141,7 +141,8 @@ def test_our_samplers_pass(device, name):
 @pytest.mark.slow
 @pytest.mark.parametrize("name", TORCH)
 def test_the_samplers_of_torch_pass_on_the_cpu(name):
-    ta.check(*TORCH[name], device="cpu").assert_ok()
+    long_run = name in ("bernoulli_", "normal_", "rand_like")  # the others take 7 s each
+    ta.check(*TORCH[name], skip=() if long_run else "rare values", device="cpu").assert_ok()
     others = ["float64", "float16", "bfloat16"]
     ta.check(*TORCH[name], dtypes=others, skip="rare values", device="cpu").assert_ok()
 

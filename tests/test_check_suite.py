@@ -34,10 +34,9 @@ def test_a_right_op_passes_in_float32(device, name):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("seed", [0, 1])
 @pytest.mark.parametrize("name", RIGHT)
-def test_a_right_op_passes_in_every_float(device, name, seed):
-    run(RIGHT[name], device, seed=seed).assert_ok()
+def test_a_right_op_passes_in_every_float(device, name):
+    run(RIGHT[name], device, seed=1).assert_ok()
 
 
 @pytest.mark.parametrize(

@@ -20,7 +20,7 @@ Source = Callable[[Plan], Iterator[Sample]]
 @dataclass(frozen=True)
 class Case:
     name: str
-    source: Source  # of its samples, smallest first
+    source: Source  # of its samples, simplest first
     may_refuse: bool = False  # an op may turn down a layout, but not a size or a value
 
 
@@ -74,8 +74,11 @@ def second_call(plan: Plan) -> Iterator[Sample]:
 
 def large(plan: Plan) -> Iterator[Sample]:
     """Beyond the 270,336 threads that an H100 holds at once, and a grid's 65,535 rows."""
-    yield from each_of((300_007,), (70_000, 4), (3, 70_001), (4099, 2, 3))(plan)
-    yield from each_of((4100, 33), layout="transposed")(plan)
+    yield from each_of((300_007,), (70_000, 4), (3, 70_001))(plan)
+    yield from each_of((4099, 2, 3), (2, 4099, 3), (4100, 32))(plan)
+    yield from each_of((8195,), layout="sliced")(plan)
+    yield from each_of((17, 33, 35), layout="permuted 1-2-0")(plan)
+    yield from each_of((4100, 17), layout="transposed")(plan)
     if plan.pointwise and any(each.dtype is torch.float32 for each in plan.inputs):
         yield plain(*plan.draw((2**20 + 4096,)))
 

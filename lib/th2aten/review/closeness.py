@@ -61,9 +61,25 @@ class Judge:
             if wrong.any() and self.plan.atol is None:
                 wrong &= self.far(got, self.right, self.slack)
                 wrong &= self.far(got, self.exact.to(self.right.dtype), self.slack)
-            if wrong.any() and (self.sample.band or self.sample.subnormal):
+            if wrong.any():
                 wrong &= ~self.near_overflow(got)
+            while wrong.any() and self.right_alone(got, at := tuple(wrong.nonzero()[0])):
+                wrong[at] = False
         return wrong
+
+    def right_alone(self, got: Tensor, at: tuple[Tensor, ...]) -> bool:
+        """Whether the reference gives `got[at]` for those operands alone.
+
+        torch's vector code and its scalar code differ at extremes, as for sinh(89) and fmod.
+        """
+        if not self.pointwise or self.plan.gradients:
+            return False
+        operands = [x[at].view(1) for x in torch.broadcast_tensors(*self.sample.values)]
+        try:
+            alone = on_host(consult(self.plan, operands)[0][self.k]).to(got.dtype)
+        except Unchecked:
+            return False
+        return alone.shape == (1,) and not self.far(got[at].view(1), alone)
 
     def far(self, got: Tensor, right: Tensor, slack: Tensor | float = 0) -> Tensor:
         if torch.equal(got, right):
@@ -147,7 +163,13 @@ class Judge:
         """Where `got` is off only because the result, or a term of it, is at the dtype's end."""
         top, inputs = torch.finfo(self.right.dtype).max, self.sample.values
         fair = self.right.isinf() & (got != -self.right)
-        if self.pointwise:
+        if not self.plan.pointwise:  # what overflows once stays so, and inf - inf is anything
+            fair |= (self.exact.isfinite() & (self.exact.abs() > top)).any()
+            if not any(x.isnan().any() for x in inputs) and any(x.isinf().any() for x in inputs):
+                return self.right.isnan() & got.isinf()
+        if not self.sample.band and not self.sample.subnormal:
+            fair &= self.exact.isfinite() & (not self.plan.pointwise)
+        elif self.pointwise:
             fair |= torch.minimum(self.terms, self.sensitivity) > top
             if len(inputs) == 1:  # x * 3 / 4 is a sound way to write 0.75 * x
                 fair |= inputs[0].isfinite() & (inputs[0].abs() > top / 16)
@@ -159,25 +181,38 @@ def floating(x: Tensor) -> bool:
     return x.is_floating_point()
 
 
-def require_sound_reference(plan: Plan, band: int) -> None:
-    """Unchecked if the reference itself overflows or cancels, up to one band beyond `band`.
+def sums_squares(plan: Plan) -> bool:
+    """Whether a reduction overflows in float64 where a square does, as `std` does."""
+    inputs = [x.double() * 2.0**520 if floating(x) else x for x in plan.draw((8, 8))]
+    try:
+        return not plan.pointwise and not on_host(consult(plan, inputs)[0][0]).isfinite().all()
+    except Unchecked:
+        return False
+
+
+def require_sound_reference(plan: Plan, sample: Sample) -> None:
+    """Unchecked if the reference itself overflows or cancels, up to one band beyond the sample's.
 
     A reference is often a plain formula. Its float32 results, held against its float64 ones,
     show how far from ordinary magnitudes it can be believed.
     """
+    band = sample.band
+    sign, edges = (1, values.LARGE) if band > 0 else (-1, values.TINY)
+    if (sample.subnormal or abs(edges[abs(band)]) > 50) and sums_squares(plan):
+        # On a CPU torch sums the squares of floats in doubles. On a GPU it does not.
+        raise Unchecked("the reference sums squares, which leave the range of the dtype")
     single = (
         replace(x, dtype=torch.float32) if x.dtype.is_floating_point else x for x in plan.inputs
     )
     plan = replace(plan, inputs=tuple(single))
-    sign, edges = (1, values.LARGE) if band > 0 else (-1, values.TINY)
-    for step in range(1, min(abs(band) + 2, len(edges))):
-        for sample in values.magnitudes(plan, sign * step):
+    for step in range(1, min(abs(band) + 2, len(edges)) if band else 0):
+        for trial in values.magnitudes(plan, sign * step):
             try:
-                results, _ = consult(plan, sample.values)
+                results, _ = consult(plan, trial.values)
             except Unchecked:
                 continue
             for k, result in enumerate(results):
-                judge = Judge(plan, sample, k, right := on_host(result, torch.float32))
+                judge = Judge(plan, trial, k, right := on_host(result, torch.float32))
                 if floating(right) and judge.far(right, judge.exact.float(), judge.slack).any():
                     raise Unchecked(
                         "the reference itself loses its accuracy at magnitudes near "

@@ -68,7 +68,7 @@ def row(plans: Sequence[Plan], case: Case, sound: bool, picky: bool) -> Cell:
             continue
         if fault is None:
             passed += 1
-        elif fault.kind == "refuses" and (case.may_refuse or (picky and sample.ndim > plan.rank)):
+        elif fault.kind == "refuses" and (case.may_refuse or (picky and is_laid_out(plan, sample))):
             refusal = refusal or f"the candidate refuses, with {fault.detail}"
         else:
             if case.name in ("awkward sizes", "large"):
@@ -81,6 +81,10 @@ def row(plans: Sequence[Plan], case: Case, sound: bool, picky: bool) -> Cell:
     if passed:
         return Cell("pass", gap and f"in part, as {gap}")
     return Cell("-", gap or "no such value fits the dtype and the range")
+
+
+def is_laid_out(plan: Plan, sample: Sample) -> bool:
+    return sample.ndim > plan.rank or set(sample.layouts) != {"contiguous"}
 
 
 def shrink(plan: Plan, sample: Sample, fault: Fault) -> tuple[Sample, Fault]:

@@ -73,8 +73,21 @@ def probe(plan: Plan, inplace: bool | None) -> Plan:
     written = [k for k, x in enumerate(values) if not torch.equal(x, after[k].cpu())]
     if written and inplace is None and plan.out is None:
         plan = replace(plan, target=written[0])
+    if is_rounding(values, first) and plan.rtol is None and plan.atol is None:
+        plan = replace(plan, rtol=0, atol=0)  # or any float32 above 2²⁰ could be off by one
     predicate = first.numel() == 1 and not first.is_floating_point()
     return replace(plan, rank=len(shape), pointwise=is_pointwise(trying), predicate=predicate)
+
+
+def is_rounding(values: Sequence[Tensor], result: Tensor) -> bool:
+    x = values[0]
+    if (
+        len(values) > 1
+        or not x.is_floating_point()
+        or (result.shape, result.dtype) != (x.shape, x.dtype)
+    ):
+        return False
+    return torch.equal(result, result.round()) and 0 < float((result - x).abs().max()) <= 1
 
 
 def is_pointwise(plan: Plan) -> bool:

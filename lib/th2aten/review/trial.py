@@ -142,8 +142,8 @@ def wrong_values(
     wrong = Judge(plan, sample, k, right).wrong(got)
     if not wrong.any():
         return None
-    if sample.band:
-        require_sound_reference(plan, sample.band)
+    if sample.band or sample.subnormal:
+        require_sound_reference(plan, sample)
     index = tuple(wrong.nonzero()[0].tolist())
     lined_up = torch.broadcast_tensors(*sample.values) if plan.pointwise else ()
     operands = tuple(x[index] for x in lined_up if x.shape == right.shape)

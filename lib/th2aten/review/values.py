@@ -212,7 +212,8 @@ def tiny_magnitudes(plan: Plan) -> Iterator[Sample]:
 def needles(plan: Plan, shape: Shape) -> Iterator[Sample]:
     """One or two elements that decide a reduction. Among random values, a lost one hides."""
     n = math.prod(shape)
-    for hay, needle, places in ((0, 5, [n - 1]), (0, 5, [n // 3, n - 2]), (1, 0, [n - 1])):
+    kinds = [(0, 5, [n - 1]), (0, 5, [n // 3, n - 2]), (1, 0, [n - 1])]
+    for hay, needle, places in kinds[: 3 if n < 2**15 else 2]:  # float16 cannot count so many ones
         values = [each.tensor(each.nearest(hay)).repeat(n) for each in plan.inputs]
         for x, each in zip(values, plan.inputs, strict=True):
             x[places] = each.tensor(each.nearest(needle))
