@@ -1,5 +1,7 @@
 """Each exercise passes right answers, and fails wrong ones with a message that helps."""
 
+from inspect import isfunction
+
 import numpy as np
 import pytest
 import torch
@@ -7,58 +9,55 @@ from exercise_attempts import ALSO_RIGHT, WRONG, edited, solution, stub
 
 from th2aten import ElementwiseKernel, ReductionKernel
 from th2aten.course.exercises import EXERCISES, Exercises, WrongAnswer
-from th2aten.course.exercises.answers import program
-from th2aten.course.exercises.judge import judge
+from th2aten.course.exercises.answers import kernel_name
+from th2aten.course.exercises.verify import verify
 from th2aten.launch.nvrtc import compile_kernel
 
-IN_C = [id for id, exercise in EXERCISES.items() if exercise.cases != "python"]
+IN_C = [id for id in EXERCISES if not isfunction(stub(id))]
+RAW = [id for id in IN_C if isinstance(stub(id), str)]
+QUICK = {"bounds_guard", "first_elementwise", "first_reduction"}  # one of each kind
 
 
-def attempts(table, quick):
-    """The first `quick` attempts at each exercise in C are not marked slow."""
-    return [
-        pytest.param(
-            id, *edit, id=f"{id}-{k}", marks=[pytest.mark.slow] * (id in IN_C and k >= quick)
-        )
-        for id, edits in table.items()
-        for k, edit in enumerate(edits)
-    ]
+def param(id, *more, number=0):
+    """Each answer in C costs a compile, so few are tried by default."""
+    slow = id in IN_C and (id not in QUICK or number > 1)
+    name = f"{EXERCISES[id].lesson}-{id}-{number}"
+    return pytest.param(id, *more, id=name, marks=[pytest.mark.slow] * slow)
 
 
-def test_every_exercise_has_attempts():
-    assert all(len(WRONG[id]) >= 2 and ALSO_RIGHT[id] for id in EXERCISES)
+def attempts(table):
+    return [param(id, *edit, number=k) for id in table for k, edit in enumerate(table[id])]
 
 
-@pytest.mark.parametrize("id", EXERCISES)
-def test_the_solution_passes(id, capsys):
-    Exercises("strict").check(id, solution(id))
-    assert capsys.readouterr().out.startswith(f"{id}: passed all")
+@pytest.mark.parametrize(
+    "id", [pytest.param(id, id=f"{e.lesson}-{id}") for id, e in EXERCISES.items()]
+)
+def test_every_exercise_has_attempts(id):
+    assert len(WRONG[id]) >= 2 and ALSO_RIGHT[id]
 
 
-@pytest.mark.slow
-@pytest.mark.parametrize("id", EXERCISES)
-def test_the_stub_runs_and_fails_its_cases(id):
-    verdict = judge(EXERCISES[id], stub(id))
-    assert verdict.case and "Likely cause" in verdict.problem
+@pytest.mark.parametrize("id", [param(id) for id in EXERCISES])
+def test_the_solution_passes_and_the_stub_runs_and_fails(id):
+    assert "did not compile" not in verify(EXERCISES[id]).problem
 
 
-@pytest.mark.parametrize(("id", "old", "new", "message"), attempts(WRONG, quick=1))
+@pytest.mark.parametrize(("id", "old", "new", "message"), attempts(WRONG))
 def test_a_wrong_answer_is_explained(id, old, new, message):
     with pytest.raises(WrongAnswer, match=f"(?s){message}"):
         Exercises().check(id, edited(id, old, new))
 
 
-@pytest.mark.parametrize(("id", "old", "new"), attempts(ALSO_RIGHT, quick=0))
+@pytest.mark.parametrize(("id", "old", "new"), attempts(ALSO_RIGHT))
 def test_another_right_answer_passes(id, old, new, capsys):
     Exercises().check(id, edited(id, old, new))
-    assert "passed all" in capsys.readouterr().out
+    assert f"{id}: passed" in capsys.readouterr().out
 
 
-@pytest.mark.parametrize("id", IN_C)
+@pytest.mark.parametrize("id", [param(id) for id in RAW])
 def test_stub_and_solution_are_valid_cuda(id):
     pytest.importorskip("cupy")
     for answer in (stub(id), solution(id)):
-        assert ".entry" in compile_kernel(program(EXERCISES[id], answer), id, 75).ptx
+        assert ".entry" in compile_kernel(answer, kernel_name(EXERCISES[id], answer), 75).ptx
 
 
 @pytest.mark.slow

@@ -33,7 +33,7 @@ def run(*sources):
 def test_lessons_01_to_09_have_two_or_more_each():
     counts = Counter(exercise.lesson[:2] for exercise in EXERCISES.values())
     assert all(counts[f"0{k}"] >= 2 for k in range(1, 10))
-    assert RELEASED.keys() == EXERCISES.keys()
+    assert RELEASED.keys() <= EXERCISES.keys()
 
 
 @pytest.mark.parametrize("id", EXERCISES)

@@ -10,7 +10,7 @@ import sys
 
 import typer
 
-from th2aten.cli import bench, doctor, lab, mark, run
+from th2aten.cli import bench, doctor, lab, mark, run, verify
 from th2aten.cli.errors import plain_errors
 
 app = typer.Typer(
@@ -34,5 +34,6 @@ app.command(context_settings=_PASS_ON)(plain_errors()(lab.lab))
 app.command()(plain_errors()(run.run))
 app.command()(plain_errors()(mark.mark))
 app.command()(plain_errors()(mark.progress))
+app.command()(plain_errors()(verify.verify))
 app.command()(plain_errors()(bench.bench))
 app.command()(plain_errors()(doctor.doctor))

@@ -1,8 +1,9 @@
 """Finds which thread of a raw kernel wrote which element, from the simulator's trace."""
 
 import math
+import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -28,6 +29,10 @@ class Writes:
 
     size: int
     writers: dict[int, list[tuple[int, int]]]
+    shape: tuple[int, ...] = ()
+    grid: tuple[int, ...] = (1,)
+    block: tuple[int, ...] = (1,)
+    stray_reads: dict[str, list[int]] = field(default_factory=dict)  # indices, by array
 
     @property
     def missed(self) -> list[int]:
@@ -45,12 +50,27 @@ class Writes:
         size, missed, twice, outside = self.size, self.missed, self.twice, self.outside
         return f"Writes({size=}, {missed=}, {twice=}, {outside=})"
 
+    def who(self, block: int, thread: int) -> str:
+        return f"thread {_position(thread, self.block)} of block {_position(block, self.grid)}"
+
+    @property
+    def _per_row(self) -> int:
+        """A matrix is drawn as one, if it is narrow enough."""
+        narrow = len(self.shape) == 2 and 1 < self.shape[1] <= PER_ROW >= self.shape[0]
+        return self.shape[1] if narrow else PER_ROW
+
+    @property
+    def fits(self) -> bool:
+        """Whether its picture is worth showing unasked."""
+        matrix = len(self.shape) == 2 and min(self.shape) > 1 and max(self.shape) <= PER_ROW
+        return matrix or 1 < self.size <= 4 * PER_ROW
+
     def _cells(self) -> list[int]:
         return sorted([*range(self.size), *self.outside[:PER_ROW]])
 
     @property
     def figsize(self) -> tuple[float, float]:
-        return 8.5, 0.85 + 0.72 * math.ceil(len(self._cells()) / PER_ROW)
+        return 8.5, 0.85 + 0.72 * math.ceil(len(self._cells()) / self._per_row)
 
     def plot(self, title: str = "Which thread wrote which element", ax: Any = None) -> None:
         """Draw one box for each element: its index above, its block and thread inside."""
@@ -60,16 +80,17 @@ class Writes:
             import matplotlib.pyplot as plt
 
             _, ax = plt.subplots(figsize=self.figsize, layout="constrained")
-        cells, outside = self._cells(), self.outside
+        cells, outside, width = self._cells(), self.outside, self._per_row
         never, several, stray = FAULTS.values()
         for place, index in enumerate(cells):
-            x, y = place % PER_ROW, place // PER_ROW * 1.45
+            x, y = place % width, place // width * 1.45
             writers = self.writers.get(index, [])
             style, label = never, ""
             if len(writers) == 1:
                 block, thread = writers[0]
                 style = {"facecolor": BLOCK_COLOURS[block % len(BLOCK_COLOURS)]}
-                label = f"b{block}\nt{thread}"
+                label = f"b{_position(block, self.grid)}\nt{_position(thread, self.block)}"
+                label = re.sub("[() ]", "", label)
             elif writers:
                 style, label = several, f"×{len(writers)}"
             style = stray if index in outside else style
@@ -84,18 +105,27 @@ class Writes:
             key += [Patch(**style, label=f"{label} ({len(found)})")] if found else []
         placing = {"loc": "upper left", "bbox_to_anchor": (0, 0), "borderaxespad": 0, "ncols": 4}
         ax.legend(handles=key, frameon=False, fontsize=8, columnspacing=1, **placing)
-        ax.set(xlim=(0, PER_ROW), ylim=(math.ceil(len(cells) / PER_ROW) * 1.45 - 0.35, -0.45))
+        ax.set(xlim=(0, PER_ROW), ylim=(math.ceil(len(cells) / width) * 1.45 - 0.35, -0.45))
         ax.set_title(title, loc="left", size=11)
         ax.set_axis_off()
 
 
-def writes_to(array: str, size: int, launch: Report) -> Writes:
+def _position(number: int, sizes: tuple[int, ...]) -> str:
+    """A thread's or a block's number, as (x, y) if there is more than an x."""
+    used = max((d + 1 for d, size in enumerate(sizes) if size > 1), default=1)
+    if used == 1:
+        return str(number)
+    return str(tuple(int(k) for k in np.unravel_index(number, sizes[:used], order="F")))
+
+
+def writes_to(array: str, shape: tuple[int, ...], launch: Report) -> Writes:
     """From a simulated launch, who wrote the argument of that name."""
-    writers: dict[int, set[tuple[int, int]]] = {}
+    found: dict[int, set[tuple[int, int]]] = {}
     for access in launch.accesses:
         if access.array == array and access.action != "load":
-            writers.setdefault(access.index, set()).add((access.block, access.thread))
-    return Writes(size, {i: sorted(writers[i]) for i in sorted(writers)})
+            found.setdefault(access.index, set()).add((access.block, access.thread))
+    writers = {i: sorted(found[i]) for i in sorted(found)}
+    return Writes(math.prod(shape), writers, shape, launch.grid, launch.block)
 
 
 def who_wrote(
@@ -130,4 +160,4 @@ def who_wrote(
     for fault in launch.faults:  # a picture can show stray and double writes, and nothing else
         if fault.kind not in ("out-of-bounds", "race"):
             raise fault
-    return writes_to(launch.trace.launch.given[out].name, values[out].size, launch)
+    return writes_to(launch.trace.launch.given[out].name, (values[out].size,), launch)

@@ -1,7 +1,16 @@
-"""Exercises that check themselves. The *.toml files hold their text, and cases_*.py their tests."""
+"""Exercises that check themselves. The *.toml files hold them: see docs/exercises.md."""
 
-from th2aten.course.exercises.catalog import EXERCISES, cells
+from th2aten.course.exercises.catalog import EXERCISES, load
 from th2aten.course.exercises.checker import Exercises
-from th2aten.course.exercises.verdict import WrongAnswer
+from th2aten.course.exercises.notebook import cells, notebook_cells
+from th2aten.course.exercises.verdict import NotAttempted, WrongAnswer
 
-__all__ = ["EXERCISES", "Exercises", "WrongAnswer", "cells"]
+__all__ = [
+    "EXERCISES",
+    "Exercises",
+    "NotAttempted",
+    "WrongAnswer",
+    "cells",
+    "load",
+    "notebook_cells",
+]

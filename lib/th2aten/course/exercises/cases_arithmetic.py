@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from th2aten.course.exercises.harness import Kernel
-from th2aten.course.exercises.verdict import expect
+from th2aten.course.exercises.old_harness import Kernel
+from th2aten.course.exercises.old_verdict import expect
 
 
 def floats(*values: float) -> np.ndarray:

@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from th2aten.course.exercises.harness import Kernel, blank
-from th2aten.course.exercises.verdict import expect, wrong
+from th2aten.course.exercises.old_harness import Kernel, blank
+from th2aten.course.exercises.old_verdict import expect, wrong
 
 
 def distinct(n: int, seed: int = 0) -> np.ndarray:

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from numbers import Real
 from typing import Any
 
-from th2aten.course.exercises.verdict import Verdict, wrong
+from th2aten.course.exercises.old_verdict import Verdict, wrong
 
 
 def call(answer: Callable[..., Any], verdict: Verdict, case: str, *arguments: Any) -> Any:

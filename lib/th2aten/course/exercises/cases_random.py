@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from th2aten.course.exercises.harness import Kernel
-from th2aten.course.exercises.verdict import expect, wrong
+from th2aten.course.exercises.old_harness import Kernel
+from th2aten.course.exercises.old_verdict import expect, wrong
 
 UNIFORM = ((np.arange(1024) * 389 + 300) % 1024 + 0.5).astype(np.float32) / 1024
 

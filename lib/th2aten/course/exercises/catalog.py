@@ -1,35 +1,30 @@
-"""The exercises as data, and the notebook cells of each."""
+"""The exercises that are known: the course's, in the order of the lessons, then any loaded."""
 
-import tomllib
-from dataclasses import dataclass, field
 from pathlib import Path
 
+from th2aten.course.exercises.file import Exercise, read
 
-@dataclass(frozen=True)
-class Exercise:
-    """Copies of the lessons outlive a release, so an id, a stub and its task never change."""
-
-    id: str
-    lesson: str  # the notebook's name, such as "04_exp"
-    title: str
-    minutes: int
-    cases: str  # the function `id` in cases_<this>.py tests an answer
-    task: str
-    hints: list[str]
-    stub: str  # like the solution, a cell that defines `variable`
-    solution: str = field(repr=False)
-    reason: str = field(repr=False)
-
-    @property
-    def variable(self) -> str:
-        return f"my_{self.id}"
+FOLDER = Path(__file__).resolve().parent
+EXERCISES: dict[str, Exercise] = {}
 
 
-EXERCISES = {
-    id: Exercise(id, path.stem, **fields)
-    for path in sorted(Path(__file__).parent.glob("*.toml"))
-    for id, fields in tomllib.loads(path.read_text(encoding="utf-8")).items()
-}
+def load(path: str | Path) -> dict[str, Exercise]:
+    """Add the exercises of a TOML file, in place of those from an earlier copy of it."""
+    found = read(Path(path).expanduser())
+    home = next(iter(found.values())).file.path
+    earlier = {id for id, known in EXERCISES.items() if _is_copy(home, known.file.path)}
+    for id in found:
+        if id in EXERCISES and id not in earlier:
+            other = EXERCISES[id].file.path.name
+            raise found[id].file.mistake((id,), f"{other} has this id already. Choose another.")
+    for id in earlier - found.keys():
+        del EXERCISES[id]
+    EXERCISES.update(found)
+    return found
+
+
+def _is_copy(new: Path, old: Path) -> bool:
+    return new == old or (new.name == old.name and old.parent != FOLDER)
 
 
 def find(id: str) -> Exercise:
@@ -38,19 +33,5 @@ def find(id: str) -> Exercise:
     return EXERCISES[id]
 
 
-def cells(id: str) -> list[tuple[str, str]]:
-    """The (cell type, source) of an exercise's task, stub, check and way to the solution."""
-    exercise = find(id)
-    task = [
-        f"### Exercise: {exercise.title}",
-        f"*About {exercise.minutes} minutes. Your answer is checked on the CPU, on every machine.*",
-        exercise.task.strip(),
-    ]
-    for number, hint in enumerate(exercise.hints, 1):
-        task.append(f"<details><summary>Hint {number}</summary>\n\n{hint}\n\n</details>")
-    return [
-        ("markdown", "\n\n".join(task)),
-        ("code", exercise.stub.strip()),
-        ("code", f'lesson.exercises.check("{id}", {exercise.variable})'),
-        ("markdown", f'For the solution, run `lesson.exercises.solution("{id}")` in a new cell.'),
-    ]
+for _path in sorted(FOLDER.glob("[!.]*.toml")):
+    load(_path)

@@ -1,15 +1,15 @@
 """What a lesson calls: check an answer, or show a solution."""
 
 import io
+from pathlib import Path
 from typing import Any
 
 from IPython.core.getipython import get_ipython
 from IPython.display import Image, Markdown, display
 
-from th2aten.course.exercises import answers
-from th2aten.course.exercises.catalog import find
+from th2aten.course.exercises import answers, catalog
 from th2aten.course.exercises.judge import judge
-from th2aten.course.exercises.verdict import WrongAnswer
+from th2aten.course.exercises.verdict import NotAttempted, Picture, WrongAnswer
 from th2aten.course.threads import Writes
 
 MODES = ("learn", "strict", "solutions")
@@ -28,31 +28,33 @@ class Exercises:
     def __repr__(self) -> str:
         return f"Exercises({self.mode!r})"
 
+    def load(self, path: str | Path) -> None:
+        """Add the exercises of an instructor's file. See docs/exercises.md."""
+        catalog.load(path)
+
     def check(self, id: str, answer: Any) -> None:
         """Say that the answer passed or was not attempted, or raise WrongAnswer."""
-        exercise = find(id)
-        stub = answers.define(exercise, exercise.stub)
+        exercise = catalog.find(id)
+        stub = answers.define(exercise, "stub")
         answer, whose = answers.same_form(exercise, answer, stub), ""
         if answers.essence(answer) == answers.essence(stub):
             note = f"{id}: not attempted. Edit the cell above, run it, then run this one."
             if self.mode == "strict":
-                raise WrongAnswer(note)
+                raise NotAttempted(note)
             if self.mode == "learn":
                 return print(note)
-            answer, whose = answers.define(exercise, exercise.solution), "the solution "
+            answer, whose = answers.define(exercise, "solution"), "the solution "
         verdict = judge(exercise, answer)
-        # A picture of an earlier case, which passed, would mislead beside a failure.
-        if verdict.picture and (not verdict.problem or verdict.picture[0] == verdict.case):
-            case, writes = verdict.picture
-            _draw(writes, f"{whose.strip() or 'your kernel'}: {case}".capitalize())
+        if verdict.picture and (not verdict.problem or verdict.picture.case == verdict.case):
+            _draw(verdict.picture, whose.strip().capitalize() or "Your kernel")
         if verdict.problem:
-            case = f"Case: {verdict.case}.\n" if verdict.case else ""
-            raise WrongAnswer(f"{id} is not right yet.\n{case}{verdict.problem}")
-        print(f"{id}: {whose}passed all {verdict.cases} cases.")
+            raise WrongAnswer(f"{id} is not right yet.\n{verdict}")
+        cases = "its one case" if verdict.cases == 1 else f"all {verdict.cases} cases"
+        print(f"{id}: {whose}passed {cases}.")
 
     def solution(self, id: str) -> None:
         """Show the solution, and the reason for it."""
-        exercise = find(id)
+        exercise = catalog.find(id)
         text = f"```python\n{exercise.solution.strip()}\n```\n\n{exercise.reason.strip()}"
         if _in_notebook():
             display(Markdown(text))
@@ -64,12 +66,19 @@ def _in_notebook() -> bool:
     return hasattr(get_ipython(), "kernel")
 
 
-def _draw(writes: Writes, title: str) -> None:
-    """Show the picture now, ahead of any error, and leave pyplot's figures alone."""
-    if _in_notebook():
-        from matplotlib.figure import Figure
+def _draw(picture: Picture, whose: str) -> None:
+    """Show the picture now, ahead of any error, and leave pyplot's figures as they were."""
+    if not _in_notebook():
+        return
+    import matplotlib.pyplot as plt
 
-        figure, png = Figure(writes.figsize, layout="constrained"), io.BytesIO()
-        writes.plot(title, figure.add_subplot())
-        figure.savefig(png, format="png", dpi=100, facecolor="white")
-        display(Image(png.getvalue(), metadata={"alt": f"{title}: {writes}"}))
+    title, png = f"{whose}: {picture.case}", io.BytesIO()
+    if isinstance(picture.of, Writes):
+        picture.of.plot(title.replace("$", r"\$"))
+        alt = f"{title}: {picture.of}"
+    else:
+        picture.of.plot(picture.line)
+        alt = f"{title}: what one warp touched on line {picture.line}"
+    plt.gcf().savefig(png, format="png", dpi=100, facecolor="white")
+    plt.close()
+    display(Image(png.getvalue(), metadata={"alt": alt}))

@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 
 import th2aten as ta
-from th2aten.course.exercises.verdict import Verdict, wrong
+from th2aten.course.exercises.old_verdict import Verdict, wrong
+from th2aten.course.exercises.verdict import Picture
 from th2aten.course.threads import Writes, writes_to
 from th2aten.simulator import Report, Simulation, TooLarge
 
@@ -70,9 +71,9 @@ class Kernel:
         launch = self._simulate(case, lambda: self.kernel((blocks,), (threads,), values))
         name = launch.trace.launch.given[list(args).index(out)].name
         if traced:
-            self.writes = writes_to(name, args[out].size, launch)
+            self.writes = writes_to(name, (args[out].size,), launch)
             if self.writes.size <= MOST_DRAWN:
-                self.verdict.picture = case, self.writes
+                self.verdict.picture = Picture(case, self.writes)
         self._passed(launch)
         for to in launch.accesses:
             if to.action != "load" and to.array != name:
