@@ -6,11 +6,13 @@
 #define __syncthreads_count(...) host::barrier(__COUNTER__, __VA_ARGS__)
 #define __syncthreads_or(...) host::some(host::barrier(__COUNTER__, __VA_ARGS__))
 #define __syncthreads_and(...) host::none(host::barrier(__COUNTER__, !(__VA_ARGS__)))
+#define __syncwarp(...) host::sync(host::meet(host::mask_of(__VA_ARGS__), 0, -1).lanes)
 #define __activemask() host::active(__COUNTER__)
 
 namespace host {
 
 HOST_INLINE void sync(int) {}
+HOST_INLINE unsigned mask_of(unsigned mask = ~0u) { return mask; }
 HOST_INLINE int some(int votes) { return votes != 0; }
 HOST_INLINE int none(int votes) { return votes == 0; }
 
@@ -50,7 +52,6 @@ HOST_INLINE void __threadfence() { host::fence(); }
 HOST_INLINE void __threadfence_block() { host::fence(); }
 HOST_INLINE void __threadfence_system() { host::fence(); }
 HOST_INLINE void __nanosleep(unsigned) {}
-HOST_INLINE void __syncwarp(unsigned mask = ~0u) { host::meet(mask, 0, -1); }
 
 template <class T> HOST_INLINE T __shfl_sync(unsigned mask, T value, int from, int width = 32) {
   return host::shuffle(mask, value, (host::lane() & -width) | (from & (width - 1)));

@@ -4,7 +4,7 @@
 #include "rescue.h"
 #include "scheduler.h"
 
-enum Manner { PLAIN, VOLATILE, COMPARING, BULK };
+enum Manner { PLAIN, VOLATILE, COMPARING, BULK, PIECES };  // PIECES + n: in pieces of n bytes
 
 namespace watch {
 static void access(const Region&, uintptr_t at, uintptr_t bytes, int action, int manner, const void* site);
@@ -106,6 +106,19 @@ void __tsan_write_range(void* at, size_t n) { check(at, n, WRITE, BULK, CALLER);
 void* __tsan_memcpy(void* to, const void* from, size_t n) { return checked_copy(to, from, n, CALLER); }
 void* __tsan_memmove(void* to, const void* from, size_t n) { return checked_copy(to, from, n, CALLER); }
 void* __tsan_memset(void* to, int byte, size_t n) { return checked_fill(to, byte, n, CALLER); }
+
+// A struct's copy under clang, as the accesses that a GPU would make: see launch/assembly.py.
+void host_copy(char* to, const char* from, size_t bytes, size_t alignment) {
+  size_t bits = bytes | alignment | 16, width = bits & -bits;
+  for (int action = READ; action <= WRITE; action++) {
+    const char* at = action == READ ? from : to;
+    if (!job || is_private(uintptr_t(at), bytes)) continue;
+    if (uintptr_t(at) % width) misaligned(uintptr_t(at), width, action, CALLER);
+    check(at, bytes, action, width == bytes ? PLAIN : PIECES + width, CALLER);
+  }
+  memmove(to, from, bytes);
+}
+
 void __tsan_vptr_update(void* at, void*) { check(at, 8, WRITE, PLAIN, CALLER); }
 void __tsan_vptr_read(void* at) { check(at, 8, READ, PLAIN, CALLER); }
 void __tsan_init() {}

@@ -107,6 +107,7 @@ static void count_request(int warp, const Request& request, bool is_volatile) {
 // An instruction moves 1, 2, 4, 8 or 16 aligned bytes. A struct may take several.
 static void count_access(int warp, const Event& event, Request& request) {
   uintptr_t bits = event.bytes | 16;
+  if (event.manner > PIECES) bits |= event.manner - PIECES;
   if (event.manner == BULK) {
     EACH_LANE(lane, request.lanes) bits |= request.address[lane];
     Pointee type = watching->pointees[event.region];

@@ -17,7 +17,7 @@ GAP = 1 << 18  # bytes after each shared array, so that an overrun does not land
 SPACES = {1024: "shared", 10: "shared", 512: "constant", 9: "constant"}  # by alignment, or its log
 
 FILE = re.compile(r'\.(?:file\s+(\d+)\s+(?:".*?"\s+)?|cv_file\s+(\d+)\s+)"(.*?)"')
-PLACE = re.compile(r"\.(?:loc|cv_loc\s+\d+)\s+(\d+)\s+(\d+)")
+PLACE = re.compile(r"\.(?:loc|cv_loc\s+\d+)\s+(\d+)\s+(\d+)\s*(\d*)")
 SECTION = re.compile(r"\.(?:section\s+(\S+)|(text|data|bss)\b)")
 NOT_DATA = re.compile(r"text|debug|DWARF|eh_frame|note|[xp]data|init_|ctors|CRT|llvm|refptr")
 ALIGN = re.compile(r"\.(?:p2|b)?align\s+(\d+)")
@@ -29,10 +29,27 @@ BLANK = re.compile(r"(\.(?:l?comm\s+|zerofill\s+\w+,\w+,)([\w.$]+),\s*)(\d+)(,\s
 CALL = re.compile(r"(?:callq?|bl)\s+(\S+)")
 ACCESS = re.compile(r"__tsan_(?:unaligned_)?(?:read|write)")
 CONVERSION = re.compile(r"v?cvtts[sd]2si[lq]?\s.*,\s*(%\w+)")
+COPY = re.compile(
+    r"@llvm\.memcpy\S+\((ptr|i8\*) align (\d+) (.+), \1 align (\d+) (.+), i64 (\d+), i1 \w+\)"
+)
 CORRECTION = (  # see kernels/runtime/casts.h
     "cmp host_cast_wrong(%rip), {0}\ncmove host_cast_right(%rip), {0}\n"
     "movq $0, host_cast_wrong(%rip)\nmovq $0, host_cast_right(%rip)"
 )
+
+
+def with_aligned_copies(llvm: str) -> str:
+    """clang copies a float4 as it does any 16 bytes. Make its copies say how they are aligned."""
+
+    def call(found: re.Match[str]) -> str:
+        pointer, to_alignment, to, from_alignment, source, size = found.groups()
+        alignment = min(int(to_alignment), int(from_alignment))
+        return f"@host_copy({pointer} {to}, {pointer} {source}, i64 {size}, i64 {alignment})"
+
+    pointers = {found[0] for found in COPY.findall(llvm)}  # as this version spells them
+    return COPY.sub(call, llvm) + "".join(
+        f"declare void @host_copy({p}, {p}, i64, i64)\n" for p in pointers
+    )
 
 
 def marked_up(
@@ -71,23 +88,27 @@ def _mark_calls(
     place: tuple[str, int] | None = None
     marked: list[str] = []
     sites: list[tuple[str, int]] = []
+    column, merged = 0, False
     clang, x86 = tool.defines("__clang__"), tool.defines("__x86_64__")
     for line in map(str.strip, lines):
         if found := FILE.match(line):
             files[found[1] or found[2]] = re.split(r"[/\\]", found[3])[-1]
         elif found := PLACE.match(line):
             here = files[found[1]], int(found[2])
-            place = here if here in visible else place
+            if here in visible:
+                place, column = here, int(found[3] or 0)
+            merged = here[1] == 0  # code that belongs to several lines
         elif line.startswith((".cfi_endproc", ".seh_endproc")):
             place = None
         elif found := CALL.match(line):
-            named = set(re.findall(r"(\w+)\s*\[", visible[place])) if place else set()
+            bounds = place and "handle_out_of_bounds" in line
+            named = _indexed(visible[place], column) if place and bounds else set()
             # A shared array's rows may be read as one, and its real bounds are checked anyway.
-            if unwanted.search(line) or ("handle_out_of_bounds" in line and named & shared_names):
+            if unwanted.search(line) or named & shared_names:
                 continue
             if clang:  # older ones leave these to the sanitizer's library
                 line = re.sub(r"(\s_?)(mem(?:cpy|move|set))\b", r"\1__tsan_\2", line)
-            if place:
+            if place and not merged:
                 line += f"\n{local}_call{len(sites)}:"
                 sites.append(place)
         elif x86 and not clang and (found := CONVERSION.match(line)):
@@ -96,6 +117,17 @@ def _mark_calls(
             line = re.sub(r"^(v?mov)(?:a(p[sd])|(dq)a)", lambda m: _unaligned(*m.groups()), line)
         marked.append(line)
     return marked, sites
+
+
+def _indexed(line: str, column: int) -> set[str]:
+    """The array that is indexed there. A compiler points at its name, its `]`, or an `=` after."""
+    before = line[:column].rstrip(" =+-*/|&^")
+    names = re.findall(r"^\w+(?=\s*\[)", line[column - 1 :])
+    if not names and before.endswith("]"):
+        while (shorter := re.sub(r"\[[^][]*\]", "", before)) != before:
+            before = shorter
+        names = re.findall(r"\w+$", before)
+    return set(names or re.findall(r"\w+", line))
 
 
 def _unaligned(move: str, floats: str | None, integers: str | None) -> str:

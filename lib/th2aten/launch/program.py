@@ -5,6 +5,7 @@ import json
 import re
 from functools import cache
 from pathlib import Path
+from subprocess import CompletedProcess
 from typing import NamedTuple
 
 from th2aten.files import KERNELS
@@ -31,6 +32,8 @@ CLANG = (  # -Xclang, since its driver refuses sanitizers on systems that lack t
     *("-mllvm", "-tsan-distinguish-volatile", "-mllvm", "-tsan-instrument-read-before-write"),
     *(f"-Wframe-larger-than={LARGEST_FRAME}", "-Werror=frame-larger-than", "-Wno-c++11-narrowing"),
     *("-fno-strict-float-cast-overflow", "-fno-vectorize", "-fno-slp-vectorize"),
+    *("-mllvm", "-simplifycfg-sink-common=false", "-mllvm", "-simplifycfg-hoist-common=false"),
+    *("-mllvm", "-enable-tail-merge=false"),
 )
 # The simulator sees every access as it was written, and every branch that a thread takes.
 WATCHED_GCC = ("-O0", "-fsanitize-coverage=trace-pc")
@@ -107,7 +110,10 @@ def library(build: Build, tool: Compiler) -> Path:
 
     def link(path: Path) -> None:
         written = path.with_suffix(".s")
-        done = tool.compile(code, *flags, "-o", written)
+        if clang and build.watched:
+            done = _by_way_of_llvm(tool, code, flags, written)
+        else:
+            done = tool.compile(code, *flags, "-o", written)
         if not done.returncode:
             marked = assembly.marked_up(
                 written.read_text(encoding="utf-8", errors="replace"),
@@ -123,6 +129,18 @@ def library(build: Build, tool: Compiler) -> Path:
 
     reader = Path(assembly.__file__).read_text(encoding="utf-8")
     return cached(tool.key(flags, unwanted, code, reader), tool.suffix, link)
+
+
+def _by_way_of_llvm(
+    tool: Compiler, code: str, flags: list[str], out: Path
+) -> CompletedProcess[str]:
+    llvm = out.with_suffix(".ll")
+    done = tool.compile(code, *flags, "-emit-llvm", "-Xclang", "-disable-llvm-passes", "-o", llvm)
+    if done.returncode:
+        return done
+    text = assembly.with_aligned_copies(llvm.read_text(encoding="utf-8"))
+    llvm.write_text(text, encoding="utf-8")
+    return tool.run("-fPIC", "-w", *flags, llvm, "-o", out)
 
 
 def shared_declarations(text: str) -> dict[str, str]:
