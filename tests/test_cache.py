@@ -50,3 +50,24 @@ def test_importing_needs_no_cupy_compiler_or_plotting(tmp_path):
     unwanted = {"cupy", "matplotlib", "IPython", "th2aten.bench"}
     code = f"import sys, th2aten; assert not {unwanted} & set(sys.modules)"
     assert python(code, tmp_path, TH2ATEN_CXX="no-such-compiler").wait() == 0
+
+
+def test_files_that_were_cut_short_are_built_again(tmp_path):
+    both = EXP + "; assert ta.ElementwiseKernel('T x', 'T y', 'y = x')(torch.ones(1)) == 1"
+    assert python(both, tmp_path).wait() == 0
+    for path in tmp_path.iterdir():
+        path.write_bytes(path.read_bytes()[: path.stat().st_size // 3])
+    assert python(both, tmp_path).wait() == 0
+
+
+def test_a_tilde_is_the_home_folder(tmp_path, monkeypatch):
+    for name, value in {"HOME": tmp_path, "USERPROFILE": tmp_path, "TH2ATEN_CACHE": "~/kc"}.items():
+        monkeypatch.setenv(name, str(value))
+    assert cached("key", ".bin", lambda path: path.touch()).parent == tmp_path.resolve() / "kc"
+
+
+def test_a_cache_that_cannot_be_written_is_named(tmp_path, monkeypatch):
+    (tmp_path / "a file").touch()
+    monkeypatch.setenv("TH2ATEN_CACHE", str(tmp_path / "a file" / "cache"))
+    with pytest.raises(RuntimeError, match=r"a file.cache cannot be written.*TH2ATEN_CACHE"):
+        cached("key", ".bin", lambda path: path.touch())
