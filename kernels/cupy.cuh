@@ -2,6 +2,19 @@
 // The names and the members are CuPy's. Strides count bytes.
 #pragma once
 
+#ifndef M_PI
+#define M_PI 3.14159265358979323846
+#endif
+
+namespace cupy::type_traits {
+template <bool, class A, class B> struct conditional { using type = A; };
+template <class A, class B> struct conditional<false, A, B> { using type = B; };
+template <bool, class T = void> struct enable_if {};
+template <class T> struct enable_if<true, T> { using type = T; };
+template <class A, class B> struct is_same { static constexpr bool value = false; };
+template <class A> struct is_same<A, A> { static constexpr bool value = true; };
+}  // namespace cupy::type_traits
+
 // Splits a row-major index. Most dimensions need no division.
 template <int N>
 __device__ void split_index(ptrdiff_t i, const ptrdiff_t (&shape)[N], ptrdiff_t (&index)[N]) {

@@ -98,6 +98,6 @@ class ElementwiseKernel:
                 raise ValueError(f"{self.name}: size must be 0 or more, not {size}")
             return (operator.index(size),)
         for p in self.parameters:
-            if p.raw and p not in call.arrays:
+            if p.raw and p.output and p not in call.arrays:
                 raise ValueError(f"{self.name}: the raw output {p.name} has no size; pass it in")
         return broadcast_shape(self.name, *looped)

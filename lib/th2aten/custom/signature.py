@@ -70,7 +70,7 @@ class Call:
         for p, value in self.given.items():
             if isinstance(value, Operand):  # from an op, which has checked it
                 self.arrays[p] = value
-            elif p.output or p.raw or is_array(value):
+            elif p.output or is_array(value):
                 self.arrays[p] = (writable if p.output else read)(kernel, p.name, value)
         if not self.arrays:
             raise TypeError(f"{kernel}: at least one argument must be an array")
