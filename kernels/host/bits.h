@@ -109,8 +109,9 @@ FUNCTION U32 __vsadu4(U32 x, U32 y) { return __dp4a(__vabsdiffu4(x, y), 0x010101
 FUNCTION U32 __vsadu2(U32 x, U32 y) { return __dp2a_lo(__vabsdiffu2(x, y), 0x0101u, 0u); }
 
 // The hints choose a cache, and change no value.
-#define LOAD(name) template <class T> T name(const T* at) { return *at; }
-#define STORE(name) template <class T> void name(T* at, typename Itself<T>::type x) { *at = x; }
+#define LOAD(name) template <class T> HOST_INLINE T name(const T* at) { return *at; }
+#define STORE(name) \
+  template <class T> HOST_INLINE void name(T* at, typename Itself<T>::type x) { *at = x; }
 LOAD(__ldg) LOAD(__ldca) LOAD(__ldcg) LOAD(__ldcs) LOAD(__ldlu) LOAD(__ldcv)
 STORE(__stwb) STORE(__stcg) STORE(__stcs) STORE(__stwt)
 

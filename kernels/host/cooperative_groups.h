@@ -16,7 +16,7 @@ class thread_group {
   unsigned size() const { return count; }
   unsigned num_threads() const { return count; }
   unsigned get_mask() const { return mask; }
-  void sync() const { mask ? __syncwarp(mask) : __syncthreads(); }
+  HOST_INLINE void sync() const { mask ? __syncwarp(mask) : __syncthreads(); }
 };
 
 struct thread_block : thread_group {
@@ -30,7 +30,7 @@ struct thread_block : thread_group {
   static dim3 thread_index() { return {threadIdx.x, threadIdx.y, threadIdx.z}; }
   static dim3 dim_threads() { return blockDim; }
   static dim3 group_dim() { return blockDim; }
-  static void sync() { __syncthreads(); }
+  HOST_INLINE static void sync() { __syncthreads(); }
 };
 
 struct grid_group {
@@ -72,7 +72,7 @@ class coalesced_group : public thread_group {
   unsigned meta_group_rank() const { return place; }
   unsigned meta_group_size() const { return places; }
 
-  template <class T> T shfl(T x, unsigned from) const {
+  template <class T> HOST_INLINE T shfl(T x, unsigned from) const {
     unsigned left = mask;
     for (from %= count; from; from--) left &= left - 1;
     unsigned long long words[(sizeof x + 7) / 8] = {};
@@ -81,15 +81,15 @@ class coalesced_group : public thread_group {
     __builtin_memcpy((void*)&x, words, sizeof x);
     return x;
   }
-  template <class T> T shfl_up(T x, unsigned by) const {
+  template <class T> HOST_INLINE T shfl_up(T x, unsigned by) const {
     return shfl(x, by <= rank ? rank - by : rank);
   }
-  template <class T> T shfl_down(T x, unsigned by) const {
+  template <class T> HOST_INLINE T shfl_down(T x, unsigned by) const {
     return shfl(x, by < count - rank ? rank + by : rank);
   }
-  int any(int vote) const { return __any_sync(mask, vote); }
-  int all(int vote) const { return __all_sync(mask, vote); }
-  unsigned ballot(int vote) const { return ranks(__ballot_sync(mask, vote)); }
+  HOST_INLINE int any(int vote) const { return __any_sync(mask, vote); }
+  HOST_INLINE int all(int vote) const { return __all_sync(mask, vote); }
+  HOST_INLINE unsigned ballot(int vote) const { return ranks(__ballot_sync(mask, vote)); }
   template <class T> unsigned match_any(T x) const { return ranks(__match_any_sync(mask, x)); }
   template <class T> unsigned match_all(T x, int& same) const {
     return ranks(__match_all_sync(mask, x, &same));
@@ -107,20 +107,20 @@ inline coalesced_group tiled_partition(const thread_group& parent, unsigned size
   return coalesced_group(lanes, place, places);
 }
 
-template <unsigned N, class Parent = void>
+template <unsigned Size, class Parent = void>
 struct thread_block_tile : coalesced_group {
-  static_assert(N <= 32, "a tile of more than 32 threads needs a GPU");
-  static_assert(N && (N & (N - 1)) == 0, "a tile's size must be a power of two");
+  static_assert(Size <= 32, "a tile of more than 32 threads needs a GPU");
+  static_assert(Size && (Size & (Size - 1)) == 0, "a tile's size must be a power of two");
   thread_block_tile(const coalesced_group& lanes) : coalesced_group(lanes) {}
-  static constexpr unsigned size() { return N; }
-  static constexpr unsigned num_threads() { return N; }
-  template <class T> T shfl_xor(T x, unsigned bits) const {
-    return shfl(x, (rank ^ bits) < N ? rank ^ bits : rank);
+  static constexpr unsigned size() { return Size; }
+  static constexpr unsigned num_threads() { return Size; }
+  template <class T> HOST_INLINE T shfl_xor(T x, unsigned bits) const {
+    return shfl(x, (rank ^ bits) < Size ? rank ^ bits : rank);
   }
 };
 
-template <unsigned N> thread_block_tile<N> tiled_partition(const thread_group& parent) {
-  return tiled_partition(parent, N);
+template <unsigned Size> thread_block_tile<Size> tiled_partition(const thread_group& parent) {
+  return tiled_partition(parent, Size);
 }
 template <class T> coalesced_group labeled_partition(const coalesced_group& parent, T label) {
   return coalesced_group(__match_any_sync(parent.get_mask(), label));
@@ -132,9 +132,9 @@ inline coalesced_group binary_partition(const coalesced_group& parent, bool side
 inline thread_block this_thread_block() { return {}; }
 inline grid_group this_grid() { return {}; }
 inline thread_block_tile<1> this_thread() { return tiled_partition<1>(thread_block()); }
-inline coalesced_group coalesced_threads() { return coalesced_group(__activemask()); }
+HOST_INLINE coalesced_group coalesced_threads() { return coalesced_group(__activemask()); }
 
-template <class Group> void sync(const Group& group) { group.sync(); }
+template <class Group> HOST_INLINE void sync(const Group& group) { group.sync(); }
 template <class Group> auto thread_rank(const Group& group) { return group.thread_rank(); }
 template <class Group> auto group_size(const Group& group) { return group.size(); }
 

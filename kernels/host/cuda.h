@@ -1,5 +1,6 @@
 // What a C++ compiler needs to read CUDA C. Every kernel that runs on the CPU begins with this.
 #pragma once
+#define _USE_MATH_DEFINES  // M_PI, on Windows
 #include <float.h>
 #include <limits.h>
 #include <math.h>

@@ -1,5 +1,6 @@
 // CUDA's __nv_bfloat16 and __nv_bfloat162.
 #pragma once
+#define __CUDA_BF16_TYPES_EXIST__
 #include "cuda_fp16.h"  // as CUDA's does
 
 #define HALF __nv_bfloat16

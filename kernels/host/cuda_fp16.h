@@ -1,5 +1,6 @@
 // CUDA's __half and __half2.
 #pragma once
+#define __CUDA_FP16_TYPES_EXIST__
 
 #define HALF __half
 #define HALF2 __half2

@@ -125,50 +125,51 @@ inline double bessel_i(int order, double x) {  // the power series: no term canc
 }
 inline double cyl_bessel_i0(double x) { return bessel_i(0, x); }
 inline double cyl_bessel_i1(double x) { return bessel_i(1, x); }
+
+// Every C library has these, but not every math.h declares them.
+#if defined(_WIN32) || defined(__APPLE__)
+#define FROM_C(name, ...) double name(__VA_ARGS__) asm("_" #name);
+#else
+#define FROM_C(name, ...) double name(__VA_ARGS__) asm(#name);
+#endif
+FROM_C(j0, double) FROM_C(j1, double) FROM_C(jn, int, double)
+FROM_C(y0, double) FROM_C(y1, double) FROM_C(yn, int, double)
+#undef FROM_C
 }  // namespace doubles
 
 // A namespace of their own leaves these names free for a kernel.
 namespace maths {
 
-#define BOTH(name, in_double) \
-  template <class... T> auto name(T... x) -> decltype(Real<T...>(in_double(x...))) { \
-    return in_double(x...); \
+#define OURS(name) \
+  template <class... T> auto name(T... x) -> decltype(Real<T...>(doubles::name(x...))) { \
+    return doubles::name(x...); \
   } \
-  template <class... T> auto name##f(T... x) -> decltype(float(in_double(x...))) { \
-    return in_double(double(float(x))...); \
+  template <class... T> auto name##f(T... x) -> decltype(float(doubles::name(x...))) { \
+    return doubles::name(double(float(x))...); \
   }
-#define OURS(name) BOTH(name, doubles::name)
 OURS(exp10) OURS(rcbrt) OURS(rhypot) OURS(norm3d) OURS(norm4d) OURS(rnorm3d) OURS(rnorm4d)
 OURS(sinpi) OURS(cospi) OURS(erfcx) OURS(erfinv) OURS(erfcinv) OURS(normcdf) OURS(normcdfinv)
-OURS(cyl_bessel_i0) OURS(cyl_bessel_i1)
+OURS(cyl_bessel_i0) OURS(cyl_bessel_i1) OURS(j0) OURS(j1) OURS(y0) OURS(y1)
 #undef OURS
 
 #define FUNCTION template <class = void>
-#ifdef _WIN32
-#define FROM_C(name) ::_##name
-#else
-#define FROM_C(name) ::name
-#endif
-#define BESSEL(j) BOTH(j##0, FROM_C(j##0)) BOTH(j##1, FROM_C(j##1)) \
-  template <class T> Real<T> j##n(int n, T x) { return FROM_C(j##n)(n, x); } \
-  FUNCTION float j##nf(int n, float x) { return FROM_C(j##n)(n, x); }
-BESSEL(j) BESSEL(y)
-#undef BESSEL
-#undef FROM_C
-#undef BOTH
-
+#define ORDER(name) \
+  template <class T> Real<T> name(int n, T x) { return doubles::name(n, x); } \
+  FUNCTION float name##f(int n, float x) { return doubles::name(n, x); }
+ORDER(jn) ORDER(yn)
+#undef ORDER
 FUNCTION float rsqrtf(float x) { return 1 / sqrtf(x); }
 template <class T> Real<T> rsqrt(T x) { return 1 / sqrt(x); }
 FUNCTION float fdividef(float x, float y) { return x / y; }
 
-template <class T> Real<T> norm(int count, const T* values) {
+template <class T> HOST_INLINE Real<T> norm(int n, const T* x) {
   double length = 0;
-  for (int k = 0; k < count; k++) length = hypot(length, double(values[k]));
+  for (int k = 0; k < n; k++) length = hypot(length, double(x[k]));
   return length;
 }
-template <class T> Real<T> rnorm(int count, const T* values) { return 1 / norm(count, values); }
-FUNCTION float normf(int count, const float* values) { return norm(count, values); }
-FUNCTION float rnormf(int count, const float* values) { return rnorm(count, values); }
+template <class T> HOST_INLINE Real<T> rnorm(int n, const T* x) { return 1 / norm(n, x); }
+FUNCTION HOST_INLINE float normf(int n, const float* x) { return norm(n, x); }
+FUNCTION HOST_INLINE float rnormf(int n, const float* x) { return rnorm(n, x); }
 
 #define EXTREMES(prefix, T) \
   FUNCTION T prefix##min(T a, T b) { return min(a, b); } \
@@ -180,20 +181,20 @@ FUNCTION long long llabs(long long x) { return ::abs(x); }
 
 // Results through pointers are stored here, where a stray one is caught, and not by the C library.
 #define THROUGH_POINTERS(T, f) \
-  FUNCTION void cuda_sincos##f(T x, T* s, T* c) { *s = sin(x), *c = cos(x); } \
-  FUNCTION void sincospi##f(T x, T* s, T* c) { *s = sinpi(x), *c = cospi(x); } \
-  FUNCTION T cuda_frexp##f(T x, int* power) { int n = 0; x = frexp(x, &n); return *power = n, x; } \
-  FUNCTION T cuda_modf##f(T x, T* whole) { double n; x = modf(x, &n); return *whole = n, x; } \
-  FUNCTION T cuda_remquo##f(T x, T y, int* bits) { \
-    int n = 0; \
-    x = remquo(x, y, &n); \
-    return *bits = n, x; \
-  }
+  FUNCTION HOST_INLINE void cuda_sincos##f(T x, T* s, T* c) { *s = sin(x), *c = cos(x); } \
+  FUNCTION HOST_INLINE void sincospi##f(T x, T* s, T* c) { *s = sinpi(x), *c = cospi(x); } \
+  FUNCTION HOST_INLINE T cuda_frexp##f(T x, int* power) { STORING(int, power, frexp(x, &own)); } \
+  FUNCTION HOST_INLINE T cuda_modf##f(T x, T* whole) { STORING(double, whole, modf(x, &own)); } \
+  FUNCTION HOST_INLINE T cuda_remquo##f(T x, T y, int* n) { STORING(int, n, remquo(x, y, &own)); }
+#define STORING(Own, pointer, call) Own own = 0; x = call; *pointer = own; return x
 THROUGH_POINTERS(double, ) THROUGH_POINTERS(float, ) THROUGH_POINTERS(float, f)
 #undef THROUGH_POINTERS
-template <class T> Real<T> cuda_frexp(T x, int* power) { return cuda_frexp(Real<T>(x), power); }
-template <class A, class B> double cuda_remquo(A x, B y, int* bits) {
-  return cuda_remquo(double(x), double(y), bits);
+#undef STORING
+template <class T> HOST_INLINE Real<T> cuda_frexp(T x, int* power) {
+  return cuda_frexp(Real<T>(x), power);
+}
+template <class A, class B> HOST_INLINE double cuda_remquo(A x, B y, int* n) {
+  return cuda_remquo(double(x), double(y), n);
 }
 #define sincos cuda_sincos
 #define sincosf cuda_sincosf

@@ -17,7 +17,7 @@ static constexpr const dim3 &blockDim = host_given.threads, &gridDim = host_give
 #define memcpy host::copy
 #define memset host::fill
 #define assert(...) ((__VA_ARGS__) ? (void)0 : host::failed_assertion())
-HOST_INLINE void __trap() { host::failed_assertion(); }
+#define __trap() host::failed_assertion()
 
 namespace host {
 

@@ -25,8 +25,8 @@ void* copy(void* to, const void* from, __SIZE_TYPE__ bytes);
 void* fill(void* to, int byte, __SIZE_TYPE__ bytes);
 int print(const char* format, ...);
 
-[[noreturn]] void bad_index(const void* array, long long index);
-[[noreturn]] void failed_assertion();
+[[noreturn]] HOST_NO_MERGE void bad_index(const void* array, long long index);
+[[noreturn]] HOST_NO_MERGE void failed_assertion();
 
 // What every thread is given. A kernel sees it as constant, so reading it needs no check.
 template <class Place, class Sizes>

@@ -21,9 +21,9 @@ struct HALF {
     unsigned odd = (__float_as_uint(near) - (fabs(near) > fabs(x))) | (near != x);
     __x = x != x ? 0x7fff : TO_BITS(__uint_as_float(odd));
   }
-  template <class = void> void operator=(HALF other) volatile { __x = other.__x; }
-  operator float() const { return FROM_BITS(__x); }
-  operator float() const volatile { return FROM_BITS(__x); }
+  template <class = void> HOST_INLINE void operator=(HALF other) volatile { __x = other.__x; }
+  HOST_INLINE operator float() const { return FROM_BITS(__x); }
+  HOST_INLINE operator float() const volatile { return FROM_BITS(__x); }
   explicit operator PASTE(HALF, _raw, )() const { return {__x}; }
 };
 
@@ -95,14 +95,14 @@ inline HALF2 __lowhigh2highlow(HALF2 a) { return {a.y, a.x}; }
   BINARY(operator op, operator op, a op b) BINARY(__h##name, __h##name##2, a op b) \
   BINARY(__h##name##_rn, __h##name##2_rn, a op b) \
   BINARY(__h##name##_sat, __h##name##2_sat, __saturatef(a op b)) \
-  inline HALF& operator op##=(HALF& a, HALF b) { return a = a op b; } \
-  inline HALF2& operator op##=(HALF2& a, HALF2 b) { return a = a op b; }
+  HOST_INLINE HALF& operator op##=(HALF& a, HALF b) { return a = a op b; } \
+  HOST_INLINE HALF2& operator op##=(HALF2& a, HALF2 b) { return a = a op b; }
 OPERATOR(+, add) OPERATOR(-, sub) OPERATOR(*, mul) OPERATOR(/, div)
 inline HALF2 __h2div(HALF2 a, HALF2 b) { return a / b; }
-inline HALF& operator++(HALF& a) { return a += 1.0f; }
-inline HALF& operator--(HALF& a) { return a -= 1.0f; }
-inline HALF operator++(HALF& a, int) { HALF old = a; return ++a, old; }
-inline HALF operator--(HALF& a, int) { HALF old = a; return --a, old; }
+HOST_INLINE HALF& operator++(HALF& a) { return a += 1.0f; }
+HOST_INLINE HALF& operator--(HALF& a) { return a -= 1.0f; }
+HOST_INLINE HALF operator++(HALF& a, int) { HALF old = a; return ++a, old; }
+HOST_INLINE HALF operator--(HALF& a, int) { HALF old = a; return --a, old; }
 UNARY(operator+, operator+, a) UNARY(operator-, operator-, -a)
 UNARY(__hneg, __hneg2, -a) UNARY(__habs, __habs2, fabsf(a))
 BINARY(__hmax, __hmax2, a == b ? (signbit(a) ? b : a) : max(a, b))  // +0 is above -0
@@ -135,10 +135,10 @@ inline bool __hisnan(HALF a) { return a != a; }
 inline HALF2 __hisnan2(HALF2 a) { return __hneu2(a, a); }
 inline int __hisinf(HALF a) { return isinf(float(a)) ? (a.__x >> 15 ? -1 : 1) : 0; }
 
-inline HALF atomicAdd(HALF* at, HALF x) {
+HOST_INLINE HALF atomicAdd(HALF* at, HALF x) {
   return host::atomically(at, [=](HALF old) { return old + x; });
 }
-inline HALF2 atomicAdd(HALF2* at, HALF2 x) {
+HOST_INLINE HALF2 atomicAdd(HALF2* at, HALF2 x) {
   return host::atomically(at, [=](HALF2 old) { return old + x; });
 }
 

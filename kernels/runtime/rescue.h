@@ -15,6 +15,8 @@ struct Shield {
 #define WIN32_LEAN_AND_MEAN
 #define NOGDI
 #include <windows.h>
+#undef near  // from 16-bit days
+#undef far
 
 static CONTEXT way_out;
 static DWORD runner;

@@ -4,13 +4,13 @@
 
 namespace cooperative_groups {
 
-template <unsigned N, class Parent, class T, class F>
-T reduce(const thread_block_tile<N, Parent>& tile, T x, F f) {
-  for (unsigned bit = N / 2; bit; bit /= 2) x = f(x, tile.shfl_xor(x, bit));
+template <unsigned Size, class Parent, class T, class F>
+HOST_INLINE T reduce(const thread_block_tile<Size, Parent>& tile, T x, F f) {
+  for (unsigned bit = Size / 2; bit; bit /= 2) x = f(x, tile.shfl_xor(x, bit));
   return x;
 }
 
-template <class T, class F> T reduce(const coalesced_group& group, T x, F f) {
+template <class T, class F> HOST_INLINE T reduce(const coalesced_group& group, T x, F f) {
   return group.shfl(inclusive_scan(group, x, f), group.size() - 1);
 }
 

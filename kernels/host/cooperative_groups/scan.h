@@ -11,7 +11,7 @@ OPERATION(bit_and, a & b) OPERATION(bit_or, a | b) OPERATION(bit_xor, a ^ b)
 #undef OPERATION
 
 template <class T, class F = plus<T>>
-T inclusive_scan(const coalesced_group& group, T x, F f = {}) {
+HOST_INLINE T inclusive_scan(const coalesced_group& group, T x, F f = {}) {
   for (unsigned by = 1; by < group.size(); by *= 2) {
     T before = group.shfl_up(x, by);
     if (by <= group.thread_rank()) x = f(x, before);
@@ -20,7 +20,7 @@ T inclusive_scan(const coalesced_group& group, T x, F f = {}) {
 }
 
 template <class T, class F = plus<T>>
-T exclusive_scan(const coalesced_group& group, T x, F f = {}) {
+HOST_INLINE T exclusive_scan(const coalesced_group& group, T x, F f = {}) {
   x = group.shfl_up(inclusive_scan(group, x, f), 1);
   return group.thread_rank() ? x : T{};
 }
