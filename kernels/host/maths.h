@@ -115,7 +115,7 @@ inline double erfcinv(double y) {
   return x;
 }
 inline double normcdf(double x) { return erfc(x * (-ROOT_2 / 2)) / 2; }
-inline double normcdfinv(double p) { return -ROOT_2 * erfcinv(2 * p); }
+inline double normcdfinv(double p) { return 0 - ROOT_2 * erfcinv(2 * p); }
 
 inline double bessel_i(int order, double x) {  // the power series: no term cancels another
   double term = order ? x / 2 : 1, sum = term;

@@ -24,6 +24,10 @@ struct HALF {
   template <class = void> HOST_INLINE void operator=(HALF other) volatile { __x = other.__x; }
   HOST_INLINE operator float() const { return FROM_BITS(__x); }
   HOST_INLINE operator float() const volatile { return FROM_BITS(__x); }
+  template <class T, class = decltype(T() % 2)> HOST_INLINE operator T() const {  // an integer
+    if constexpr (T(2) == 1) return FROM_BITS(__x) != 0;
+    else return host::saturated<T>(FROM_BITS(__x));
+  }
   explicit operator PASTE(HALF, _raw, )() const { return {__x}; }
 };
 
