@@ -173,5 +173,5 @@ def test_the_cpu_reports_an_index_out_of_range():
 
 
 def test_the_compiler_counts_the_lines_of_the_users_string():
-    with pytest.raises(ta.CompileError, match=r"operation:2:.*oops"):
+    with pytest.raises(ta.CompileError, match=r"operation, line 2:.*oops"):
         ta.ElementwiseKernel("T x", "T y", "y = x;\ny += oops")(values(2))

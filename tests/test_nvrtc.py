@@ -65,6 +65,6 @@ def test_the_contiguous_loop_moves_16_bytes_and_keeps_subnormals():
 
 
 def test_an_error_names_the_file_and_line():
-    with pytest.raises(ta.CompileError, match=r"exp\.cuh\(7\)"):
+    with pytest.raises(ta.CompileError, match=r"exp\.cuh, line 7"):
         code = source("exp.cuh", "map.cuh").replace("exp(Math", "oops(Math")
         nvrtc.compile_kernel(code, "map_contiguous<4, Exp<float>, float, float>", 90)
