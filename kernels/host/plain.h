@@ -2,7 +2,7 @@
 #pragma once
 #pragma GCC visibility push(hidden)
 #include "runtime.h"
-extern "C" const host::Given<uint3, dim3> host_given;
+extern "C" const host::Given<uint3> host_given;
 #pragma GCC visibility pop
 
 // One block runs at a time, so a static variable is the block's. The alignments are tags,
@@ -11,7 +11,7 @@ extern "C" const host::Given<uint3, dim3> host_given;
 #define __constant__ __attribute__((aligned(512), used))
 
 static constexpr const uint3 &threadIdx = host_given.thread, &blockIdx = host_given.block;
-static constexpr const dim3 &blockDim = host_given.threads, &gridDim = host_given.blocks;
+static constexpr const uint3 &blockDim = host_given.threads, &gridDim = host_given.blocks;
 
 #define printf host::print
 #define memcpy host::copy

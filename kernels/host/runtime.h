@@ -29,10 +29,9 @@ int print(const char* format, ...);
 [[noreturn]] HOST_NO_MERGE void failed_assertion();
 
 // What every thread is given. A kernel sees it as constant, so reading it needs no check.
-template <class Place, class Sizes>
+template <class Three>
 struct Given {
-  Place thread, block;
-  Sizes threads, blocks;
+  Three thread, block, threads, blocks;
   alignas(64) char arguments[256 * 1024];
 };
 

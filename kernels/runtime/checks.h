@@ -21,6 +21,11 @@ static inline bool is_private(uintptr_t at, uintptr_t bytes) {
          within(uintptr_t(&host_given), sizeof host_given, at, bytes);
 }
 
+// Lets the access that is asking go ahead unasked from now on, while it stays within this range.
+static inline void allow(uintptr_t begin, uintptr_t size, uintptr_t bytes) {
+  if (host_asking) *host_asking = {begin, size - bytes + 1}, host_asking = nullptr;
+}
+
 [[noreturn]] static void fail(const Fault& fault) { report(fault), abandon_thread(); }
 
 static void doubt(const Fault& fault) {
@@ -34,7 +39,10 @@ static void misaligned(uintptr_t at, int bytes, int action, const void* site) {
 
 __attribute__((noinline)) static void check_further(uintptr_t at, uintptr_t bytes, int action,
                                                     int manner, const void* site) {
-  if (!job || is_private(at, bytes)) return;  // with no job, the library is being loaded
+  if (!job) return;  // the library is being loaded
+  if (within(uintptr_t(&host_given), sizeof host_given, at, bytes))
+    return allow(uintptr_t(&host_given), sizeof host_given, bytes);
+  if (is_private(at, bytes)) return void(host_asking = nullptr);
   for (const Region* r = job->regions + job->common_regions; r < job->regions + job->all_regions; r++)
     if (within(r->begin, r->size, at, bytes)) return watch::access(*r, at, bytes, action, manner, site);
   report({OUT_OF_BOUNDS, int(bytes), at, 0, my_deed(site, action)});
@@ -81,7 +89,9 @@ void* host::copy(void* to, const void* from, size_t n) { return checked_copy(to,
 void* host::fill(void* to, int byte, size_t n) { return checked_fill(to, byte, n, CALLER); }
 
 Word host::atomic_read(const void* at, int bytes, bool compares) {
-  if (++threads[current].polls % 64 == 0) wait_in(&Warp::ready);  // it may be waiting for a lock
+  static int last, in_a_row;
+  in_a_row = last == current ? in_a_row + 1 : 0, last = current;
+  if (in_a_row == 64) in_a_row = 0, wait_in(&Warp::ready);  // it may be waiting for a lock
   if (uintptr_t(at) & (bytes - 1)) misaligned(uintptr_t(at), bytes, ATOMIC, CALLER);
   check(at, bytes, ATOMIC, compares ? COMPARING : PLAIN, CALLER);
   return bytes == 4 ? *(uint32_t*)at : bytes == 8 ? *(Word*)at : bytes == 2 ? *(uint16_t*)at : *(uint8_t*)at;
@@ -124,7 +134,7 @@ void __tsan_vptr_read(void* at) { check(at, 8, READ, PLAIN, CALLER); }
 void __tsan_init() {}
 
 void __tsan_func_entry(void* caller) {
-  if ((char*)__builtin_frame_address(0) < stack_bottom + LIBRARY_ROOM && job) {
+  if ((char*)__builtin_frame_address(0) < host_stack_limit && job) {
     job->fault = {STACK, 0, 0, stack_top - stack_bottom, my_deed(CALLER)};
     switch_stacks(&discarded, &home);  // even when recording: other stacks may be damaged
   }

@@ -19,6 +19,7 @@ HOST_EXPORT void host_run(Job* given) {
   memcpy(host_given.arguments, job->arguments, job->argument_bytes);
   for (const Region* r = common_begin; r < common_end; r++)  // on a GPU it starts as garbage too
     if (r->space == SHARED) memset((void*)r->begin, 0xff, r->size);
+  memset(host_allowed, 0, sizeof host_allowed), host_asking = nullptr;
   host_element = -1, host_cast_wrong = host_cast_right = 0;
   if (int kind = rescued(run_grid)) job->fault = {kind, 0, 0, 0, deed_of(current, nullptr)};
   job->element = host_element;

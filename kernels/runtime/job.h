@@ -51,10 +51,14 @@ struct Job {
 };
 
 extern "C" {
-host::Given<Three, Three> host_given;
+host::Given<Three> host_given;
 long long host_element;
 alignas(1024) char host_dynamic_shared[1 << 20];
 extern const void* host_table[];  // written by launch/assembly.py
+
+// The shortcuts that the same module puts before the calls of checks.h, in plain mode on x86-64.
+struct Allowed { uintptr_t begin, count; } host_allowed[1024], *host_asking;
+char* host_stack_limit;
 }
 
 #define CALLER __builtin_return_address(0)

@@ -12,7 +12,9 @@ static void launch_ends() {}
 static int context() { return 0; }
 static const void* locate(const void* site) { return site; }
 static bool survives(const Fault&) { return false; }
-static void access(const Region&, uintptr_t, uintptr_t, int, int, const void*) {}
+static void access(const Region& region, uintptr_t, uintptr_t bytes, int, int, const void*) {
+  allow(region.begin, region.size, bytes);
+}
 static bool strays_safely(uintptr_t, uintptr_t, int) { return false; }
 static void enters(const void*) {}
 }  // namespace watch

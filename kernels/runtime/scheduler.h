@@ -12,7 +12,6 @@ struct Thread {
   int stack;      // its number, or -1 if the thread has not started
   int site;       // which barrier or __activemask it waits at
   unsigned mask;  // whom it waits for, and then who came
-  unsigned polls;
   bool orders;    // whether that meeting is a __syncwarp
   const void* caller;
   Word brought, heard;
@@ -29,6 +28,7 @@ static int turn, rounds;      // the warp that is running, and for how many roun
 static unsigned this_round;   // its lanes that are still to come
 static int votes, last_votes;
 static Context home, discarded;
+static bool unhindered;  // no thread of this block has waited yet, so they just run in order
 
 // The first stack is large, and the only one that a kernel without barriers needs.
 // The sizes are launch/plain.py's too. The odd part spreads the stacks over the cache's sets.
@@ -39,6 +39,7 @@ static char *stack_top, *stack_bottom;
 static void use_stack(int number) {
   stack_bottom = job->stacks_end - FIRST_STACK - number * STACK_BYTES;
   stack_top = stack_bottom + (number ? STACK_BYTES : FIRST_STACK);
+  host_stack_limit = stack_bottom + LIBRARY_ROOM;
 }
 
 static Deed deed_of(int thread, const void* site, int action = READ) {
@@ -125,6 +126,7 @@ static void begin_block() {
     warps[w].alive = warps[w].ready = lanes < 32 ? (1u << lanes) - 1 : ~0u;
   }
   turn = warp_count - 1;
+  unhindered = !job->watch;
   watch::block_begins();
 }
 
@@ -157,8 +159,20 @@ static inline Thread& next_thread() {
   return threads[current];
 }
 
+// Brings the warps' sets up to date, after threads have run in order without them.
+static inline void take_stock() {
+  if (!unhindered) return;
+  unhindered = false;
+  int stack = threads[0].stack;
+  threads[0].stack = -1, threads[current].stack = stack;
+  for (turn = 0; turn < current / 32; turn++) warps[turn].alive = warps[turn].ready = 0;
+  warps[turn].alive &= ~0u << current % 32, warps[turn].ready = 0;
+  this_round = warps[turn].alive & ~(1u << current % 32);
+}
+
 // Ends the current thread. One that has not started takes over its stack, with no switch.
 static inline void retire() {
+  take_stock();
   int stack = threads[current].stack;
   threads[current].stack = -1;
   warps[turn].alive &= ~(1u << current % 32);
@@ -173,7 +187,11 @@ static inline void retire() {
 }
 
 static void run_threads() {
-  for (;;) host_thread(), retire();
+  for (;; retire()) {
+    host_thread();
+    for (int t = current + 1; unhindered && t < thread_count; t++)
+      current = t, host_given.thread = threads[t].index, host_thread();
+  }
 }
 
 // Abandons the current thread where it stands, after a fault that it cannot go on from.
@@ -185,6 +203,7 @@ static void run_threads() {
 
 // Puts the current thread into one of its warp's sets, and runs others until its turn comes again.
 static inline void wait_in(unsigned Warp::*set) {
+  take_stock();
   Thread& me = threads[current];
   warps[turn].*set |= 1u << current % 32;
   Thread& next = next_thread();
@@ -201,7 +220,7 @@ static void run_grid() {
   thread_count = size.x * size.y * size.z, warp_count = (thread_count + 31) / 32;
   for (unsigned t = 0; t < unsigned(thread_count); t++) {
     threads[t].index = {t % size.x, t / size.x % size.y, t / size.x / size.y};
-    threads[t].stack = -1, threads[t].polls = 0;
+    threads[t].stack = -1;
     free_stacks[t] = thread_count - 1 - t;
   }
   memset(warps, 0, sizeof warps);

@@ -38,6 +38,27 @@ CORRECTION = (  # see kernels/runtime/casts.h
 )
 
 
+def with_shortcuts(assembly: str, tool: Compiler) -> str:
+    """On x86-64, skip a check's call while the address is in the range that it last allowed."""
+    if not tool.defines("__x86_64__"):
+        return assembly
+    address, numbers = "%rcx" if tool.defines("_WIN32") else "%rdi", iter(range(1024))
+
+    def shortcut(found: re.Match[str]) -> str:
+        call, prefix = found[0], "_" * tool.defines("__APPLE__")
+        if "func_entry" in call:
+            return f"cmp {prefix}host_stack_limit(%rip), %rsp\nja 8f\n{call}\n8:"
+        if (k := next(numbers, None)) is None:
+            return call
+        begin, count = (f"{prefix}host_allowed+{16 * k + at}(%rip)" for at in (0, 8))
+        test = f"mov {address}, %rax\nsub {begin}, %rax\ncmp {count}, %rax\njb 8f"
+        return f"{test}\nlea {begin}, %rax\nmov %rax, {prefix}host_asking(%rip)\n{call}\n8:"
+
+    return re.sub(
+        rf"(?m)^callq?\s+_?(?:{ACCESS.pattern}\d|__tsan_func_entry).*", shortcut, assembly
+    )
+
+
 def with_aligned_copies(llvm: str) -> str:
     """clang copies a float4 as it does any 16 bytes. Make its copies say how they are aligned."""
 

@@ -122,6 +122,7 @@ def library(build: Build, tool: Compiler) -> Path:
                 set(shared_declarations(build.source)),
                 re.compile("$^" if build.watched else unwanted),
             )
+            marked = marked if build.watched else assembly.with_shortcuts(marked, tool)
             written.write_text(marked, encoding="utf-8")
             done = tool.run(*tool.linking, written, _runtime(tool, build.watched), "-o", path)
         if done.returncode:
