@@ -8,7 +8,7 @@ import numpy as np
 import torch
 
 from th2aten.dtypes import NAMES
-from th2aten.launch import gpu, refuse_simulated_gpu
+from th2aten.launch import open_gpu, refuse_simulated_gpu
 from th2aten.layout import Layout
 from th2aten.operands import Operand, is_array
 
@@ -34,7 +34,7 @@ def call_directly(kernel: Callable[..., Any], arguments: Sequence[Any]) -> Any:
 
 def call(kernel: Callable[..., Any], layout: Layout, values: Sequence[Any]) -> None:
     refuse_simulated_gpu()
-    stream = gpu(layout.device).stream(layout.library)  # explains itself if CuPy is missing
+    stream = open_gpu(layout.device).stream(layout.library)  # explains itself if CuPy is missing
     cuda = sys.modules["cupy"].cuda
     with cuda.Device(layout.device), cuda.Stream.from_external(_Stream(stream)):
         kernel(*[as_cupy(value) if isinstance(value, Operand) else value for value in values])

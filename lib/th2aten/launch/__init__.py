@@ -96,7 +96,7 @@ SIMULATOR: ContextVar[Callable[[Launch, Sequence[Any]], None] | None] = ContextV
 
 
 @cache
-def gpu(device: int) -> "Gpu":
+def open_gpu(device: int) -> "Gpu":
     from th2aten.launch.gpu import Gpu
 
     return Gpu(device)
@@ -111,7 +111,7 @@ def target(device: int) -> Target:
     if device == CPU:
         return H100 if SIMULATOR.get() else FAST_CPU
     refuse_simulated_gpu()
-    return gpu(device).target
+    return open_gpu(device).target
 
 
 def run(launch: Launch, where: Layout, *given: Any) -> None:
@@ -129,7 +129,7 @@ def run(launch: Launch, where: Layout, *given: Any) -> None:
 @lru_cache(maxsize=4096)
 def _compiled(launch: Launch, device: int, library: str) -> Callable[[tuple[Any, ...]], None]:
     if device != CPU:
-        return gpu(device).prepare(launch, library)
+        return open_gpu(device).prepare(launch, library)
     from th2aten.launch import fast, plain
 
     return fast.prepare(launch) if launch.trust == "library" else plain.prepare(launch)
@@ -139,4 +139,4 @@ def fetch(where: Layout, address: int, size: int) -> bytes:
     """Some bytes of the device's memory, once the launches so far have finished."""
     if where.device == CPU:
         return ctypes.string_at(address, size)
-    return gpu(where.device).read(where.library, address, size)
+    return open_gpu(where.device).read(where.library, address, size)

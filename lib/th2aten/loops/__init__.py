@@ -13,7 +13,7 @@ from typing import Literal, NamedTuple
 import torch
 
 from th2aten.dtypes import NAMES
-from th2aten.launch import Argument, Buffer, Launch, Value, gpu
+from th2aten.launch import Argument, Buffer, Launch, Value, open_gpu
 from th2aten.layout import CPU, Layout, LoopNest, Sizes
 from th2aten.operands import Operand
 
@@ -193,5 +193,5 @@ def check_rung(op: str, kernel: object) -> None:
 
 
 def refuse_capture(op: str, layout: Layout, why: str) -> None:
-    if layout.device != CPU and gpu(layout.device).capturing(layout.library):
+    if layout.device != CPU and open_gpu(layout.device).capturing(layout.library):
         raise RuntimeError(f"{op} cannot be captured in a CUDA graph: {why}")

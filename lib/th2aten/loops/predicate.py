@@ -9,7 +9,7 @@ from typing import Any
 
 import torch
 
-from th2aten.launch import Argument, Buffer, Launch, Target, Value, fetch, gpu, run, target
+from th2aten.launch import Argument, Buffer, Launch, Target, Value, fetch, open_gpu, run, target
 from th2aten.launch.source import source
 from th2aten.layout import CPU, Layout, dense_strides, layout_of, loop_nest
 from th2aten.loops import (
@@ -60,7 +60,10 @@ class Verdict:
             self.memory: Any = ctypes.c_uint64(), ctypes.c_uint64()
             self.addresses = [ctypes.addressof(word) for word in self.memory]
         else:
-            self.memory = gpu(where.device).zeros(where.library, 8), gpu(where.device).pinned(8)
+            self.memory = (
+                open_gpu(where.device).zeros(where.library, 8),
+                open_gpu(where.device).pinned(8),
+            )
             self.addresses = [word.ptr for word in self.memory]
         self.answer = ctypes.c_uint64.from_address(self.addresses[1])
         self.answer.value = 0
@@ -78,7 +81,7 @@ def holds_everywhere(test: Functor, *operands: Operand) -> bool:
     ticket = next(_tickets)
     run(launch, where, *verdict.addresses, ticket.to_bytes(8, "little"), b"", *operands)
     if where.device != CPU:
-        gpu(where.device).wait(where.library)
+        open_gpu(where.device).wait(where.library)
     return verdict.answer.value != ticket
 
 
