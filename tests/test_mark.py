@@ -3,8 +3,10 @@
 import csv
 import json
 import os
+import re
 import time
 from pathlib import Path
+from unittest.mock import patch
 
 import psutil
 import pytest
@@ -93,6 +95,8 @@ def snapshot(folder):
 @pytest.fixture(autouse=True)
 def here(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    with patch.dict(EXERCISES):  # an instructor's file adds to them
+        yield
 
 
 def hand_in_a_class():
@@ -307,6 +311,7 @@ def test_marking_again_replaces_only_marks_that_are_as_written(changed):
         ("mark a/sam/01.ipynb --out o", "one folder for each learner"),
         ("mark a/sam --out o --only bounds_gaurd", "bounds_guard"),
         ("mark a/sam --out o --only tour", "a lesson that has any"),
+        ("mark a/sam --out o --exercises-file a/sam/01.ipynb", "01.ipynb is not valid TOML"),
         ("progress", "no notebooks here"),
         ("progress nowhere", "not a folder"),
     ],
@@ -356,3 +361,39 @@ def test_progress_from_the_command_and_from_a_cell(capsys):
     for text in said, capsys.readouterr().out:
         assert f"Passed: 1 of {len(EXERCISES)}." in text
         assert f"{LEAKY}: wrong, in 01.ipynb" in text
+
+
+@pytest.mark.slow
+def test_the_workshop_guide_leads_from_an_exercise_of_ones_own_to_the_marks():
+    guide = (Path(__file__).parents[1] / "docs" / "workshop.md").read_text(encoding="utf-8")
+    (toml,) = re.findall(r"(?s)```toml\n(.*?)```", guide)
+    write, rehearse, mark = (
+        line.split() for line in re.findall(r"(?m)^th2aten (.*week1[^#\n]*)", guide)
+    )
+    save("week1.toml", toml)
+    for command in write, rehearse:
+        status, said = th2aten(*command)
+        assert status == 0, said
+    page = BeautifulSoup(Path("rehearsal/week1.html").read_bytes(), "html.parser").body.text
+    assert "x[i + 1] - x[i]" in page and "exercises.load" not in page
+
+    ours = EXERCISES["differences"]
+    book = json.loads(Path("week1.ipynb").read_bytes())
+    overrun = ours.solution.replace("i < n - 1", "i < n")
+    for learner, source in {"ana": ours.solution, "bob": overrun, "cy": ours.stub}.items():
+        cells = [code(source) if "__global__" in str(cell) else cell for cell in book["cells"]]
+        save(f"handed-in/{learner}/week1.ipynb", book | {"cells": cells})
+        save(f"handed-in/{learner}/week1.toml", toml)
+    save("handed-in/bob/week1.toml", toml.replace("cases =", "cases = []  #"))  # counts for nothing
+    folders = sorted(Path("handed-in").iterdir())
+
+    del EXERCISES["differences"]
+    assert "Name your copy" in th2aten("mark", *folders, "--out", "without")[1]
+    status, said = th2aten(*(word for w in mark for word in (folders if "*" in w else [w])))
+    assert status == 0, said
+    rows = sheet()
+    assert [row["differences"] for row in rows.values()] == ["passed", "wrong", "not attempted"]
+    assert set(rows["ana"]) == {*THREE_HOURS, "differences", "passed"}
+
+    del EXERCISES["differences"]
+    assert "Passed: 1 of 1." in th2aten("progress", "handed-in/ana", "--only", "week1")[1]

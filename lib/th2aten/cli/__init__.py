@@ -1,6 +1,6 @@
 """The `th2aten` command.
 
-lab, run, mark, bench and doctor each have a module that reads arguments and prints. The others
+Each command has a module that reads arguments and prints. The other modules
 do the work on notebooks. They import Jupyter's packages only where they use them, so that doctor
 can still say which one is missing.
 """

@@ -7,7 +7,7 @@ from th2aten.cli import notebook
 from th2aten.cli.notebook import Notebook
 
 SET_UP = "set-up"  # the tag of a cell whose code is folded away
-_CHECK = re.compile(r"""[\w.]+\.check\(\s*["'](\w+)["'],\s*my_\w+\s*\)""")
+_CHECK = re.compile(r"""(?:[\w.]+\.load\(.*\)\s+)?[\w.]+\.check\(\s*["'](\w+)["'],\s*my_\w+\s*\)""")
 
 
 def chapter(executed: Notebook) -> Notebook:
@@ -22,7 +22,9 @@ def chapter(executed: Notebook) -> Notebook:
             section = [section, *re.findall(r"(?m)^#+ +(.+)", cell.source)][-1].replace("`", "")
             if cell.source.startswith("For the solution, run"):
                 continue
-            cell.source = re.sub(r" Your answer is checked on the CPU[^*\n]*", "", cell.source)
+            cell.source = re.sub(
+                r"\*Your answer is checked.*| Your answer is checked[^*\n]*", "", cell.source
+            )
         elif cell.cell_type == "code":
             if any(notebook.has_tag(cell, tag) for tag in ("parameters", "injected-parameters")):
                 continue

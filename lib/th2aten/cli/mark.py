@@ -14,7 +14,7 @@ from th2aten.cli.errors import UserError
 from th2aten.cli.lab import DEFAULT_FOLDER
 
 if TYPE_CHECKING:
-    from th2aten.course.exercises.catalog import Exercise
+    from th2aten.course.exercises.file import Exercise
     from th2aten.marking.handin import Handin
     from th2aten.marking.marks import Marks
 
@@ -39,17 +39,29 @@ def mark(
     ],
     out: Annotated[Path, typer.Option(metavar="DIR", help="Where marks.csv and marks.html go.")],
     only: Only = None,
+    exercises_file: Annotated[
+        list[Path] | None, typer.Option(metavar="FILE", help="A TOML file of your own exercises.")
+    ] = None,
     time_limit: TimeLimit = 15,
 ) -> None:
     """Mark a class. This runs the learners' code, with your rights."""
+    from th2aten.course.exercises import load
     from th2aten.marking import handin, report
 
+    try:
+        for path in exercises_file or []:
+            load(path)
+    except ValueError as error:
+        raise UserError(str(error)) from None
     exercises, out = _chosen(only), out.expanduser()
     folders = _learners([folder.expanduser() for folder in folders], out)
     results.prepare_marks(out)
     handins = [handin.collect(folder) for folder in folders]
     if len(handins) == 1 and len({book.folder for book in handins[0].notebooks}) > 1:
         _warn(f"{folders[0]} is marked as one learner. For a class, name {folders[0] / '*'}")
+    used = {path.name for h in handins for book in h.notebooks for path in book.exercise_files}
+    for name in sorted(used - {path.name for path in exercises_file or []}):
+        _warn(f"The exercises of {name} are not marked. Name your copy with --exercises-file.")
     everyone = _with_progress(handins, exercises, time_limit)
     results.save_marks(
         out, report.spreadsheet(everyone, exercises), report.page(everyone, exercises)
@@ -75,7 +87,6 @@ def progress(
     """Check the answers in your saved notebooks, and show how far you have come."""
     from th2aten.marking import handin, report
 
-    exercises = _chosen(only)
     root = folder.expanduser() if folder else Path(DEFAULT_FOLDER)
     here = not folder and not root.is_dir()
     if not here and not root.is_dir():
@@ -84,6 +95,8 @@ def progress(
     if not work.notebooks and not work.damaged:
         where = "here" if here else f"in {root}"
         raise UserError(f"There are no notebooks {where}. Name the folder that holds your lessons.")
+    work.load_exercises()
+    exercises = _chosen(only)
     (marks,) = _with_progress([work], exercises, time_limit)
     typer.echo(report.progress(marks, exercises))
 

@@ -1,6 +1,7 @@
 """Making sure that `run`'s flags take effect in a notebook."""
 
 import re
+from pathlib import Path
 
 from th2aten.cli import notebook
 from th2aten.cli.errors import UserError
@@ -37,6 +38,14 @@ def require(source: Notebook, device: str, quick: bool, exercises: str) -> None:
             raise UserError(
                 f"{flag} cannot take effect: no cell with the tag `parameters` sets `{name}`."
             )
+
+
+def load_exercises(source: Notebook, folder: Path) -> None:
+    """Get to know the instructor's exercises that a notebook loads, for strict and the handout."""
+    if "exercises.load(" in _code(source):
+        from th2aten.marking import handin
+
+        handin.Handin("", [handin.Notebook("", folder, [_code(source)])]).load_exercises()
 
 
 def unchecked(executed: Notebook, mode: str) -> str | None:

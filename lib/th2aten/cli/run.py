@@ -93,6 +93,7 @@ def run(
                     variables["CUDA_VISIBLE_DEVICES"] = "-1"
                 with own_kernel(**variables):
                     executed = _with_progress(path.stem, source, values, cwd, cell_timeout)
+                parameters.load_exercises(executed, cwd)
                 problem = failure(executed) or parameters.unchecked(executed, exercises)
                 if refresh and not problem:
                     stored.store(path, executed, record)

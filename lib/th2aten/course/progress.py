@@ -19,5 +19,6 @@ def progress(folder: str | Path = ".") -> None:
     if shell and shell.history_manager:  # on Colab, a notebook is not among the machine's files
         ran = list(shell.history_manager.input_hist_raw[1:])
         work.notebooks.append(handin.Notebook("the cells run here", folder, ran))
+    work.load_exercises()
     exercises = list(EXERCISES.values())
     print(report.progress(marks.mark_all([work], exercises)[0], exercises))

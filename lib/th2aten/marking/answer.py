@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from th2aten.course.exercises.catalog import Exercise
+from th2aten.course.exercises.file import Exercise
 from th2aten.marking.handin import Notebook
 from th2aten.marking.statements import IMPORTS, Statement, parse
 

@@ -3,11 +3,14 @@
 import itertools
 import json
 import os
+import re
 import shutil
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
+
+from th2aten.course.exercises import load
 
 ARCHIVES = (".zip", ".7z", ".rar", ".tar", ".gz", ".tgz")
 MOST_FILES, MOST_BYTES = 500, 2**22  # how many of a notebook's neighbours are copied, how large
@@ -19,6 +22,14 @@ class Notebook:
     folder: Path
     cells: list[str]  # the code, and nothing else: stored outputs count for nothing
 
+    @property
+    def exercise_files(self) -> set[Path]:
+        """The instructor's files that it loads."""
+        names = re.findall(
+            r"""(?m)^[\w.]*exercises\.load\(["'](.+?)["']\)""", "\n".join(self.cells)
+        )
+        return {self.folder / name for name in names}
+
 
 @dataclass
 class Handin:
@@ -26,6 +37,14 @@ class Handin:
     notebooks: list[Notebook] = field(default_factory=list)
     damaged: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+
+    def load_exercises(self) -> None:
+        """For a learner's own progress. A marker never trusts the learner's copy of a file."""
+        for path in sorted({path for book in self.notebooks for path in book.exercise_files}):
+            try:
+                load(path)
+            except ValueError as error:
+                self.notes.append(str(error))
 
 
 def collect(folder: Path, subfolders: bool = True) -> Handin:

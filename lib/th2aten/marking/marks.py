@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
-from th2aten.course.exercises.catalog import Exercise
+from th2aten.course.exercises.file import Exercise
 from th2aten.marking.answer import Answer, find
 from th2aten.marking.handin import Handin
 from th2aten.marking.runner import SECONDS, Runner, Verdict

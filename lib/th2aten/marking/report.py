@@ -10,7 +10,7 @@ from pathlib import Path
 
 import jinja2
 
-from th2aten.course.exercises.catalog import Exercise
+from th2aten.course.exercises.file import Exercise
 from th2aten.marking.marks import Marks
 from th2aten.marking.runner import Verdict
 

@@ -42,6 +42,7 @@ class Verdict(StrEnum):  # the best first
 class Job(NamedTuple):
     id: str
     variable: str
+    file: Path
     steps: list[Step]
     seconds: int
     fork: bool
@@ -85,7 +86,8 @@ class Runner:
 
     def _attempt(self, answer: Answer, steps: list[Step]) -> tuple[Verdict, str, int | None]:
         """The outcome and, if the process came to an early end, the step that it had reached."""
-        job = Job(answer.exercise.id, answer.exercise.variable, steps, self.seconds, FORK)
+        exercise = answer.exercise
+        job = Job(exercise.id, exercise.variable, exercise.file.path, steps, self.seconds, FORK)
         with tempfile.TemporaryDirectory(
             dir=self._scratch.name, ignore_cleanup_errors=True
         ) as name:

@@ -24,7 +24,7 @@ from IPython.core.interactiveshell import InteractiveShell
 from traitlets.config import Config
 
 import th2aten as ta
-from th2aten.course.exercises import Exercises, WrongAnswer
+from th2aten.course.exercises import Exercises, NotAttempted, WrongAnswer, load
 from th2aten.marking.answer import Step
 from th2aten.marking.runner import LONGEST_WAIT, Job, Verdict
 
@@ -101,10 +101,11 @@ def _judge(job: Job, names: dict[str, Any], progress: Any) -> tuple[Verdict, str
     if job.variable not in names:
         return Verdict.ERROR, "\n".join([*errors, f"Its cell ran, and did not set {job.variable}."])
     try:
+        load(job.file)  # the marker's copy, whatever the learner's cells have loaded
         Exercises("strict").check(job.id, names[job.variable])
+    except NotAttempted:
+        return Verdict.NOT_ATTEMPTED, ""
     except WrongAnswer as error:
-        if str(error).startswith(f"{job.id}: not attempted"):
-            return Verdict.NOT_ATTEMPTED, ""
         return Verdict.WRONG, "\n".join([str(error), *errors])
     except BaseException as error:
         return Verdict.ERROR, "\n".join([*errors, f"In the check: {_last_words(error)}"])
