@@ -15,12 +15,11 @@ from th2aten.cli.execute import failure
 from th2aten.cli.kernelspec import own_kernel
 from th2aten.course.exercises import EXERCISES
 
-LESSONS = [
-    *("00_tour", "01_first_kernel", "02_th_to_aten", "03_measuring", "04_exp", "05_rsub"),
-    *("06_equal", "07_bernoulli", "08_geometric", "09_port_your_own", "10_explorer"),
-]
-WITH_EXERCISES = LESSONS[1:-1]
+LESSONS = sorted(path.stem for path in files.NOTEBOOKS.glob("*.ipynb"))
+WITH_EXERCISES = sorted({exercise.lesson for exercise in EXERCISES.values()})
 each_lesson = pytest.mark.parametrize("name", LESSONS)
+EDITED = "not the result of your code"
+FIX = "on an H100, run `th2aten run --refresh`"
 
 # Each edit still compiles. A sampler's shortcut is broken with it, so the rungs still agree.
 BREAKS = {
@@ -81,6 +80,7 @@ def test_it_runs(name, device, tmp_path):
     assert not problem, problem
     assert not [output.text for output in outputs(executed) if output.get("name") == "stderr"]
     assert ("Kernels run on **the CPU**" in text_of(executed)) == (device == "cpu")
+    assert EDITED not in text_of(executed), f"its code has changed since it was recorded; {FIX}"
     assert sorted(os.listdir(tmp_path)) == ["in.ipynb", "out.ipynb"]
 
 
@@ -90,6 +90,7 @@ def test_it_runs_in_full_with_the_solutions(name, device, tmp_path):
     mode = {"exercises": "solutions"} if name in WITH_EXERCISES else {}
     executed, problem = run(stored(name), tmp_path, device=device, **mode)
     assert not problem, problem
+    assert EDITED not in text_of(executed), f"its code has changed since it was recorded; {FIX}"
     solved = re.findall(r"(\w+): the solution passed", text_of(executed))
     assert sorted(solved) == sorted(e.id for e in EXERCISES.values() if e.lesson == name)
 
@@ -148,20 +149,30 @@ def test_a_broken_op_fails_its_lesson(name, device, tmp_path):
 # As stored
 
 
-def test_these_are_all_the_lessons_and_the_readme_lists_them():
-    assert sorted(path.stem for path in files.NOTEBOOKS.glob("*.ipynb")) == LESSONS
+def test_the_readme_the_tour_and_the_explorer_show_the_whole_course():
+    assert [name[:2] for name in LESSONS] == [f"{k:02}" for k in range(len(LESSONS))]
     readme = (files.NOTEBOOKS.parent / "README.md").read_text(encoding="utf-8")
     assert [name for name in LESSONS if f"notebooks/{name}.ipynb" not in readme] == []
+    for lesson, later in ("00_tour", LESSONS[1:]), ("10_explorer", LESSONS[11:]):
+        text = "".join(cell.source for cell in stored(lesson).cells)
+        assert [name for name in later if f"({name}.ipynb)" not in text] == []
+
+
+@each_lesson
+def test_it_leaves_the_librarys_internals_free_to_change(name):
+    code = "\n".join(cell.source for cell in stored(name).cells if cell.cell_type == "code")
+    for line in re.findall(r"(?m)^\s*((?:from|import) th2aten.*)", code):
+        assert re.match(r"import th2aten as ta$|from th2aten( import course$|\.course\b)", line)
 
 
 @each_lesson
 def test_it_is_stored_with_the_outputs_of_a_full_run_on_the_h100(name):
-    notebook, fix = stored(name), "on an H100, run `th2aten run --refresh`"
-    assert failure(notebook) is None, fix
+    notebook = stored(name)
+    assert failure(notebook) is None, FIX
     counts = [cell.execution_count for cell in notebook.cells if cell.cell_type == "code"]
-    assert counts == list(range(1, len(counts) + 1)), fix
-    assert re.search(r"Kernels run on \*\*NVIDIA H100", text_of(notebook)), fix
-    assert "No GPU here" not in text_of(notebook), fix
+    assert counts == list(range(1, len(counts) + 1)), FIX
+    assert re.search(r"Kernels run on \*\*NVIDIA H100", text_of(notebook)), FIX
+    assert not re.search("(No GPU|Not run|Not built) here", text_of(notebook)), FIX
 
 
 @each_lesson
@@ -191,7 +202,7 @@ def test_it_has_one_parameters_cell_with_the_defaults(name):
 
 @each_lesson
 def test_its_links_lead_somewhere(name):
-    """Only lessons are copied to a work folder, so a relative link must be to one of them."""
+    """Only the lessons and the primer are copied to a work folder, so a link must be to those."""
 
     def prose(lesson):
         text = "\n".join(c.source for c in stored(lesson).cells if c.cell_type == "markdown")
@@ -199,6 +210,9 @@ def test_its_links_lead_somewhere(name):
 
     for link in re.findall(r"\]\((?!https://)([^)\s]+)\)", re.sub("`[^`]*`", "", prose(name))):
         file, _, anchor = unquote(link).partition("#")
-        assert file in ["", *(f"{lesson}.ipynb" for lesson in LESSONS)], link
+        assert file in ["", "c_primer.md", *(f"{lesson}.ipynb" for lesson in LESSONS)], link
+        if file == "c_primer.md":
+            assert (files.NOTEBOOKS / file).is_file() and not anchor, link
+            continue
         headings = re.findall(r"(?m)^#+ (.+)", prose(file.removesuffix(".ipynb") or name))
         assert anchor in ["", *(h.replace("`", "").replace(" ", "-") for h in headings)], link

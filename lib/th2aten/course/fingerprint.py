@@ -109,7 +109,8 @@ class _Part:
         if type(value).__module__.startswith(("th2aten.custom", "th2aten.course.extension")):
             texts = (getattr(value, name, None) for name in _TEXTS)
             parameters = [(p.type, p.name) for p in getattr(value, "parameters", ())]
-            return [parameters, *(text for text in texts if isinstance(text, str))]
+            loop = ["tuned"] * type(value).__name__.startswith("Tuned")
+            return [loop, parameters, *(text for text in texts if isinstance(text, str))]
         function = inspect.unwrap(value) if inspect.isroutine(value) else value
         if not isinstance(function, FunctionType) or function.__globals__ is not self.namespace:
             return []

@@ -22,12 +22,16 @@ def lines(
 ) -> None:
     """Curves of (x, y) points, with dotted `marks` on the x axis and `ceilings` on the y axis.
 
-    `log` names the logarithmic axes: "x", "y" or "xy".
+    `log` names the logarithmic axes: "x", "y" or "xy". A curve called "aten" or "float, aten" has
+    that rung's colour.
     """
-    ax, others = new_axes(), itertools.cycle(OTHERS)
+    ax, others, used = new_axes(), itertools.cycle(OTHERS), set()
     for name, points in curves.items():
-        colour, marker = (COLOURS[name], MARKERS[name]) if name in COLOURS else next(others)
-        ax.plot(*zip(*points, strict=True), color=colour, marker=marker, ms=5, label=name)
+        rung = name.split(", ", 1)[-1]
+        colour, marker = (COLOURS[rung], MARKERS[rung]) if rung in COLOURS else next(others)
+        style = marker + ("--" if colour in used else "-")
+        ax.plot(*zip(*points, strict=True), style, color=colour, ms=5, label=name)
+        used.add(colour)
     for draw, places in (ax.axvline, marks), (ax.axhline, ceilings):
         for name, place in (places or {}).items():
             draw(place, color="#666666", ls=":", label=name)
