@@ -33,6 +33,13 @@ class Extension:
         return self.ops is not None
 
 
+def can_build(device: str = "cpu") -> bool:
+    """Whether this machine can build for `device`. If not, it says what to install."""
+    if lacking := _lacking(device):
+        say(f"**Not built here.** {lacking} The cells that need it show a recording.")
+    return not lacking
+
+
 def build(code: str, device: str = "cpu") -> Extension:
     """Compile and load `code`, or say what this machine lacks. The result is cached on disk.
 
@@ -43,8 +50,7 @@ def build(code: str, device: str = "cpu") -> Extension:
         raise ValueError(f'device must be "cpu" or "cuda", not {device!r}')
     if not re.search(r"TORCH_LIBRARY\s*\(\s*TORCH_EXTENSION_NAME\b", code):
         raise ValueError("The code must define its ops in TORCH_LIBRARY(TORCH_EXTENSION_NAME, m).")
-    if lacking := _lacking(device):
-        say(f"**Not built here.** {lacking} The cells that need it show a recording.")
+    if not can_build(device):
         return Extension(code)
     command, source = _command(device), "op.cu" if device == "cuda" else "op.cpp"
     key = f"{torch.__version__} {torch.version.git_version} {command} {code}"
