@@ -1,14 +1,18 @@
 // One thread runs at a time, so an update is atomic if no other gets a turn in the middle of it.
 #pragma once
+#include "manner.h"
 
 namespace host {
 
 template <class T> struct Just { using type = T; };  // keeps a value from deciding what T is
 
+template <class T> HOST_INLINE auto manner_of(T v) -> decltype(v % 2, PLAIN) { return v == 1 ? COUNTING : PLAIN; }
+template <class... T> HOST_INLINE Manner manner_of(T...) { return FLOATING; }
+
 // Replaces *at by update(*at), and gives the old value.
 template <class T, class F>
-HOST_INLINE T atomically(T* at, F update, bool compares = false) {
-  T old = from_word<T>(atomic_read(at, sizeof(T), compares));
+HOST_INLINE T atomically(T* at, F update, Manner manner = FLOATING) {
+  T old = from_word<T>(atomic_read(at, sizeof(T), manner));
   atomic_write(at, sizeof(T), to_word(T(update(old))));
   return old;
 }
@@ -18,7 +22,7 @@ HOST_INLINE T atomically(T* at, F update, bool compares = false) {
 // Templates, so that a kernel may still define an atomic of its own, such as atomicMax for floats.
 #define HOST_ATOMIC_AS(name, update) \
   template <class T> HOST_INLINE T name(T* at, typename host::Just<T>::type v) { \
-    return host::atomically(at, [v](T old) { return update; }); \
+    return host::atomically(at, [v](T old) { return update; }, host::manner_of(v)); \
   }
 #define HOST_ATOMIC(name, update) \
   HOST_ATOMIC_AS(name, update) HOST_ATOMIC_AS(name##_block, update) HOST_ATOMIC_AS(name##_system, update)
@@ -33,7 +37,7 @@ HOST_ATOMIC(atomicAnd, old & v) HOST_ATOMIC(atomicOr, old | v) HOST_ATOMIC(atomi
 template <class T>
 HOST_INLINE T atomicCAS(T* at, typename host::Just<T>::type expected, typename host::Just<T>::type v) {
   auto swap = [=](T old) { return host::to_word(old) == host::to_word(expected) ? v : old; };
-  return host::atomically(at, swap, true);
+  return host::atomically(at, swap, host::COMPARING);
 }
 #define atomicCAS_block atomicCAS
 #define atomicCAS_system atomicCAS

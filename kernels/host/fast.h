@@ -27,7 +27,7 @@ inline void fence() {}
 inline void now_at(long long) {}
 inline void bad_index(const void*, long long) {}
 
-inline Word atomic_read(const void* at, int bytes, bool) {
+inline Word atomic_read(const void* at, int bytes, int) {
   Word value = 0;
   __builtin_memcpy(&value, at, bytes);
   return value;

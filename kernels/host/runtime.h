@@ -1,5 +1,6 @@
 // What a kernel in plain mode or under the simulator can ask of the runtime.
 #pragma once
+#include "manner.h"
 
 #ifdef __clang__  // two barriers must stay two calls, so that a message can quote each
 #define HOST_NO_MERGE __attribute__((nomerge))
@@ -19,7 +20,7 @@ Word heard(int lane);                               // what a lane brought to th
 unsigned active(int site);
 void fence();
 
-Word atomic_read(const void* at, int bytes, bool compares);
+Word atomic_read(const void* at, int bytes, Manner manner);
 void atomic_write(void* at, int bytes, Word value);
 void* copy(void* to, const void* from, __SIZE_TYPE__ bytes);
 void* fill(void* to, int byte, __SIZE_TYPE__ bytes);

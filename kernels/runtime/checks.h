@@ -4,7 +4,7 @@
 #include "rescue.h"
 #include "scheduler.h"
 
-enum Manner { PLAIN, VOLATILE, COMPARING, BULK, PIECES };  // PIECES + n: in pieces of n bytes
+using host::PLAIN, host::VOLATILE, host::COMPARING, host::COUNTING, host::FLOATING, host::BULK, host::PIECES;
 
 namespace watch {
 static void access(const Region&, uintptr_t at, uintptr_t bytes, int action, int manner, const void* site);
@@ -88,12 +88,12 @@ static void* checked_fill(void* to, int byte, size_t bytes, const void* site) {
 void* host::copy(void* to, const void* from, size_t n) { return checked_copy(to, from, n, CALLER); }
 void* host::fill(void* to, int byte, size_t n) { return checked_fill(to, byte, n, CALLER); }
 
-Word host::atomic_read(const void* at, int bytes, bool compares) {
+Word host::atomic_read(const void* at, int bytes, Manner manner) {
   static int last, in_a_row;
   in_a_row = last == current ? in_a_row + 1 : 0, last = current;
   if (in_a_row == 64) in_a_row = 0, wait_in(&Warp::ready);  // it may be waiting for a lock
   if (uintptr_t(at) & (bytes - 1)) misaligned(uintptr_t(at), bytes, ATOMIC, CALLER);
-  check(at, bytes, ATOMIC, compares ? COMPARING : PLAIN, CALLER);
+  check(at, bytes, ATOMIC, manner, CALLER);
   return bytes == 4 ? *(uint32_t*)at : bytes == 8 ? *(Word*)at : bytes == 2 ? *(uint16_t*)at : *(uint8_t*)at;
 }
 
@@ -124,7 +124,7 @@ void host_copy(char* to, const char* from, size_t bytes, size_t alignment) {
     const char* at = action == READ ? from : to;
     if (!job || is_private(uintptr_t(at), bytes)) continue;
     if (uintptr_t(at) % width) misaligned(uintptr_t(at), width, action, CALLER);
-    check(at, bytes, action, width == bytes ? PLAIN : PIECES + width, CALLER);
+    check(at, bytes, action, width == bytes ? int(PLAIN) : PIECES + width, CALLER);
   }
   memmove(to, from, bytes);
 }

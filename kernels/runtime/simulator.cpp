@@ -1,12 +1,12 @@
-// The simulator's runtime: plain mode's, with races.h and counters.h listening to every step.
-#include "counters.h"
+// The simulator's runtime: plain mode's, with races.h and warps.h listening to every step.
 #include "races.h"
+#include "warps.h"
 
 // Each thread's calls so far, so that what a header does is put down to the line that called it.
 static const int DEPTH = 64;
 static struct Calls {
   int depth;
-  struct { const void* visible; unsigned hash; } frames[DEPTH];
+  struct { const void* visible; unsigned hash; const void* last_step; } frames[DEPTH];
 } calls[1024];
 
 static inline auto& frame() {
@@ -40,7 +40,9 @@ static inline void step(const void* at) {
   judge_second_write();
   if (++watching->steps % (1 << 20) == 0) check_budget();
   make_room();
-  note(at, {});
+  Event event = {0, 0, site_number(at)};
+  if (event.site) event.turns = at <= frame().last_step, frame().last_step = at;
+  note(at, event);
 }
 
 static void keep(uintptr_t at, uintptr_t bytes, int action) {
@@ -58,16 +60,20 @@ static void block_begins() {
 
 static void thread_pauses() { judge_second_write(); }
 static void round_ends(int warp) { count_warp(warp); }
-static void lanes_synchronize(int warp, unsigned lanes) { synchronize_lanes(warp, lanes), forget_held(warp); }
+static void lanes_synchronize(int warp, unsigned lanes) {
+  synchronize_lanes(warp, lanes);
+  count_warp(warp), forget_held(warp);
+}
 
 static void barrier_opens() {
   synchronize_block();
-  totals().barriers++;
+  totals().barriers++, traffic(0).barriers++;
+  warps_meet();
   for (int warp = 0; warp < warp_count; warp++) forget_held(warp);
 }
 
 static void block_ends() {
-  judge_early_reads();
+  judge_early_reads(), warps_meet();
   totals().distinct_read = distinct_read, totals().distinct_written = distinct_written;
 }
 

@@ -9,6 +9,12 @@ struct Touch {  // one access to global memory
 
 struct Pointee { int size, alignment; };  // of a raw kernel's parameter; 0 if not known
 
+struct Site {  // simulator/text.py says the first two of its line
+  long long rolled;    // it heads a loop that the GPU's compiler does not unroll
+  long long striding;  // it is in a grid-stride loop
+  long long runs[2];   // how often a warp took a step here: outside such a loop, and inside
+};
+
 struct Watch {
   uintptr_t code_begin, code_size;
   const int* site_at;  // for each byte of code: 1 + the number of the call that returns there, or 0
@@ -20,6 +26,9 @@ struct Watch {
   Touch* touches;
   long long touch_room, touch_count;
   void *totals, *rows;  // see counters.h
+  void* traffic;
+  Site* sites;
+  long long site_count, restricted;  // whether the text says __restrict__
 };
 
 static Watch* watching;

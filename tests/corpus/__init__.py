@@ -145,6 +145,14 @@ for name, (setup, inputs, term) in _REDUCTIONS.items():
 # The third whose names hash lowest took no part in shaping the counters and the estimate.
 HELD_OUT = set(sorted(RIGHT, key=lambda name: sha256(name.encode()).digest())[: len(RIGHT) // 3])
 
+
+def sample(names, *quick):
+    """The names as a test's parameters, with all but the `quick` ones marked slow."""
+    import pytest
+
+    return [pytest.param(name, marks=() if name in quick else pytest.mark.slow) for name in names]
+
+
 FAULTS = {
     name: path.stem for name, (path, _) in sorted(SOURCES.items()) if path.parent.name == "wrong"
 }

@@ -8,8 +8,8 @@ import argparse
 import csv
 import json
 import multiprocessing
-import os
 import re
+import signal
 import subprocess
 import sys
 import time
@@ -46,22 +46,20 @@ def launch(name, n):
 def child(launches):
     """What runs under a tool."""
     cupy.cuda.set_allocator(None)  # so that each array has an end that the tools know of
-    stream = cupy.cuda.Stream.null
+    cupy.cuda.Device().synchronize()
     for name, n in json.loads(launches):
-        result = launch(name, n)  # noqa: F841 (to free it would wait for the kernel)
-        deadline = time.monotonic() + (4 if name in WRONG else 30)
-        while not stream.done:
-            if time.monotonic() > deadline:
-                print("hung:", name, flush=True)
-                os._exit(1)
-            time.sleep(0.001)
+        print("started:", name, flush=True)
+        signal.alarm(5 if FAULTS.get(name) == "barrier" else 40)  # ends the process if it hangs
+        launch(name, n)
+        cupy.cuda.Device().synchronize()
         print("finished:", name, flush=True)
+    signal.alarm(0)
 
 
 def under(tool, launches, log):
     command = [*tool, sys.executable, "-m", "corpus.record", "--child", json.dumps(launches)]
     with log.open("w") as file:
-        subprocess.run(["timeout", "-k", "2", "45", *command], stdout=file, stderr=file)
+        subprocess.run(["timeout", "-k", "2", "60", *command], stdout=file, stderr=file)
     return log.read_text()
 
 
@@ -82,9 +80,9 @@ def finding(log, name):
         lines = re.findall(r"(?m)^========= (?!COMPUTE-SANITIZER)(.*)", report)
         if re.search(rf"\b{name.partition('/')[0]}\b", "\n".join(lines)):
             return lines[0].strip()
-    if f"hung: {name}\n" in log:
-        return "(the kernel hangs)"
-    return None if f"finished: {name}\n" in log else "(not reached)"
+    if f"started: {name}\n" not in log:
+        raise RuntimeError(f"the tool did not get as far as {name}:\n{log[-2000:]}")
+    return None if f"finished: {name}\n" in log else "(the kernel hangs)"
 
 
 def sanitizer(logs):
@@ -94,12 +92,8 @@ def sanitizer(logs):
 
     def run(tool, names):
         launches = [(name, WRONG_SIZE if name in WRONG else RAGGED) for name in names]
-        command = [
-            "compute-sanitizer",
-            f"--tool={tool}",
-            "--show-backtrace=device",
-            "--print-limit=0",
-        ]
+        command = ["compute-sanitizer", f"--tool={tool}", "--show-backtrace=device"]
+        command += ["--padding=256"] * (tool == "memcheck")  # or one array may touch the next
         return under(command, launches, logs / f"{tool}-{names[0]}.log")
 
     with ThreadPoolExecutor(len(jobs)) as pool:

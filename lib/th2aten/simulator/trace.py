@@ -16,6 +16,7 @@ from th2aten.files import KERNELS
 from th2aten.launch import H100, Buffer, Launch, plain, program
 from th2aten.launch.faults import Code, Fault, KernelFault, Region, explain, warn_of
 from th2aten.launch.program import Build, Program
+from th2aten.simulator import text
 
 MOST_THREADS, MOST_ELEMENTS, MOST_STEPS = 2**21, 2**24, 2**30
 MOST_FAULTS, MOST_TOUCHES = 256, 2**16
@@ -41,6 +42,7 @@ class Watch(ctypes.Structure):
             *("code_begin", "code_size", "site_at", "pointees", "arena_begin", "arena_size"),
             *("recording", "most_steps", "steps", "faults", "fault_room", "fault_count"),
             *("touches", "touch_room", "touch_count", "totals", "rows"),
+            *("traffic", "sites", "site_count", "restricted"),
         )
     )
 
@@ -52,6 +54,8 @@ class Trace(NamedTuple):
     faults: list[KernelFault]
     totals: Any  # a NumPy record: Totals in kernels/runtime/counters.h
     rows: np.ndarray  # a Row of the same, by [0 or 1 + call, action, whether shared]
+    traffic: np.ndarray  # two of Traffic: outside a grid-stride loop, and inside
+    sites: np.ndarray  # a text.SITE for each first index of `rows`
     touches: np.ndarray | None  # every access to global memory, unless there were too many
 
 
@@ -82,11 +86,13 @@ def trace(launch: Launch, given: Sequence[Any], recording: bool, most_steps: int
     faults, touches = (Fault * MOST_FAULTS)(), np.empty(MOST_TOUCHES, TOUCH)
     totals = np.zeros((), record_type("Totals"))
     rows = np.zeros((1 + len(kernel.sites), 3, 2), record_type("Row"))
+    traffic, sites = np.zeros(2, record_type("Traffic")), text.sites(kernel).copy()
     watch = Watch(
         *(code_begin, len(site_at), site_at.ctypes.data, pointees.ctypes.data),
         *(copies.arena.ctypes.data, len(copies.arena), recording, most_steps, 0),
         *(ctypes.addressof(faults), MOST_FAULTS, 0, touches.ctypes.data, MOST_TOUCHES, 0),
-        *(totals.ctypes.data, rows.ctypes.data),
+        *(totals.ctypes.data, rows.ctypes.data, traffic.ctypes.data, sites.ctypes.data),
+        *(len(kernel.sites), "__restrict" in launch.source),
     )
     shape = launch.grid + launch.block
     job = plain.execute(launch, kernel, copies.given, regions, shape, ctypes.addressof(watch))
@@ -102,7 +108,7 @@ def trace(launch: Launch, given: Sequence[Any], recording: bool, most_steps: int
         copies.write_back()
     kept = touches[: watch.touch_count].copy() if watch.touch_count <= MOST_TOUCHES else None
     errors = [error for error in errors if error in distinct.values()]
-    return Trace(launch, kernel, regions, errors, totals[()], rows, kept)
+    return Trace(launch, kernel, regions, errors, totals[()], rows, traffic, sites, kept)
 
 
 def _refuse_if_large(launch: Launch, title: str) -> None:

@@ -1,0 +1,86 @@
+// Here lanes run one after another, and each notes the path that it takes and what it touches.
+// Laying those notes side by side shows which lanes a GPU would have run as one instruction.
+#pragma once
+#include "optimiser.h"
+
+struct Event {
+  uint64_t order;     // deeper calls first, then lower addresses: who is behind goes next
+  uintptr_t address;  // 0 for a step that touches nothing
+  int site, bytes;
+  short region, action, manner;
+  bool turns;  // a step back in the code, as a loop takes
+};
+
+static const int NOTES = 8192;
+static struct Notes { Event* events; int count; bool more; } notes[1024];
+
+// An instruction moves 1, 2, 4, 8 or 16 aligned bytes. A struct may take several.
+static void count_access(int warp, const Event& event, Request& request) {
+  uintptr_t bits = event.bytes | 16;
+  if (event.manner > PIECES) bits |= event.manner - PIECES;
+  if (event.manner == BULK) {
+    EACH_LANE(lane, request.lanes) bits |= request.address[lane];
+    Pointee type = watching->pointees[event.region];
+    if (type.size == event.bytes) bits |= type.alignment;
+#ifndef __clang__
+    else if (event.bytes == 8 || event.bytes == 16) bits |= 4;  // g++ would have said that it is aligned
+#endif
+  }
+  request.site = event.site, request.region = event.region, request.action = event.action;
+  request.manner = event.manner, request.width = bits & -bits;
+  for (int done = 0; done < event.bytes; done += request.width) {
+    issue(warp, request);
+    EACH_LANE(lane, request.lanes) request.address[lane] += request.width;
+  }
+}
+
+static void count_step(int warp, const Event& event) {
+  static uint64_t loop_depth;
+  Site& site = watching->sites[event.site];
+  if (site.striding) loop_depth = event.order >> 48;
+  if (event.order >> 48 >= loop_depth) striding[warp] = site.striding;  // a helper is where its caller is
+  site.runs[striding[warp]]++;
+  if (site.rolled) progress[warp].under_way = 0;
+  registers[warp].turn += event.turns;
+}
+
+// The lanes that are furthest behind take a step together, so those that a branch has parted
+// meet again after it. A lane with more to come holds the others up once its notes run out.
+static void count_warp(int warp) {
+  Notes* lanes = notes + 32 * warp;
+  int next[32] = {};
+  unsigned left_over = 0;
+  for (int lane = 0; lane < 32; lane++) left_over |= unsigned(lanes[lane].count > 0) << lane;
+  for (bool go_on = true; left_over && go_on;) {
+    uint64_t first = ~0ull;
+    Request request;
+    EACH_LANE(lane, left_over) {
+      uint64_t order = lanes[lane].events[next[lane]].order;
+      if (order < first) first = order, request.lanes = 0;
+      request.lanes |= unsigned(order == first) << lane;
+    }
+    int leader = __builtin_ctz(request.lanes);
+    const Event event = lanes[leader].events[next[leader]];
+    EACH_LANE(lane, request.lanes) {
+      request.address[lane] = lanes[lane].events[next[lane]].address;
+      if (++next[lane] == lanes[lane].count) left_over &= ~(1u << lane), go_on &= !lanes[lane].more;
+    }
+    if (event.address) count_access(warp, event, request);
+    else if (event.site) count_step(warp, event);
+  }
+  for (int lane = 0; lane < 32; lane++) {
+    Notes& own = lanes[lane];
+    if (own.count -= next[lane]) memmove(own.events, own.events + next[lane], own.count * sizeof(Event));
+  }
+}
+
+static void counters_begin_block() {
+  if (block_number == 0) {
+    memset(notes, 0, sizeof notes);
+    doubts = (Doubts(*)[4])borrow((1 + watching->site_count) * sizeof *doubts);
+    cache_lines = (CacheLine**)borrow(job->all_regions * sizeof(CacheLine*));
+    memset(progress, 0, sizeof progress);
+    for (int t = 0; t < thread_count; t++) notes[t].events = (Event*)borrow((2 * NOTES + 3) * sizeof(Event));
+  }
+  for (int warp = 0; warp < warp_count; warp++) forget_held(warp), striding[warp] = false;
+}
