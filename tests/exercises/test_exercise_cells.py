@@ -82,10 +82,10 @@ def test_in_a_notebook(tmp_path):
     ]
     notebook = nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(s) for s in sources])
     nbformat.write(notebook, path := tmp_path / "lesson.ipynb")
-    with pytest.raises(papermill.PapermillExecutionError, match="out of bounds"):
+    with pytest.raises(papermill.PapermillExecutionError, match="out-of-bounds"):
         papermill.execute_notebook(path, path, kernel_name="python3", language="python")
     outputs = [cell.outputs for cell in nbformat.read(path, 4).cells if cell.cell_type == "code"]
-    assert "It crashed" in outputs[2][0].text
+    assert "out-of-bounds" in outputs[2][-1].text
     assert "if (i < n)" in outputs[3][0].data["text/markdown"]
     picture, error = outputs[5]
     assert "image/png" in picture.data

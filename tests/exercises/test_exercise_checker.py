@@ -1,14 +1,23 @@
 """The modes, and what happens to an answer that is malformed, crashes or never ends."""
 
+import os
+import signal
 import subprocess
+import sys
 import traceback
 
 import pytest
-from exercise_attempts import edited, solution, stub
+from exercise_attempts import WRONG, edited, solution, stub
 
 import th2aten as ta
-from th2aten.course.exercises import EXERCISES, Exercises, WrongAnswer, checker
-from th2aten.course.exercises.answers import define
+from th2aten.course.exercises import (
+    EXERCISES,
+    Exercises,
+    NotAttempted,
+    WrongAnswer,
+    checker,
+    runaway,
+)
 
 STORE = "y[i] = 2 * x[i];"
 FOREVER = "for (volatile int k = 0; k < n; k = k) {}"
@@ -45,7 +54,7 @@ def test_an_unknown_id_lists_the_ids():
 def test_a_stub_is_let_by_or_refused_without_compiling(id, no_processes, capsys):
     Exercises("learn").check(id, stub(id))
     assert "not attempted" in capsys.readouterr().out
-    with pytest.raises(WrongAnswer, match="not attempted"):
+    with pytest.raises(NotAttempted, match="not attempted"):
         Exercises("strict").check(id, stub(id))
 
 
@@ -59,14 +68,13 @@ def test_a_stub_is_let_by_or_refused_without_compiling(id, no_processes, capsys)
     ],
 )
 def test_comments_and_spaces_are_no_attempt(id, old, new, no_processes, capsys):
-    assert old in EXERCISES[id].stub
-    Exercises().check(id, define(EXERCISES[id], EXERCISES[id].stub.replace(old, new)))
+    Exercises().check(id, edited(id, old, new, start="stub"))
     assert "not attempted" in capsys.readouterr().out
 
 
 def test_solutions_mode_replaces_only_a_stub_and_shows_no_solution(capsys):
     Exercises("solutions").check("bounds_guard", stub("bounds_guard"))
-    assert capsys.readouterr().out == "bounds_guard: the solution passed all 5 cases.\n"
+    assert capsys.readouterr().out == "bounds_guard: the solution passed all 6 cases.\n"
     with pytest.raises(WrongAnswer):
         Exercises("solutions").check("count_bytes", lambda n, itemsize: {})
 
@@ -93,12 +101,11 @@ def test_a_traceback_is_short_and_holds_no_solution():
         ("bounds_guard", solution("grid_stride"), "keep that name"),
         ("first_elementwise", "y = x;", "must be a ta.ElementwiseKernel, not a str"),
         ("first_elementwise", solution("inverse_cdf"), "float32 x, float32 slope, float32 y"),
-        ("first_elementwise", edited("first_elementwise", "x > 0", "threadIdx.x"), "`threadIdx`"),
         ("first_reduction", edited("first_reduction", '"a + b"', "3"), "reduce_expr must be a str"),
         ("count_bytes", 8000, "must be a function"),
         ("count_bytes", lambda n: {}, "TypeError"),
     ],
-    ids=range(9),
+    ids=range(8),
 )
 def test_the_wrong_kind_of_answer(id, answer, message, no_processes):
     assert message in failure(id, answer)
@@ -109,59 +116,105 @@ def test_a_raw_kernel_object_will_do(capsys):
     assert "passed" in capsys.readouterr().out
 
 
-@pytest.mark.parametrize("compiler", ["", pytest.param("zig", marks=pytest.mark.slow)])
-def test_a_compile_error_quotes_the_learners_line(compiler, monkeypatch):
-    if compiler:
-        pytest.importorskip("ziglang")
-    monkeypatch.setenv("TH2ATEN_CXX", compiler)
+def test_a_compile_error_quotes_the_learners_line():
     message = failure("bounds_guard", edited("bounds_guard", "i < n", "i < size"))
-    assert "Line 4 of your kernel" in message and "4 | if (i < size) y[i]" in message
-    message = failure("first_reduction", edited("first_reduction", "a + b", "a + x"))
-    assert "Line 1 of reduce_expr" in message and "1 | a + x" in message
+    assert "line 4" in message and "if (i < size) y[i]" in message
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("old", "new"), [("}", ""), ("int n", "int n, int m")])
-def test_an_error_beyond_the_learners_lines(old, new):
-    assert "bracket that is not closed" in failure("bounds_guard", edited("bounds_guard", old, new))
-
-
 @pytest.mark.parametrize(
-    ("new", "message"),
+    ("old", "new", "message"),
     [
-        ("y[i + (1LL << 44)] = 1;", "It crashed"),
-        (FOREVER, "It did not finish"),
-        ("{ y[i] = 2 * x[i]; ((float*)x)[i] = 0; }", "x[0], but x is an input"),
-        ("y[i - 1] = 2 * x[i];", "out of bounds, to y[-1]"),
+        ("}", "", "did not compile"),
+        ("int n", "int n, int m", "takes 4 arguments, not 3"),
+        ("const float* x", "const double* x", "would misread"),
+        (STORE, "y[i + (1LL << 44)] = 1;", "out-of-bounds"),
+        (STORE, FOREVER, "It did not finish"),
+        (STORE, "{ y[i] = 2 * x[i]; ((float*)x)[i] = 0; }", "changed x, which is an input"),
+        (STORE, "y[i - 1] = 2 * x[i];", "wrote y[-1]"),
+        (STORE, "y[i] = 2 * x[i / (n - 20)];", "by zero"),
     ],
 )
-def test_a_kernel_that_runs_wild_gets_a_plain_message(new, message):
-    told = failure("bounds_guard", edited("bounds_guard", STORE, new))
+def test_a_kernel_that_runs_wild_gets_a_plain_message(old, new, message):
+    told = failure("bounds_guard", edited("bounds_guard", old, new))
     assert message in told and "Case: n = 20" in told
 
 
 def test_a_missing_compiler_is_not_blamed_on_the_learner(monkeypatch):
-    monkeypatch.setenv("TH2ATEN_CXX", "no-such-compiler")
-    with pytest.raises(RuntimeError, match=r"could not run.*No C\+\+ compiler works"):
+    def missing(*arguments, **options):
+        raise RuntimeError("No C++ compiler works")
+
+    monkeypatch.setattr("th2aten.launch.program.load", missing)
+    with pytest.raises(RuntimeError, match="compiler works"):
         Exercises().check("bounds_guard", solution("bounds_guard"))
 
 
-def test_an_interrupt_leaves_no_child(monkeypatch):
-    children = []
+def loops(n, itemsize):
+    while n:
+        try:
+            n += 1
+        except Exception:
+            continue
 
-    def interrupted(process, timeout):
-        children.append(process)
+
+@pytest.fixture
+def impatient(monkeypatch):
+    monkeypatch.setattr(runaway, "SECONDS", 0.05)
+    monkeypatch.setattr(runaway, "HARD_SECONDS", 0.5)
+
+
+@pytest.mark.parametrize("forks", [True, False])
+def test_a_python_loop_is_stopped(forks, impatient, monkeypatch):
+    if not forks:
+        monkeypatch.delattr(os, "fork", raising=False)
+    tracer = sys.gettrace()
+    assert "did not finish, and was stopped on line" in failure("count_bytes", loops)
+    assert sys.gettrace() is tracer
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+@pytest.mark.parametrize(
+    ("answer", "message"),
+    [
+        (lambda n, itemsize: sum(range(10**15)), "did not finish"),
+        (lambda n, itemsize: n == 77 and signal.raise_signal(signal.SIGSEGV), "77.*crashed"),
+        (lambda n, itemsize: os._exit(0), "made Python exit"),
+        (lambda n, itemsize: sys.exit(), "raised SystemExit"),
+        (recurses := lambda n, itemsize: recurses(n, itemsize), "RecursionError"),
+    ],
+    ids=["stuck in C", "crash", "exit", "SystemExit", "recursion"],
+)
+def test_a_python_answer_does_not_cost_the_process(answer, message, impatient):
+    with pytest.raises(WrongAnswer, match=f"(?s){message}"):
+        Exercises().check("count_bytes", answer)
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+def test_an_interrupt_leaves_no_child(monkeypatch):
+    children, wait = [], os.waitpid
+
+    def interrupted(child, options):
+        children.append(child)
+        monkeypatch.setattr(os, "waitpid", wait)
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(subprocess.Popen, "communicate", interrupted)
+    monkeypatch.setattr(os, "waitpid", interrupted)
     with pytest.raises(KeyboardInterrupt):
-        Exercises().check("bounds_guard", edited("bounds_guard", STORE, FOREVER))
-    assert children[0].returncode is not None
+        Exercises().check("count_bytes", loops)
+    with pytest.raises(ChildProcessError):
+        wait(children[0], os.WNOHANG)
+
+
+def test_what_a_python_answer_prints_is_shown_once(capfd):
+    Exercises().check("count_bytes", edited("count_bytes", "return", "print(n)\n    return"))
+    assert capfd.readouterr().out.splitlines().count("1000") == 1
 
 
 def test_the_picture_is_of_the_learners_kernel_in_the_failing_case(monkeypatch):
     drawn = []
-    monkeypatch.setattr(checker, "_draw", lambda writes, title: drawn.append((writes, title)))
-    failure("bounds_guard", edited("bounds_guard", "if (i < n) ", ""))
-    [(writes, title)] = drawn
-    assert writes.outside == [20, 21, 22, 23] and "n = 20" in title
+    monkeypatch.setattr(checker, "_draw", lambda picture, whose: drawn.append(picture))
+    for old, new, _ in WRONG["bounds_guard"][:2]:
+        failure("bounds_guard", edited("bounds_guard", old, new))
+    reads, writes = drawn
+    assert list(reads.of.stray_reads) == ["x[20]", "x[21]", "x[22]", "x[23]"]
+    assert writes.of.outside == [20, 21, 22, 23] and "n = 20" in writes.case

@@ -20,6 +20,7 @@ FAULTS: dict[str, dict[str, Any]] = {
     "never written": {"facecolor": "white", "edgecolor": "#999999", "hatch": "////"},
     "written by several threads": {"facecolor": "#222222", "edgecolor": "#222222"},
     "written, but outside the array": {"fill": False, "edgecolor": "#CC3311", "ls": "--", "lw": 2},
+    "read, but outside its array": {"fill": False, "edgecolor": "#CC3311", "ls": ":", "lw": 2},
 }
 
 
@@ -32,7 +33,7 @@ class Writes:
     shape: tuple[int, ...] = ()
     grid: tuple[int, ...] = (1,)
     block: tuple[int, ...] = (1,)
-    stray_reads: dict[str, list[int]] = field(default_factory=dict)  # indices, by array
+    stray_reads: dict[str, tuple[int, int]] = field(default_factory=dict)  # {"x[20]": its reader}
 
     @property
     def missed(self) -> list[int]:
@@ -65,8 +66,9 @@ class Writes:
         matrix = len(self.shape) == 2 and min(self.shape) > 1 and max(self.shape) <= PER_ROW
         return matrix or 1 < self.size <= 4 * PER_ROW
 
-    def _cells(self) -> list[int]:
-        return sorted([*range(self.size), *self.outside[:PER_ROW]])
+    def _cells(self) -> list[Any]:
+        written = sorted([*range(self.size), *self.outside[:PER_ROW]])
+        return [*written, *list(self.stray_reads)[:PER_ROW]]
 
     @property
     def figsize(self) -> tuple[float, float]:
@@ -81,10 +83,11 @@ class Writes:
 
             _, ax = plt.subplots(figsize=self.figsize, layout="constrained")
         cells, outside, width = self._cells(), self.outside, self._per_row
-        never, several, stray = FAULTS.values()
+        never, several, stray, stray_read = FAULTS.values()
         for place, index in enumerate(cells):
             x, y = place % width, place // width * 1.45
-            writers = self.writers.get(index, [])
+            read = index in self.stray_reads
+            writers = [self.stray_reads[index]] if read else self.writers.get(index, [])
             style, label = never, ""
             if len(writers) == 1:
                 block, thread = writers[0]
@@ -93,15 +96,14 @@ class Writes:
                 label = re.sub("[() ]", "", label)
             elif writers:
                 style, label = several, f"×{len(writers)}"
-            style = stray if index in outside else style
+            style = stray_read if read else stray if index in outside else style
             ax.add_patch(Rectangle((x + 0.05, y), 0.9, 1, **style))
             ink = "white" if style is several else "black"
             ax.text(x + 0.5, y + 0.52, label, ha="center", va="center", size=9, color=ink)
             ax.text(x + 0.5, y - 0.04, index, ha="center", va="bottom", size=8, color="#555555")
         key = [Patch(facecolor=BLOCK_COLOURS[0], label="b: block, t: thread")]
-        for (label, style), found in zip(
-            FAULTS.items(), (self.missed, self.twice, outside), strict=True
-        ):
+        faults = (self.missed, self.twice, outside, self.stray_reads)
+        for (label, style), found in zip(FAULTS.items(), faults, strict=True):
             key += [Patch(**style, label=f"{label} ({len(found)})")] if found else []
         placing = {"loc": "upper left", "bbox_to_anchor": (0, 0), "borderaxespad": 0, "ncols": 4}
         ax.legend(handles=key, frameon=False, fontsize=8, columnspacing=1, **placing)
@@ -121,11 +123,18 @@ def _position(number: int, sizes: tuple[int, ...]) -> str:
 def writes_to(array: str, shape: tuple[int, ...], launch: Report) -> Writes:
     """From a simulated launch, who wrote the argument of that name."""
     found: dict[int, set[tuple[int, int]]] = {}
+    sizes = {region.name: region.layout.count for region in launch.trace.regions if region.layout}
+    reads = {}
     for access in launch.accesses:
-        if access.array == array and access.action != "load":
+        if access.action != "load" and access.array == array:
             found.setdefault(access.index, set()).add((access.block, access.thread))
+        elif access.action == "load" and not 0 <= access.index < sizes[access.array]:
+            reads[access.array, access.index] = access.block, access.thread
     writers = {i: sorted(found[i]) for i in sorted(found)}
-    return Writes(math.prod(shape), writers, shape, launch.grid, launch.block)
+    writes = Writes(math.prod(shape), writers, shape, launch.grid, launch.block)
+    if not writes.outside:  # else its boxes show the missing guard already
+        writes.stray_reads = {f"{name}[{i}]": who for (name, i), who in sorted(reads.items())}
+    return writes
 
 
 def who_wrote(

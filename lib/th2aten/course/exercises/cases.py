@@ -53,19 +53,25 @@ class Case:
     def has(self, key: str) -> bool:
         return key in self.own or key in self.exercise.rules
 
+    def source(self, key: str, default: Any = None) -> Any:
+        """What the file has under a key: the case's own, or else the exercise's."""
+        return self.own.get(key, self.exercise.rules.get(key, default))
+
     def rule(self, key: str, default: Any = None) -> Any:
-        """The value of a key: the case's own, or else the exercise's."""
-        source = self.own.get(key, self.exercise.rules.get(key))
+        source = self.source(key)
         return default if source is None else self._evaluate(source, self._place(key))
 
-    def table(self, key: str) -> dict[str, Any]:
+    def table(self, key: str, common: bool = True) -> dict[str, Any]:
         """The exercise's table, with the case's entries over it."""
-        common = self._evaluate(self.exercise.rules.get(key, {}), (self.exercise.id, key))
-        return common | self._evaluate(self.own.get(key, {}), (*self._keys, key))
+        shared = self.exercise.rules.get(key, {}) if common else {}
+        first = self._evaluate(shared, (self.exercise.id, key))
+        second = self._evaluate(self.own.get(key, {}), (*self._keys, key))
+        if not isinstance(first, dict) or not isinstance(second, dict):
+            raise self.mistake(key, "it must give a dict.")
+        return first | second
 
-    def run(self, key: str, **more: Any) -> None:
+    def run(self, key: str) -> None:
         """Run the exercise's statements, and then the case's."""
-        self.names.update(more)
         self._python(self.exercise.rules.get(key, ""), (self.exercise.id, key), "exec")
         self._python(self.own.get(key, ""), (*self._keys, key), "exec")
 

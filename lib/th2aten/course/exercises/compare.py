@@ -12,8 +12,9 @@ HALF_RTOL = {"float16": 2**-9, "bfloat16": 2**-6}
 
 class Difference(NamedTuple):
     text: str
-    name: str = ""
+    name: str = ""  # of the output, or the key in a dict
     index: int = 0  # of the first wrong element, in the flattened array
+    distance: int = 0  # how many elements are wrong
 
 
 class Comparison(NamedTuple):
@@ -29,20 +30,21 @@ class Comparison(NamedTuple):
             for key in want:
                 if not isinstance(got, Mapping) or key not in got:
                     return Difference(f"{name} must be a dict with the key {key!r}.")
-            parts = [(got[key], want[key], f"{name}[{key!r}]") for key in want]
-        elif isinstance(want, tuple | list) and not all(isinstance(w, str) for w in want):
+                if found := self.of(got[key], want[key], f"{name}[{key!r}]"):
+                    return found._replace(name=key)
+            return None
+        if isinstance(want, tuple | list) and not all(isinstance(w, str) for w in want):
             got = list(got) if is_array(got) and got.ndim and _is_number(want[0]) else got
             if not isinstance(got, tuple | list) or len(got) != len(want):
                 kind = type(want).__name__
                 return Difference(f"{name} must be a {kind} of {len(want)}, not {brief(got)}.")
-            parts = [(got[k], want[k], f"{name}[{k}]") for k in range(len(want))]
-        elif is_array(want) or _is_number(want):
+            parts = (self.of(got[k], want[k], f"{name}[{k}]") for k in range(len(want)))
+            return next(filter(None, parts), None)
+        if is_array(want) or _is_number(want):
             return self._of_numbers(got, want, name)
-        else:
-            plain = [list(x) if isinstance(x, tuple) else x for x in (got, want)]
-            same = not is_array(got) and plain[0] == plain[1]
-            return None if same else Difference(f"{name} is {brief(got)} and should be {want!r}.")
-        return next(filter(None, (self.of(*part) for part in parts)), None)
+        plain = [list(x) if isinstance(x, tuple) else x for x in (got, want)]
+        same = not is_array(got) and plain[0] == plain[1]
+        return None if same else Difference(f"{name} is {brief(got)} and should be {want!r}.")
 
     def _of_numbers(self, result: Any, reference: Any, name: str) -> Difference | None:
         if not is_array(result) and not _is_number(result):
@@ -68,14 +70,14 @@ class Comparison(NamedTuple):
             value = np.broadcast_to(numpy(values), got.shape).flat[bad[0]]
             if value.dtype == np.uint32:
                 return f"{value:#010x}"
-            return f"{value.item():.7g}" if value.dtype.kind in "fc" else str(value)
+            return f"{value.item():.7g}" if value.dtype.kind in "fc" else f"{value.item()!r}"
 
         fits = {key: x for key, x in self.shown.items() if broadcasts(x, got.shape)}
         given = ", ".join(f"{key} = {text(values)}" for key, values in fits.items())
         told = f"{element(name, got.shape, bad[0])} is {text(got)} and should be {text(want)}"
         told += f" ({given})." if given else "."
         told += f" Wrong: {bad.size:,} of {got.size:,} elements." * (got.size > 1)
-        return Difference(told, name, int(bad[0]))
+        return Difference(told, name, int(bad[0]), bad.size)
 
 
 def element(name: str, shape: tuple[int, ...], index: Any) -> str:

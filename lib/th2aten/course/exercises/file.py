@@ -14,9 +14,10 @@ PYTHON = (str, int, float)  # an expression, or a number as it stands
 TEXT: dict[str, Any] = {"title": str, "task": str, "stub": str, "solution": str}
 TEXT |= {"minutes": (int, float), "hints": list, "reason": str}
 RULES: dict[str, Any] = {"given": str, "check": str, "reference": (*PYTHON, dict, list)}
-RULES |= dict.fromkeys(("suspects", "show", "budget"), dict)
+RULES |= {"suspects": (dict, str), "show": dict, "budget": dict, "advice": dict}
 RULES |= dict.fromkeys(("rtol", "atol", "shared_mem", "owners"), PYTHON)
 RULES |= dict.fromkeys(("grid", "block", "axis"), (*PYTHON, list)) | {"one_writer": bool}
+FAULTS = ("race", "out-of-bounds", "misaligned", "uninitialized", "barrier", "arithmetic")
 REQUIRED = ("title", "task", "stub", "solution", "cases")
 KINDS = {str: "a string", int: "a number", float: "a number", list: "a list", dict: "a table"}
 KINDS[bool] = "true or false"
@@ -116,6 +117,8 @@ def _check_exercise(file: File, id: str, table: Any) -> None:
     for keys, rules in [((id,), table), *_cases(file, id, table["cases"])]:
         _check_types(file, keys, rules, RULES | {"name": str})
         _check_keys(file, (*keys, "budget"), rules.get("budget", {}), COSTS)
+        _check_keys(file, (*keys, "advice"), rules.get("advice", {}), FAULTS)
+        _check_types(file, (*keys, "advice"), rules.get("advice", {}), dict.fromkeys(FAULTS, str))
 
 
 def _cases(file: File, id: str, cases: Any) -> Iterator[tuple[Keys, dict[str, Any]]]:

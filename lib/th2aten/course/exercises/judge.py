@@ -1,44 +1,35 @@
 """Runs an answer through its exercise's cases."""
 
-import importlib
 from inspect import isfunction
 from typing import Any
 
 import th2aten as ta
-from th2aten.course.exercises import answers, writers
+from th2aten.course.exercises import answers, runaway, writers
 from th2aten.course.exercises.budget import overspent
 from th2aten.course.exercises.cases import cases_of
+from th2aten.course.exercises.compare import Difference
 from th2aten.course.exercises.file import Exercise
-from th2aten.course.exercises.old_harness import Kernel
 from th2aten.course.exercises.trial import FunctionTrial, KernelTrial, Trial
 from th2aten.course.exercises.verdict import Picture, Verdict, WrongAnswer
 
 
-def judge(exercise: Exercise, answer: Any) -> Verdict:
+def judge(exercise: Exercise, answer: Any, try_suspects: bool = False) -> Verdict:
+    """A right answer never comes to the suspects. `try_suspects` finds the mistakes in them."""
     stub = answers.define(exercise, "stub")
-    if str(exercise.rules["cases"]).isalpha():
-        module = importlib.import_module(f"{__package__}.cases_{exercise.rules['cases']}")
-        cases, verdict = getattr(module, exercise.id), Verdict()
-        try:
-            if isfunction(stub):
-                cases(answer, verdict)
-            else:
-                cases(Kernel(answer, exercise.id, verdict))
-        except WrongAnswer as error:
-            verdict.problem = str(error)
-        return verdict
-    kind = FunctionTrial if isfunction(stub) else KernelTrial
-    trials: list[Trial] = [kind(case, stub) for case in cases_of(exercise)]
     if isinstance(stub, str):
         answer = ta.RawKernel(answer, answers.kernel_name(exercise, stub))
-    return _judge(trials, answer, Verdict(cases=len(trials)))
-
-
-def _judge(trials: list[Trial], answer: Any, verdict: Verdict) -> Verdict:
+    kind = FunctionTrial if isfunction(stub) else KernelTrial
+    trials: list[Trial] = [kind(case, stub, answer) for case in cases_of(exercise)]
+    verdict = Verdict(cases=len(trials))
+    if isfunction(stub) and (fatal := runaway.rehearse([trial.run for trial in trials])):
+        verdict.case, verdict.problem = trials[fatal[0]].title, fatal[1]
+        return verdict
     try:
         for trial in trials:
             verdict.case = trial.title
-            _try(trial, trials, answer, verdict)
+            _try(trial, trials, verdict)
+            if try_suspects:
+                _fitting(trial)
         for trial in trials:
             verdict.case = trial.title
             _hold_budget(trial, verdict)
@@ -50,9 +41,9 @@ def _judge(trials: list[Trial], answer: Any, verdict: Verdict) -> Verdict:
     return verdict
 
 
-def _try(trial: Trial, trials: list[Trial], answer: Any, verdict: Verdict) -> None:
+def _try(trial: Trial, trials: list[Trial], verdict: Verdict) -> None:
     try:
-        trial.run(answer)
+        trial.run()
     finally:
         outputs = writers.traced(trial) if isinstance(trial, KernelTrial) else {}
         for writes in [*outputs.values()][:1]:
@@ -60,37 +51,44 @@ def _try(trial: Trial, trials: list[Trial], answer: Any, verdict: Verdict) -> No
     if isinstance(trial, KernelTrial):
         writers.hold_one_writer(trial, outputs)
     differences = [trial.difference(want) for want in trial.wants]
-    if differences and all(differences) and (found := differences[0]):
+    if differences and all(differences):
+        found = min(filter(None, differences), key=lambda difference: difference.distance)
         told = found.text
-        if (writes := outputs.get(found.name)) and found.index not in writes.writers:
-            told += "\n" + writers.unwritten(found.name, writes, found.index)
-        raise WrongAnswer(told + _cause(trial, trials, answer))
+        if found.name in outputs and found.index not in outputs[found.name].writers:
+            told += "\n" + writers.unwritten(found.name, outputs[found.name], found.index)
+        raise WrongAnswer(told + _cause(found, trial, trials))
     if isinstance(trial, KernelTrial):
         writers.hold_owners(trial, outputs)
-    trial.check(answer)
+    trial.case.run("check")
 
 
-def _cause(failed: Trial, trials: list[Trial], answer: Any) -> str:
+def _fitting(trial: Trial) -> dict[str, Any]:
+    """The suspects that this case does not rule out, with what they predict."""
+    return {
+        cause: values
+        for cause, values in trial.case.table("suspects").items()
+        if values is None or not trial.difference(values, "suspects")
+    }
+
+
+def _cause(found: Difference, failed: Trial, trials: list[Trial]) -> str:
     """Name a suspect only if it, and no other, predicts what the answer gives."""
-
-    def fitting(trial: Trial, unsaid: bool) -> set[str]:
-        predictions = trial.case.table("suspects").items()
-        return {
-            cause
-            for cause, values in predictions
-            if (unsaid if values is None else not trial.difference(values, "suspects"))
-        }
-
-    causes = fitting(failed, False)
-    local = causes & failed.case.own.get("suspects", {}).keys()
+    causes = {
+        cause
+        for cause, values in _fitting(failed).items()
+        if values is not None and (not isinstance(values, dict) or found.name in values)
+    }
+    local = causes & failed.case.table("suspects", common=False).keys()
     for trial in trials:
         if causes - local and trial is not failed:
             try:
                 if trial.got is None:
-                    trial.run(answer)
+                    trial.run()
             except WrongAnswer:
-                break
-            causes &= fitting(trial, True) | local
+                if trial.launch is None:  # it may take its full time in each of the others too
+                    break
+            else:
+                causes &= _fitting(trial).keys() | local
     return f"\nLikely cause: {causes.pop()}" if len(causes) == 1 else ""
 
 

@@ -2,7 +2,6 @@
 
 import copy
 import inspect
-import re
 import traceback
 from typing import Any
 
@@ -10,7 +9,7 @@ import numpy as np
 import torch
 
 import th2aten as ta
-from th2aten.course.exercises import answers
+from th2aten.course.exercises import answers, runaway
 from th2aten.course.exercises.cases import Case, blank
 from th2aten.course.exercises.compare import Comparison, Difference, broadcasts, is_array, numpy
 from th2aten.course.exercises.verdict import WrongAnswer
@@ -25,12 +24,12 @@ class Trial:
     got: Any = None
     launch: Report | None = None
 
-    def __init__(self, case: Case) -> None:
-        self.case, self.title = case, case.title
+    def __init__(self, case: Case, answer: Any) -> None:
+        self.case, self.title, self.answer = case, case.title, answer
+        case.names.setdefault("answer", answer)
         if not case.has("reference") and not case.has("check"):
             raise case.mistake("reference", "it needs a reference, or a check.")
-        want = case.rule("reference")
-        source = case.own.get("reference", case.exercise.rules.get("reference"))
+        want, source = case.rule("reference"), case.source("reference")
         self.wants = want if isinstance(source, list) else [want] * (source is not None)
         self.comparison = Comparison(case.rule("rtol"), case.rule("atol", 0), case.table("show"))
 
@@ -39,28 +38,27 @@ class Trial:
             raise self.case.mistake("given", f"neither it nor the case sets the argument {name}.")
         return self.case.names[name]
 
-    def run(self, answer: Any) -> None:
+    def run(self) -> None:
         """Raises WrongAnswer if the answer gives no result, or does harm on the way."""
         raise NotImplementedError
 
     def difference(self, want: Any, key: str = "reference") -> Difference | None:
         return self.comparison.of(self.got, want, "The result")
 
-    def check(self, answer: Any) -> None:
-        self.case.run("check", got=self.got)
-
 
 class FunctionTrial(Trial):
-    def __init__(self, case: Case, stub: Any) -> None:
-        super().__init__(case)
+    def __init__(self, case: Case, stub: Any, answer: Any) -> None:
+        super().__init__(case, answer)
         self.arguments = {name: self.given(name) for name in inspect.signature(stub).parameters}
 
-    def run(self, answer: Any) -> None:
+    def run(self) -> None:
         copies = {name: _copy(value) for name, value in self.arguments.items()}
         try:
-            self.got = answer(*copies.values())
+            self.got = self.case.names["got"] = runaway.call(self.answer, *copies.values())
+        except runaway.Stopped as error:
+            raise WrongAnswer(str(error)) from None
         except (Exception, SystemExit) as error:
-            frames = traceback.extract_tb(error.__traceback__)[1:]
+            frames = traceback.extract_tb(error.__traceback__)[2:]
             own = [frame for frame in frames if frame.filename == frames[0].filename]
             line = f" on line {own[-1].lineno}" if own else ""
             raise WrongAnswer(f"It raised {type(error).__name__}{line}: {error}") from None
@@ -70,7 +68,7 @@ class FunctionTrial(Trial):
 class KernelTrial(Trial):
     """Its `got` is a dict of the outputs that are judged."""
 
-    def __init__(self, case: Case, stub: Any) -> None:
+    def __init__(self, case: Case, stub: Any, answer: Any) -> None:
         self.parameters = answers.parameters(case.exercise, stub)
         self.raw, self.options = isinstance(stub, str), {}
         if self.raw:
@@ -81,16 +79,15 @@ class KernelTrial(Trial):
         elif isinstance(stub, ta.ReductionKernel):
             axis = case.rule("axis")
             self.options = {"axis": tuple(axis) if isinstance(axis, list) else axis}
-        super().__init__(case)
+        super().__init__(case, answer)
         self.outputs = [p.name for p in self.parameters if p.output]
         self.wants = [self._by_output(want, "reference") for want in self.wants]
         self.judged = list(self.wants[0]) if self.wants else self.outputs
         self.arguments = {p.name: self._argument(p) for p in self.parameters}
         if self.raw:
             blocks, threads = (" × ".join(map(str, sizes)) for sizes in self.shape)
-            on = (
-                f"{blocks} block{'s' * (blocks != '1')} of {threads} thread{'s' * (threads != '1')}"
-            )
+            on = f"{blocks} block{'s' * (blocks != '1')} of {threads} thread"
+            on += "s" * (threads != "1")
             self.title = f"{self.title}, {on}".removeprefix(", ")
         elif isinstance(stub, ta.ElementwiseKernel) and not case.has("show"):
             inputs = {k: x for k, x in self.arguments.items() if k not in self.outputs}
@@ -122,29 +119,37 @@ class KernelTrial(Trial):
         peers = [self.case.names.get(p.name) for p in self.parameters if p.type == letter]
         return next((numpy(peer).dtype for peer in peers if is_array(peer)), None)
 
-    def run(self, answer: Any) -> None:
+    def run(self) -> None:
+        self.got = self._launch(self.arguments)
+        code = "\n".join(answers.bare_texts(self.answer))
+        self.case.names.update(got=_alone(self.got), launch=self.launch, code=code)
+        self.case.names["again"] = lambda **other: _alone(self._launch(self.arguments | other))
+
+    def _launch(self, arguments: dict[str, Any]) -> dict[str, Any]:
         # By identity, so that an array which is passed twice has one address.
-        fresh = {id(value): _copy(value) for value in self.arguments.values()}
+        fresh = {id(value): _copy(value) for value in arguments.values()}
         if any(map(torch.is_tensor, fresh.values())):  # a kernel takes one library's arrays
             fresh = {k: torch.as_tensor(x) if is_array(x) else x for k, x in fresh.items()}
-        copies = {name: fresh[id(value)] for name, value in self.arguments.items()}
+        copies = {name: fresh[id(value)] for name, value in arguments.items()}
         try:
             with Simulation("record", MOST_STEPS) as simulation:
                 if self.raw:
-                    answer(*self.shape, [*copies.values()], **self.options)
+                    self.answer(*self.shape, [*copies.values()], **self.options)
                 else:
-                    answer(*copies.values(), **self.options)
+                    self.answer(*copies.values(), **self.options)
         except TooLarge:
-            raise WrongAnswer("It did not finish, and was stopped. Does every loop end?") from None
+            raise WrongAnswer(runaway.ENDLESS.format("")) from None
         except (ta.CompileError, ta.KernelFault, TypeError, ValueError) as error:
             raise WrongAnswer(str(error)) from None
         self.launch = simulation.launches[-1] if simulation.launches else None
-        if simulation.faults:
-            raise WrongAnswer(str(simulation.faults[0]))
+        for fault in simulation.faults[:1]:
+            advice = self.case.source("advice", {}).get(fault.kind)
+            story = str(fault).rpartition("\n")[0]  # the last line is the simulator's own advice
+            raise WrongAnswer(f"{story}\n{advice}" if advice else str(fault))
         written = [copies[name] for name in self.outputs]
         inputs = [k for k, x in copies.items() if not any(x is output for output in written)]
-        _refuse_changes({name: self.arguments[name] for name in inputs}, copies)
-        self.got = {name: copies[name] for name in self.judged}
+        _refuse_changes({name: arguments[name] for name in inputs}, copies)
+        return {name: copies[name] for name in self.judged}
 
     def difference(self, want: Any, key: str = "reference") -> Difference | None:
         for name, values in self._by_output(want, key).items():
@@ -160,10 +165,9 @@ class KernelTrial(Trial):
                 return found
         return None
 
-    def check(self, answer: Any) -> None:
-        got = self.got if len(self.got) > 1 else next(iter(self.got.values()), None)
-        code = re.sub(r"(?m)[ \t]+$", "", "\n".join(answers.bare_texts(answer)))
-        self.case.run("check", got=got, launch=self.launch, code=code)
+
+def _alone(outputs: dict[str, Any]) -> Any:
+    return next(iter(outputs.values())) if len(outputs) == 1 else outputs
 
 
 def _sizes(case: Case, key: str) -> Any:

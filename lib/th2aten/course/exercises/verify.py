@@ -1,7 +1,6 @@
 """Proves an exercise: its solution passes, and its stub does not."""
 
 from th2aten.course.exercises import answers
-from th2aten.course.exercises.cases import cases_of
 from th2aten.course.exercises.file import Exercise
 from th2aten.course.exercises.judge import judge
 from th2aten.course.exercises.verdict import Verdict, WrongAnswer
@@ -15,10 +14,7 @@ def verify(exercise: Exercise) -> Verdict:
         answers.same_form(exercise, solution, stub)
     except WrongAnswer as error:
         raise mistake((id, "solution"), f"it does not fit the stub. {error}") from None
-    if not str(exercise.rules["cases"]).isalpha():
-        for case in cases_of(exercise):  # a right answer never comes to these
-            case.table("suspects")
-    if (verdict := judge(exercise, solution)).problem:
+    if (verdict := judge(exercise, solution, try_suspects=True)).problem:
         raise mistake((id, "solution"), f"it fails the check.\n{verdict}")
     if not (verdict := judge(exercise, stub)).problem:
         raise mistake((id, "stub"), "it passes every case. Add a case that it gets wrong.")
