@@ -118,7 +118,7 @@ def test_a_fault_is_raised_or_recorded(line):
     with pytest.raises(ta.KernelFault) as caught:
         simulated(line, y=y)
     assert caught.value.kind == WRONG[line]
-    assert line in str(caught.value) or "wait()" in line
+    assert line in str(caught.value)
     assert not y.any()
     recorded = simulated(line, "record")
     assert recorded.faults[0].kind == WRONG[line] and len(recorded.launches) == 1

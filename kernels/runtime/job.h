@@ -78,5 +78,6 @@ static void block_ends();
 static void launch_ends();
 static int context();                        // tells a helper's barrier apart by who called it
 static const void* locate(const void* site); // the nearest line that the user can see
+static const void* parted_at(int thread, int other);  // where it waits, or the call that led there
 static bool survives(const Fault&);          // whether the launch goes on after this
 }  // namespace watch

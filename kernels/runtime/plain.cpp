@@ -11,6 +11,7 @@ static void block_ends() {}
 static void launch_ends() {}
 static int context() { return 0; }
 static const void* locate(const void* site) { return site; }
+static const void* parted_at(int thread, int) { return threads[thread].caller; }
 static bool survives(const Fault&) { return false; }
 static void access(const Region& region, uintptr_t, uintptr_t bytes, int, int, const void*) {
   allow(region.begin, region.size, bytes);

@@ -106,8 +106,8 @@ static bool open_barrier() {
       int t = 32 * w + k;
       if (first < 0) first = t;
       if (threads[t].site != threads[first].site)
-        report({OTHER_BARRIER, 0, 0, 0, deed_of(t, threads[t].caller),
-                deed_of(first, threads[first].caller)});
+        report({OTHER_BARRIER, 0, 0, 0, deed_of(t, watch::parted_at(t, first)),
+                deed_of(first, watch::parted_at(first, t))});
     }
     warps[w].ready = warps[w].at_barrier, warps[w].at_barrier = 0;
   }

@@ -80,6 +80,13 @@ static void block_ends() {
 static int context() { return frame().hash << 8; }
 static const void* locate(const void* site) { return site_number(site) ? site : frame().visible; }
 
+static const void* parted_at(int thread, int other) {
+  const Calls &mine = calls[thread], &theirs = calls[other];
+  for (int d = 0; threads[thread].caller == threads[other].caller && d <= mine.depth && d < DEPTH; d++)
+    if (mine.frames[d].visible != theirs.frames[d].visible) return mine.frames[d].visible;
+  return threads[thread].caller;
+}
+
 // When recording, one fault of a kind for each pair of lines is enough.
 static bool survives(const Fault& fault) {
   if (!watching->recording) return false;
