@@ -4,12 +4,14 @@ import pickle
 import re
 import shutil
 from importlib.util import find_spec
+from types import SimpleNamespace
 
 import pytest
 import torch
 
 import th2aten as ta
-from th2aten.launch import cpu
+from th2aten.custom.cupy_errors import translated
+from th2aten.launch import cpu, judge, nvrtc
 
 
 def raw(body, before="", name="k"):
@@ -59,6 +61,7 @@ CASES = {
     "slice": (raw("x[0:2] = 0;"), "no slices", ":2"),
     "two brackets": (raw("x[0][1] = 0;"), "row * columns", "[1]"),
     "no type": (each("t = x * 2; y = t"), "`float t = ", "t = x"),
+    "std": (each("y = std::exp(x)"), "need no prefix", "std::"),
     "dtype": (raw("float32 t = 1;"), "NumPy's name", "float32"),
     "misspelt": (raw("x[threadidx.x] = 1;"), "mean `threadIdx`?", "threadidx"),
     "unknown": (each("y = x;\n/* é */ y += oops"), "`oops` is not declared", "oops"),
@@ -170,3 +173,46 @@ def test_what_has_no_name_is_told_in_the_compilers_words():
 def test_a_long_line_is_cut_around_the_caret():
     message = str(failure(each("y = " + "x + " * 99 + "oops" + " + x" * 99), torch.ones(4)))
     assert pointed_at(message).startswith("oops") and max(map(len, message.splitlines())) < 125
+
+
+class CompileException(Exception):
+    """What CuPy raises, from the text and the log that NVRTC gave here."""
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(not nvrtc.available(), reason="NVRTC comes with CuPy")
+@pytest.mark.parametrize("case", [case for case in CASES if case != "name"])
+def test_nvrtc_names_it_too(case, monkeypatch):
+    def fail_as_cupy_would(launch, where, *given):
+        verdict = judge._verdict(launch)
+        assert not verdict.compiled
+        error = CompileException(verdict.log)
+        error.source = verdict.text
+        texts = dict(launch.origin.texts)
+        parameters = [SimpleNamespace(name=p[0], raw=p[2]) for p in launch.origin.parameters]
+        raise translated(SimpleNamespace(name="k", in_params=parameters, **texts), error)
+
+    monkeypatch.setattr(ta.RawKernel, "_parameters", lambda *arguments: None)
+    monkeypatch.setattr("th2aten.custom.raw.run", fail_as_cupy_would)
+    monkeypatch.setattr("th2aten.custom.signature.run", fail_as_cupy_would)
+    check(case, torch.ones(4))
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(not nvrtc.available(), reason="NVRTC comes with CuPy")
+@pytest.mark.parametrize("case", ["name", "floor", "brace", "extra brace", "launch", "iostream"])
+def test_asking_nvrtc_for_the_parameters_fails_alike(case, monkeypatch):
+    def ask(kernel, text, device):
+        return nvrtc.parameters(text, kernel.name, 90)
+
+    monkeypatch.setattr(ta.RawKernel, "_parameters", ask)
+    check(case, torch.ones(4))
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("library", ["torch", "cupy"])
+@pytest.mark.parametrize("case", CASES)
+def test_a_gpu_names_it_too(case, library):
+    import cupy
+
+    check(case, torch.ones(4, device="cuda") if library == "torch" else cupy.ones(4, "float32"))

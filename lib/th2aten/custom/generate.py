@@ -10,7 +10,7 @@ import numpy as np
 
 from th2aten.custom.signature import Parameter
 from th2aten.dtypes import FROM_NUMPY, NAMES
-from th2aten.launch import Argument, Buffer, Launch, Value
+from th2aten.launch import Argument, Buffer, Launch, Origin, Value
 from th2aten.launch.source import WRAPPER, labelled, source, without_comments
 from th2aten.layout import Layout, Sizes, broadcast_shape, dense_strides, merge
 from th2aten.loops import ceil_div, constant, integers
@@ -136,7 +136,7 @@ def reduction(
     together = max(_dense_run(rows, strides[len(axes) :]) for strides in turned.values())
     per_block = 1 << max(min(together, 32), 512 // max(length, 1), 1).bit_length() - 1
     kernel.indexers.append(("_block_stride", constant("int", per_block)))
-    alone = not strings.has(THREADED)
+    alone, kernel.axes = not strings.has(THREADED), axes
     return kernel.launch(text, ceil_div(results, per_block), 512, alone, trusted)
 
 
@@ -161,6 +161,7 @@ class _Kernel:
         self.types = {
             p: self.letters.get(p.type) or NAMES[FROM_NUMPY[np.dtype(p.type)]].c for p, _ in pairs
         }
+        self.axes: Sizes = ()
         self.indexers: list[tuple[str, Argument]] = []
         self.arguments: dict[Parameter, Argument] = {}
         for p, x in pairs:
@@ -224,6 +225,9 @@ class _Kernel:
             (blocks, 1, 1),
             (threads, 1, 1),
             tuple(arguments),
+            origin=Origin(
+                self.strings.texts, self.strings.options, self.strings.parameters, self.axes
+            ),
             grids="any" if alone else "exact",
             trust=trust,
             title=self.strings.name,

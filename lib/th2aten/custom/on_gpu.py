@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 
+from th2aten.custom.cupy_errors import explained
 from th2aten.dtypes import NAMES
 from th2aten.launch import open_gpu, refuse_simulated_gpu
 from th2aten.layout import Layout
@@ -26,12 +27,14 @@ def all_cupy(arguments: Sequence[Any]) -> bool:
     return not foreign and any(map(is_array, arguments))
 
 
+@explained
 def call_directly(kernel: Callable[..., Any], arguments: Sequence[Any]) -> Any:
     refuse_simulated_gpu()
     with next(filter(is_array, arguments)).device:
         return kernel(*arguments)
 
 
+@explained
 def call(kernel: Callable[..., Any], layout: Layout, values: Sequence[Any]) -> None:
     refuse_simulated_gpu()
     stream = open_gpu(layout.device).stream(layout.library)  # explains itself if CuPy is missing

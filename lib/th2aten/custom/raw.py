@@ -4,7 +4,7 @@ import math
 import operator
 import re
 from collections.abc import Sequence
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -19,6 +19,7 @@ from th2aten.launch import (
     Buffer,
     Dim3,
     Launch,
+    Origin,
     Value,
     nvrtc,
     program,
@@ -36,6 +37,9 @@ class RawKernel:
 
     GPU operands run CuPy's class. On CPU operands, the grid's threads take turns.
     """
+
+    # Set it to launch with more than 48 KB of shared memory.
+    max_dynamic_shared_size_bytes: int | None = None
 
     def __init__(
         self,
@@ -62,10 +66,7 @@ class RawKernel:
         blocks, threads = self._dim3("grid", grid), self._dim3("block", block)
         if math.prod(threads) > 1024:
             raise ValueError(f"{self.name}: a block has at most 1,024 threads, not {block}")
-
-        def on_cupy(*values: Any) -> None:
-            self.cupy(blocks, threads, values, **options)
-
+        on_cupy = partial(self._on_cupy, blocks, threads, **options)
         if on_gpu.all_cupy(args):
             return on_gpu.call_directly(on_cupy, args)
         names = _names(self.code, self.name, len(args))
@@ -94,18 +95,33 @@ class RawKernel:
                 return on_gpu.call(on_cupy, where, values)
             kinds = tuple(v.layout if k in arrays else v.dtype for k, v in enumerate(values))
             shape = (blocks, threads, self._shared_bytes(**options))
-            launch = _describe(text, self.name, *shape, names, kinds, tuple(outputs))
+            launch = _describe(
+                text, self.name, *shape, names, kinds, tuple(outputs), self._origin()
+            )
             run(launch, where, *[v if k in arrays else v.tobytes() for k, v in enumerate(values)])
         finally:
             for k in outputs:
                 mark_written(args[k], values[k])
+
+    def _on_cupy(self, blocks: Dim3, threads: Dim3, *values: Any, **options: Any) -> None:
+        if self.max_dynamic_shared_size_bytes is not None:  # CuPy keeps it for each device
+            self.cupy.max_dynamic_shared_size_bytes = self.max_dynamic_shared_size_bytes
+        self.cupy(blocks, threads, values, **options)
+
+    def _origin(self) -> Origin:
+        return Origin(
+            (("code", self.code),),
+            tuple(self.kwargs["options"]),
+            most_dynamic_shared=self.max_dynamic_shared_size_bytes,
+            other_compiler=self.kwargs["backend"] != "nvrtc" or bool(self.kwargs.get("jitify")),
+        )
 
     def _parameters(self, text: str, device: int) -> list[Parameter] | None:
         """Ask the compiler. CUDA checks nothing, so a mismatch would be garbage."""
         if device == CPU:
             build = program.Build(text, self.name, self.name, watched=bool(SIMULATOR.get()))
             return program.load(build).parameters
-        if self.kwargs["backend"] != "nvrtc" or self.kwargs.get("jitify"):
+        if self._origin().other_compiler:
             return None  # it may use what NVRTC alone cannot read
         return nvrtc.parameters(text, self.name, target(device).capability, *self.kwargs["options"])
 
@@ -155,6 +171,7 @@ def _describe(
     names: tuple[str, ...],
     kinds: tuple[Layout | np.dtype, ...],
     outputs: tuple[int, ...],
+    origin: Origin,
 ) -> Launch:
     arguments = tuple(
         Argument(f"{NAMES[kind.dtype].c}*", (Buffer(names[k], kind, k in outputs),))
@@ -162,7 +179,7 @@ def _describe(
         else Argument(kind.name, (Value(names[k]),))
         for k, kind in enumerate(kinds)
     )
-    return Launch(text, name, grid, block, arguments, shared_bytes, trust="pointers")
+    return Launch(text, name, grid, block, arguments, shared_bytes, origin=origin, trust="pointers")
 
 
 def _check_fit(kernel: str, name: str, parameter: Parameter, arg: Any, value: Any) -> None:

@@ -1,6 +1,7 @@
 """A launch as plain data, and `run`, which hands one to a GPU, the CPU or the simulator."""
 
 import ctypes
+import dataclasses
 import struct
 from collections.abc import Callable, Sequence
 from contextvars import ContextVar
@@ -37,6 +38,17 @@ class Argument(NamedTuple):
     fields: tuple[bytes | Buffer | Value, ...]
 
 
+class Origin(NamedTuple):
+    """What CuPy would be given on a GPU, for a launch of one of its three kinds of kernel."""
+
+    texts: tuple[tuple[str, str], ...]  # each piece of C, by the name of its argument
+    options: tuple[str, ...]
+    parameters: tuple[tuple[str, str, bool, bool], ...] = ()  # name, type, raw, output
+    axes: tuple[int, ...] = ()  # of a reduction
+    most_dynamic_shared: int | None = None
+    other_compiler: bool = False  # nvcc or Jitify
+
+
 @dataclass(frozen=True, eq=False)
 class Launch:
     """All of a launch that does not change from call to call. Making one needs no device."""
@@ -47,6 +59,7 @@ class Launch:
     block: Dim3
     arguments: tuple[Argument, ...]
     shared_bytes: int = 0
+    origin: Origin | None = dataclasses.field(default=None, kw_only=True)
     # "any": it is right on every grid, down to one thread. "resident": so is this, and it is
     # fastest with no more blocks than the card holds at once.
     grids: Literal["exact", "any", "resident"] = "exact"

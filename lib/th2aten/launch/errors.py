@@ -7,9 +7,10 @@ from th2aten.launch.strings import Finding, Place, Strings
 
 ERROR = re.compile(r"(?im)^.*?\b(?:error|ptxas fatal)(?: #\d+(?:-D)?)? *: (.*)")
 # As g++ and clang write a place, and as NVRTC does: with the line and a caret below.
+NVRTC_PLACE = r"\((?P<number>\d+)\):(?P<rest>.*(?:\n.+){0,12}?\n  (?P<indent>[ \t]*)\^$)"
 PLACE = re.compile(
-    r"(?m)^(?P<label>[\w .]+)(?::(?P<line>\d+):(?P<column>\d+):|\((?P<number>\d+)\):"
-    r".*(?:\n.+){0,9}?\n  (?P<indent>[ \t]*)\^$)|at line (?P<at>\d+) of (?P<file>\w+)"
+    rf"(?m)^(?P<label>[\w .]+)(?::(?P<line>\d+):(?P<column>\d+):|{NVRTC_PLACE})"
+    r"|at line (?P<at>\d+) of (?P<file>\w+)"
 )
 UNDEFINED = (
     r"(?:undefined symbol:|undefined reference to|Unresolved extern function|[Ss]ymbol not found"
@@ -32,7 +33,7 @@ class CompileError(RuntimeError):
 
     def _render_traceback_(self) -> list[str]:
         """IPython shows this in place of the library's frames, which would teach nothing."""
-        return [f"CompileError: {self}"]
+        return [f"{type(self).__name__}: {self}"]
 
 
 def compile_error(title: str, source: str, log: str) -> CompileError:
@@ -61,7 +62,7 @@ def diagnose(strings: Strings, log: str) -> Finding:
     if not place:
         advice = "That is in none of your lines. Look at the kernel's name and its parameters."
         return Finding(f"The compiler says: {said}", None, advice)
-    return Finding(f"The compiler says: {said}", place, hints.overload_advice(said))
+    return Finding(f"The compiler says: {said}", place)
 
 
 def _place(strings: Strings, report: str, before: str) -> Place | None:

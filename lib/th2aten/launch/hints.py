@@ -11,6 +11,10 @@ from th2aten.launch.strings import EXPRESSIONS, Finding, Place, Strings
 HOST = "Keep only the `__global__` and `__device__` functions. Python does the rest."
 INDEX = "A thread finds its element with `int i = blockIdx.x * blockDim.x + threadIdx.x;`."
 SIZE = "Pass each size as an argument, such as `int n`. A `raw` array has `.size()` and `.shape()`."
+MATHS = (
+    "a?(?:sin|cos|tan)h?|exp(?:2|10|m1)?|log(?:2|10|1p)?|r?sqrt|cbrt|pow|erfc?|f?abs|f?max|f?min"
+    "|floor|ceil|round|trunc|norm|hypot|fma|fmod|[lt]gamma"
+)
 SYNTAX = r"expected|extraneous|stray|unrecognized token|at end of"
 POINTER = r"pointer|unary '\*'|operator\*|operator \"\*\""
 INTEGERS = r"invalid operands|integral|operator ?\"?[%^]"
@@ -126,7 +130,18 @@ def _findings(strings: Strings, said: str, place: Place | None) -> Iterator[Find
         return strings.line(other) == strings.line(place)
 
     if header := re.search(NO_HEADER, said):
-        yield _header(strings, header[1] or header[2], place)
+        yield no_header(strings, header[1] or header[2], place)
+    clash = r'"C" linkage|conflicting (?:decl|types)|unresolved overloaded|call to .call.$'
+    if re.search(clash, said) and (re.fullmatch(MATHS, strings.title) or f'"{strings.title}"' in said):
+        yield name_taken(strings)
+    overloaded = re.search(r'more than one instance of overloaded function "(\w+)" matches', said)
+    if overloaded and not strings.find(rf"\b(?!return|else)\w+\s+{overloaded[1]}\s*\("):
+        yield ambiguous(overloaded[1], place)
+    if re.search(r"""followed by "::"|['"]std['"]""", said):
+        for at, match in strings.matches(r"\bstd::(\w+)"):
+            if on_the_line(at):
+                advice = "The maths functions, `min` and `max` need no prefix."
+                yield Finding(f"A kernel has no `std::{match[1]}`.", at, advice)
     end = place and _end_before(strings, place)
     for found in slips.floor_divisions(strings):
         before = end and found.place and strings.line(end) == strings.line(found.place)
@@ -140,7 +155,7 @@ def _findings(strings: Strings, said: str, place: Place | None) -> Iterator[Find
     if "chained comparison" in said:
         yield from (found for found in slips.chains(strings) if on_the_line(found.place))
     if name := re.search(UNDECLARED, said):
-        yield from _undeclared(strings, name[name.lastindex or 0], place)
+        yield from undeclared(strings, name[name.lastindex or 0], place)
     if place:
         yield from _misuses(strings, said, place)
     if not place or re.search(f"{SYNTAX}|not allowed here", said):
@@ -166,14 +181,14 @@ def _end_before(strings: Strings, place: Place) -> Place | None:
     )
 
 
-def _header(strings: Strings, name: str, place: Place | None) -> Finding:
+def no_header(strings: Strings, name: str, place: Place | None) -> Finding:
     advice = next((say for names, say in HEADERS.items() if re.match(names, name)), "")
     if place:
         place = place._replace(offset=max(strings.texts[place.label].find(name), 0))
     return Finding(f"The header `{name}` cannot be found.", place, advice)
 
 
-def _undeclared(strings: Strings, name: str, place: Place | None) -> Iterator[Finding]:
+def undeclared(strings: Strings, name: str, place: Place | None) -> Iterator[Finding]:
     uses = [at for at, _ in strings.matches(rf"(?<![\w.]){name}\b")]
     if not place and name == strings.title.partition("<")[0] and "code" in strings.code:
         yield no_such_kernel(strings)
@@ -210,9 +225,7 @@ def _close(strings: Strings, name: str) -> str:
 def _in_c(member: str) -> str:
     """What C has for a member of NumPy, torch or math."""
     advice = next((say for names, say in FOREIGN.items() if re.fullmatch(names, member)), "")
-    plain = r"a?(?:sin|cos|tan)h?|exp(?:2|m1)?|log(?:2|10|1p)?"
-    plain += r"|r?sqrt|f?abs|floor|ceil|erfc?|is(?:nan|inf)|pow"
-    if re.fullmatch(plain, member):
+    if re.fullmatch(f"{MATHS}|isnan|isinf", member):
         return f"C has its own, with no prefix: write `{member}(...)`."
     return advice or "A kernel cannot call Python. It has C's maths functions, such as `exp(x)`."
 
@@ -304,8 +317,15 @@ def _indent(code: str, offset: int) -> int:
     return len(line) - len(line.lstrip())
 
 
-def overload_advice(said: str) -> str:
-    """For NVRTC, which has fewer mixed overloads than a C++ library."""
-    if re.search(r'overloaded function "\w+" matches.*\(.*(?:float|double|\bT\b).*,', said):
-        return "Give the arguments one type: `0.5f` is a float, `0.5` a double."
-    return ""
+def ambiguous(function: str, place: Place | None) -> Finding:
+    return Finding(
+        f"More than one overload of `{function}` matches these arguments' types.",
+        place,
+        "NVRTC wants all floats or all doubles: write `0.5f` and `0.0f`, or cast with `(float)n`.",
+    )
+
+
+def name_taken(strings: Strings) -> Finding:
+    what = f"CUDA has a function called `{strings.title}` already."
+    place = strings.find(rf"__global__[^;{{]*\b(?P<at>{re.escape(strings.title)})\s*\(")
+    return Finding(what, place, f"Give the kernel another name, such as `my_{strings.title}`.")

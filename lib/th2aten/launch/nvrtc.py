@@ -20,6 +20,7 @@ class Compiled(NamedTuple):
     symbol: str
     cubin: bytes
     ptx: str
+    log: str
 
 
 def available() -> bool:
@@ -43,7 +44,7 @@ def compile_text(code: str, name: str, options: Sequence[str], title: str = "") 
         real = any("sm_" in option for option in options)
         # CuPy takes the last byte for a terminator.
         cubin = nvrtc.getCUBIN(program) + b"\0" if real else b""
-        return Compiled(symbol, cubin, nvrtc.getPTX(program).decode())
+        return Compiled(symbol, cubin, nvrtc.getPTX(program).decode(), nvrtc.getProgramLog(program))
     except nvrtc.NVRTCError as error:
         log = nvrtc.getProgramLog(program) or str(error)
         raise compile_error(title or name, code, log) from None
@@ -75,7 +76,7 @@ def cached_binary(code: str, name: str, arch: int) -> tuple[str, bytes]:
     """The kernel's symbol, and what the driver loads."""
 
     def build() -> bytes:
-        symbol, cubin, ptx = compile_kernel(code, name, arch)
+        symbol, cubin, ptx, _ = compile_kernel(code, name, arch)
         return symbol.encode() + b"\n" + (cubin or ptx.encode() + b"\0")
 
     key = f"{private.nvrtc().getVersion()} {arch} {name} {HALF}{code}"

@@ -13,7 +13,7 @@ from functools import lru_cache, partial
 from operator import index
 from typing import Any
 
-from th2aten.launch import SLOT, Buffer, Launch, program
+from th2aten.launch import SLOT, Buffer, Launch, judge, program
 from th2aten.launch.faults import Fault, Region, explain, warn_of
 from th2aten.launch.program import Build, Program
 
@@ -79,7 +79,9 @@ if hasattr(os, "register_at_fork"):  # a child has no worker, and may have got t
 def prepare(launch: Launch) -> Callable[[tuple[Any, ...]], None]:
     one_thread, pointers = launch.grids != "exact", launch.trust == "pointers"
     build = Build(launch.source, launch.name, launch.title or launch.name, one_thread, pointers)
-    return partial(_run, launch, program.load(build))
+    kernel = program.load(build)
+    judge.examine(launch, kernel.variables)
+    return partial(_run, launch, kernel)
 
 
 def _run(launch: Launch, kernel: Program, given: tuple[Any, ...]) -> None:

@@ -1,7 +1,10 @@
 """Habits of Python that are valid C with another meaning. No compiler objects to them."""
 
 import re
+import sys
+import warnings
 from collections.abc import Iterator
+from functools import lru_cache
 
 from th2aten.launch.strings import EXPRESSIONS, NOT_CODE, Finding, Place, Strings
 
@@ -11,9 +14,26 @@ BUILT_IN = {"i", "threadIdx", "blockIdx", "blockDim", "gridDim", "warpSize"}
 POWER = "Write a square as `x * x`, and other powers as `powf(x, 1.5f)`."
 
 
-def silent_slips(strings: Strings) -> Iterator[Finding]:
+_warned: set[tuple[str, ...]] = set()
+
+
+@lru_cache(maxsize=256)
+def warn_of(strings: Strings, told: Finding | None = None) -> None:
+    """The first slip of each kind, unless that is `told` anyway."""
+    opening = f"{strings.title} compiles, but may not mean what it seems to."
     for find in (floor_divisions, _powers, _two_indices, chains, _unpackings, _fractions):
-        yield from find(strings)
+        if (finding := next(find(strings), None)) and finding != told:
+            warn_once(strings, strings.tell(opening, finding))
+
+
+def warn_once(strings: Strings, message: str) -> None:
+    """Once for these strings, and from the line that called the library."""
+    if (key := (message, *strings.code.values())) not in _warned:
+        level, frame = 1, sys._getframe()
+        while frame.f_back and frame.f_globals.get("__name__", "").startswith("th2aten."):
+            level, frame = level + 1, frame.f_back
+        warnings.warn(message, stacklevel=level)
+        _warned.add(key)
 
 
 def floor_divisions(strings: Strings) -> Iterator[Finding]:
@@ -55,7 +75,7 @@ def _divides(strings: Strings, label: str, before: str, comment: str, after: str
     if not set(re.findall(rf"(?<![\w.]){NAME}", divisor)) <= strings.names | BUILT_IN:
         return False
     if semicolon:
-        return True
+        return not re.search(r"(?<![=!<>])=(?!=)", divisor)  # or it is code, put aside
     # Without one, it may restate the line, as `y = x * 0.5f // x / 2` does.
     restates = first[1] in re.findall(r"[\w.]+", before) and not before.endswith(")")
     return not restates and not re.search(r"[=<>,]|^[01]$|^\d+\.", divisor) and divisor != "(1)"

@@ -13,7 +13,7 @@ import numpy as np
 import torch
 
 from th2aten.files import KERNELS
-from th2aten.launch import H100, Buffer, Launch, plain, program
+from th2aten.launch import H100, Buffer, Launch, judge, plain, program
 from th2aten.launch.faults import Code, Fault, KernelFault, Region, explain, warn_of
 from th2aten.launch.program import Build, Program
 from th2aten.simulator import text
@@ -75,6 +75,7 @@ def trace(launch: Launch, given: Sequence[Any], recording: bool, most_steps: int
         launch = dataclasses.replace(launch, grid=(min(launch.grid[0], fit), 1, 1))
     _refuse_if_large(launch, title)
     kernel = program.load(Build(launch.source, launch.name, title, watched=True))
+    judge.examine(launch, kernel.variables, strict=True)
     copies = _Copies(launch, given)
     regions = plain.regions_of(launch, kernel, copies.given)
 
