@@ -113,6 +113,8 @@ HEADERS = {
 NO_HEADER = r"([\w./+-]+)(?:: No such file|' file not found)|source file \"(.+?)\""
 UNDECLARED = (
     r"'(\w+)' (?:was not declared|has not been declared|does not name a type|is not captured)"
+    r"|'::(\w+)' has not been declared|no member named '(\w+)' in the global namespace"
+    r'|the global scope has no "(\w+)"'
     r"|(?:undeclared identifier|unknown type name|no template named) '(\w+)'"
     r'|identifier "(\w+)" is undefined|no arguments to \'(\w+)\' that depend'
 )
@@ -132,7 +134,9 @@ def _findings(strings: Strings, said: str, place: Place | None) -> Iterator[Find
     if header := re.search(NO_HEADER, said):
         yield no_header(strings, header[1] or header[2], place)
     clash = r'"C" linkage|conflicting (?:decl|types)|unresolved overloaded|call to .call.$'
-    if re.search(clash, said) and (re.fullmatch(MATHS, strings.title) or f'"{strings.title}"' in said):
+    if re.search(clash, said) and (
+        re.fullmatch(MATHS, strings.title) or f'"{strings.title}"' in said
+    ):
         yield name_taken(strings)
     overloaded = re.search(r'more than one instance of overloaded function "(\w+)" matches', said)
     if overloaded and not strings.find(rf"\b(?!return|else)\w+\s+{overloaded[1]}\s*\("):

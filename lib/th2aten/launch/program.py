@@ -44,7 +44,7 @@ WATCHED_CLANG = (
 
 HEAD = '#include "cuda.h"\n' + source("half.cuh") + signature.BEFORE
 ENTRY = f"""extern "C" {{
-void host_thread() {{ host::call(&%s, host_given.arguments); }}
+void host_thread() {{ host::call(&::%s, host_given.arguments); }}
 const void* host_table[] = {{(void*){assembly.TABLE}}};
 void (*host_parameters)() = &%s;
 }}

@@ -33,7 +33,7 @@ class Parameter(NamedTuple):
 
 def probe(kernel: str) -> str:
     """The name of a function whose symbol spells out the kernel's parameters."""
-    return f"th2aten_signature::th2aten_parameters<decltype(th2aten_signature::of(&{kernel}))>"
+    return f"th2aten_signature::th2aten_parameters<decltype(th2aten_signature::of(&::{kernel}))>"
 
 
 def codes(symbols: str) -> list[int]:
