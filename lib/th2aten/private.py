@@ -76,7 +76,8 @@ def cupy_kernel_text(
 
     array, indexer, number = 1, 2, 3  # CuPy's kinds of argument
     declared: tuple[Any, ...] = ()
-    given, letters, ndims = [], {}, {False: 1, True: 1}
+    letters: dict[str, np.dtype] = {}
+    given, ndims = [], {False: 1, True: 1}
     for declaration, output, dtype, ndim in parameters:
         declared += _kernel._get_param_info(declaration, not output)
         given += [_kernel._ArgInfo(array if ndim else number, object, dtype, ndim or 0, 1, 1)]

@@ -165,10 +165,12 @@ def _findings(strings: Strings, said: str, place: Place | None) -> Iterator[Find
     if not place or re.search(f"{SYNTAX}|not allowed here", said):
         yield from _brackets(strings)
         for label in EXPRESSIONS:
-            at = strings.code.get(label, "").find(";")
-            if at >= 0 and (not place or place.label == label):
+            semicolon = strings.code.get(label, "").find(";")
+            if semicolon >= 0 and (not place or place.label == label):
                 what = f"{label} must be one expression, with no `;`."
-                yield Finding(what, Place(label, at), "Put statements in a function in preamble=.")
+                yield Finding(
+                    what, Place(label, semicolon), "Move statements to a function in preamble."
+                )
     if end and re.search(r"expected.*(?:['\"];['\"]|initializer before)", said):
         yield Finding("A `;` is missing.", end, "C ends each statement with one.")
 
