@@ -8,6 +8,30 @@ __device__ inline i64 threads() { return i64(gridDim.x) * blockDim.x; }
 template <int N, class T>
 __device__ Pack<T, N> load(const T* at) { return *reinterpret_cast<const Pack<T, N>*>(at); }
 
+// Where a loop takes inputs and outputs in one list, this marks the outputs. One that the
+// functor does not READ is never loaded. (A union, so that T needs no default constructor.)
+template <class T, bool READ = false>
+union Output {
+  T value;
+  __device__ Output() {}
+};
+
+template <class T> constexpr bool is_output = false;
+template <class T, bool READ> constexpr bool is_output<Output<T, READ>> = true;
+
+template <int N, class T>
+__device__ Pack<Output<T>, N> load(const Output<T>*) { return {}; }
+
+// An input with no memory behind it: it starts at address 0, so an address gives an index.
+struct RowMajor { i64 index; };
+
+template <int N>
+__device__ Pack<RowMajor, N> load(const RowMajor* at) {
+  Pack<RowMajor, N> pack;
+  for (int k = 0; k < N; k++) pack[k].index = u64(at) / sizeof(RowMajor) + k;
+  return pack;
+}
+
 template <int N, class T>
 __device__ void store(T* at, Pack<T, N> pack) { *reinterpret_cast<Pack<T, N>*>(at) = pack; }
 
@@ -16,6 +40,14 @@ template <class Out, template <class> class Op, class T, int N, class... In>
 __device__ Pack<Out, N> apply(Op<T> op, Pack<In, N>... in) {
   Pack<Out, N> out;
   for (int k = 0; k < N; k++) out[k] = cast<Out>(op(cast<T>(in[k])...));
+  return out;
+}
+
+// A user's functor names a type for each of its inputs, and promotes nothing.
+template <class Out, class Op, int N, class... In>
+__device__ Pack<Out, N> apply(Op op, Pack<In, N>... in) {
+  Pack<Out, N> out;
+  for (int k = 0; k < N; k++) out[k] = op(in[k]...);
   return out;
 }
 
@@ -62,16 +94,26 @@ struct View {
 
   template <class Index, int P>
   __device__ T* operator()(Position<Index, P> at) const { return data + offset(at); }
+
+  // The view that is left once the first P dimensions are fixed.
+  template <class Index, int P>
+  __device__ View<T, D - P> from(Position<Index, P> at) const {
+    View<T, D - P> rest{data + offset(at)};
+    for (int d = P; d < D; d++) rest.stride[d - P] = stride[d];
+    return rest;
+  }
 };
 
 // U packs of N for one thread, a block apart, so that a warp's loads are neighbours.
-// Past the end it reads the last pack again: with no branch, all U loads are in flight at once.
-template <int N, int U, class Index, int D, class T>
-__device__ Pack<T, N * U> gather(const Shape<Index, D>& shape, const View<T, D>& in, Index first) {
+// Past the end it reads its first pack again: with no branch, all U loads are in flight at once.
+// ALL says that none is past the end.
+template <int N, int U, bool ALL = false, class Index, int D, class T>
+__device__ Pack<T, N * U> gather(const Shape<Index, D>& shape, const View<T, D>& in, Index first,
+                                 u32 apart = blockDim.x) {
   Pack<T, N * U> all;
   for (int u = 0; u < U; u++) {
-    Index i = min(Index(first + u * blockDim.x), Index(shape.count - 1));
-    Pack<T, N> pack = load<N>(in(shape.position(i)));
+    Index i = first + u * apart;
+    Pack<T, N> pack = load<N>(in(shape.position(ALL || i < Index(shape.count) ? i : first)));
     for (int k = 0; k < N; k++) all[u * N + k] = pack[k];
   }
   return all;

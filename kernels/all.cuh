@@ -29,7 +29,8 @@ __device__ void check_packs(Verdict verdict, Test test, Shape<Index, D> shape, V
   Index start = Index(blockIdx.x) * blockDim.x * U;
   for (; start < Index(shape.count); start += threads() * U) {
     bool known = verdict.known();  // asked first, so that it travels with the loads
-    auto holds = apply<unsigned char>(test, gather<N, U>(shape, in, start + threadIdx.x)...);
+    Index first = min(Index(start + threadIdx.x), Index(shape.count - 1));
+    auto holds = apply<unsigned char>(test, gather<N, U>(shape, in, first)...);
     if (verdict.stop(known, holds)) return;
   }
 }
@@ -46,12 +47,21 @@ __global__ void all_strided(Verdict verdict, Test test, Shape<Index, D> shape, V
   check_packs<N, U>(verdict, test, shape, in...);
 }
 
-template <int SIDE, class Index, int D, class Test, class... In>
-__global__ void all_tiled(Verdict verdict, Test test, Shape<Index, D> tiles, Plane plane,
-                          View<In, D>... in) {
+// Tiles share their edges' memory with their neighbours, so they must run in order: a block has
+// one, and begins by looking whether it is still needed.
+template <class Tile, class Index, int D, class Test, class... In>
+__global__ __launch_bounds__(Tile::BLOCK, Tile::AT_ONCE)
+void all_tiled(Verdict verdict, Test test, Shape<Index, D> tiles, Plane plane, View<In, D>... in) {
   for (Index i = blockIdx.x; i < Index(tiles.count); i += gridDim.x) {
-    bool known = verdict.known();
-    Tile<SIDE, Index, D> tile(tiles, plane, i);
-    if (verdict.stop(known, apply<unsigned char>(test, tile.fetch(in)...))) return;
+    if (__syncthreads_or(verdict.known())) return;
+    auto corner = tiles.position(i);
+    Pack<unsigned char, 1> holds{1};
+    auto note = [&](Pack<In, Tile::PACK>... packs) {
+      auto found = apply<unsigned char>(test, packs...);
+      for (int k = 0; k < Tile::PACK; k++) holds[0] &= found[k];
+    };
+    Tile tile(plane, corner);
+    tile.each(note, plane_of(in, corner)...);
+    if (verdict.stop(false, holds)) return;
   }
 }

@@ -33,7 +33,31 @@ struct Guess {
   }
 };
 
-template <class T>
+// A small p stretches that error over many whole numbers, so its guess is made in double.
+// The guess at log2 U is then off by at most, in units of 1 / high:
+//   0.73 for the low word, 0.05 for fine_log2. Rounding the quotient to 20 places adds 2^-20.
+struct FineGuess {
+  double scale, start;
+  u32 safe;
+  __device__ FineGuess(double exact)
+      : scale(exact), start(0x1p32 + 1 - 32 * exact), safe(u32(-0.8 * exact) + 0x1002) {}
+
+  __device__ int operator()(u32 high, int& doubt) const {
+    // From 2^32 on, a double's last 20 bits are its fraction, and the next 32 its whole part.
+    u64 bits = __double_as_longlong(fma(fine_log2(high + 0.5), scale, start));
+    u32 fraction = u32(bits) << 12, to_whole = min(fraction, 0 - fraction);
+    doubt |= __umulhi(to_whole, high) < safe;
+    return int(bits >> 20);
+  }
+};
+
+// For a p smaller still, no guess from the high word alone is worth making.
+struct NoGuess {
+  __device__ NoGuess(double) {}
+  __device__ int operator()(u32, int& doubt) const { return doubt = 1; }
+};
+
+template <class T, class Guesser = Guess>
 struct Geometric {
   Philox rng;
   double scale;
@@ -43,12 +67,13 @@ struct Geometric {
   __device__ Pack<T, N> draw(i64 first) const {
     Pack<u32, N> high = rng.words<N>(first, 0);
     Pack<T, N> out;
-    Guess guess(scale);
+    Guesser guess(scale);
     int doubt = 0;
     for (int k = 0; k < N; k++) {
-      float tries = guess(high[k], doubt);
-      // A certain guess is below 2^20, so only the narrow types can overflow.
-      out[k] = cast<T>(sizeof(T) < 4 && tries > float(largest) ? float(largest) : tries);
+      auto tries = guess(high[k], doubt);
+      // A certain guess is below 2^31, so only the narrow types can overflow.
+      if constexpr (sizeof(T) < 4) out[k] = cast<T>(tries > float(largest) ? float(largest) : tries);
+      else out[k] = cast<T>(tries);
     }
     if (doubt) {
       Pack<u32, N> low = rng.words<N>(first, 1);
@@ -57,3 +82,6 @@ struct Geometric {
     return out;
   }
 };
+
+template <class T> using GeometricOfSmall = Geometric<T, FineGuess>;
+template <class T> using GeometricOfTiny = Geometric<T, NoGuess>;

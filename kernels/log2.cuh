@@ -1,4 +1,4 @@
-// Two logarithms: one that gives the same bits on every machine, and one that is fast.
+// Logarithms: one that gives the same bits on every machine, and two that are faster.
 #pragma once
 #include "types.cuh"
 
@@ -19,6 +19,36 @@ __device__ inline double portable_log2(double x) {
 #pragma unroll
   for (int k = 19; k > 0; k -= 2) series = fma(series, s * s, 1.0 / k);
   return fma(s * series, 2.8853900817779268, double(int(e)));  // 2 / ln 2
+}
+
+// log2(1 + k / 128), by the same series, worked out while compiling.
+struct Logarithms {
+  double of[128] = {};
+
+  __device__ constexpr Logarithms() {
+    for (int k = 0; k < 128; k++) {
+      double s = k / (256.0 + k), series = 0;
+      for (int n = 35; n > 0; n -= 2) series = series * s * s + 1.0 / n;
+      of[k] = s * series * 2.8853900817779268;
+    }
+  }
+};
+
+// log2 of x in [2^-1, 2^32], to within 0.05 * 2^-32: log2(x c) - log2(c), for a c near 1 / x
+// that has so few bits that a table holds its logarithm.
+__device__ inline double fine_log2(double x) {
+  static constexpr Logarithms LOGARITHMS;
+  double c;
+#ifdef __CUDA_ARCH__
+  asm("rcp.approx.ftz.f64 %0, %1;" : "=d"(c) : "d"(x));  // 20 bits, in one instruction
+#else
+  c = 1 / x;
+#endif
+  u32 top = u64(__double_as_longlong(c)) >> 45;  // the exponent, and 7 bits of the fraction
+  double r = fma(x, __longlong_as_double(u64(top) << 45), -1.0);  // from -2^-7 to about 0
+  const double L = 1.4426950408889634;                            // 1 / ln 2
+  double series = fma(r, fma(r, fma(r, -L / 4, L / 3), -L / 2), L);
+  return fma(r, series, (1023 - int(top >> 7)) - LOGARITHMS.of[top % 128]);
 }
 
 // log2 of x in [2^-16, 1], to within 2^-19.

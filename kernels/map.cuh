@@ -1,10 +1,10 @@
-// The loops of a pointwise op, out = op(in...). loops/plan.py picks one from the strides.
-// Each is a grid-stride loop, so it is right on any grid, down to the CPU's single thread.
+// The loops of a pointwise op, out = op(in...). loops/pointwise.py picks one from the strides.
+// Each is a grid-stride loop, so it is right with any number of blocks.
 #pragma once
 #include "access.cuh"
 #include "tile.cuh"
 
-// 16 bytes a thread (32 for doubles): the memory needs that many on their way to reach its speed.
+// 16 bytes a thread: the memory needs that many on their way to reach its speed.
 template <int N, class Op, class Out, class... In>
 __global__ void map_contiguous(Op op, i64 n, Out* out, In*... in) {
   for (i64 i = thread() * N; i + N <= n; i += threads() * N)
@@ -23,11 +23,14 @@ __global__ void map_strided(Op op, Shape<Index, D> shape, View<Out, D> out, View
 }
 
 // An input that is transposed against the output: a block to a tile.
-template <int SIDE, class Index, int D, class Op, class Out, class... In>
-__global__ void map_tiled(Op op, Shape<Index, D> tiles, Plane plane, View<Out, D> out,
-                          View<In, D>... in) {
+template <class Tile, class Index, int D, class Op, class Out, class... In>
+__global__ __launch_bounds__(Tile::BLOCK, Tile::AT_ONCE)
+void map_tiled(Op op, Shape<Index, D> tiles, Plane plane, View<Out, D> out, View<In, D>... in) {
   for (Index i = blockIdx.x; i < Index(tiles.count); i += gridDim.x) {
-    Tile<SIDE, Index, D> tile(tiles, plane, i);
-    tile.put(out, apply<Out>(op, tile.fetch(in)...));
+    auto corner = tiles.position(i);
+    Tile tile(plane, corner);
+    auto to = tile.cursor(out(corner), out.stride[0], out.stride[1]);
+    tile.each([&](Pack<In, Tile::PACK>... packs) { store(to.next(), apply<Out>(op, packs...)); },
+              plane_of(in, corner)...);
   }
 }

@@ -1,60 +1,116 @@
 // When one operand runs along x and another along y, no single order suits both. So a block
-// takes a square tile, reads each operand along its own fast direction, and turns the
-// transposed ones round in shared memory.
+// takes a tile, reads each operand along its own fast direction, and turns the transposed ones
+// round in shared memory.
 #pragma once
 #include "access.cuh"
 
-#ifdef ONE_THREAD
-constexpr int TILE_THREADS = 1;
-#else
-constexpr int TILE_THREADS = 256;
-#endif
-
 struct Plane { i64 width, height; };  // the sizes of dimensions 0 (x) and 1 (y), in elements
 
-template <int SIDE, class Index, int D>
+// WIDTH x HEIGHT elements of at most BYTES each, for a block of THREADS that move packs of N.
+// If N > 1, every row of every operand is made of whole, aligned packs.
+template <int WIDTH, int HEIGHT, int BYTES, int THREADS, int N>
 struct Tile {
-  static constexpr int SHARE = SIDE * SIDE / TILE_THREADS;  // elements for each thread
-  Position<Index, D> corner;
-  int width, height;  // less than SIDE at the edges
+  static constexpr int BLOCK = THREADS, PACK = N, STEPS = WIDTH * HEIGHT / N / THREADS;
+  static constexpr int AT_ONCE = THREADS > 256 ? 2 : 0;  // large blocks must leave room for another
+  template <class T> using Share = Pack<Pack<T, N>, STEPS>;  // one thread's part of an operand
 
-  __device__ Tile(const Shape<Index, D>& tiles, Plane plane, Index i) : corner(tiles.position(i)) {
-    width = min(i64(SIDE), plane.width - i64(corner.along[0] *= SIDE));
-    height = min(i64(SIDE), plane.height - i64(corner.along[1] *= SIDE));
+  int width, height;  // less than WIDTH and HEIGHT at the edges
+  bool full;
+
+  // Turns `corner` from the place of a tile into that of its first element.
+  template <class Index, int D>
+  __device__ Tile(Plane plane, Position<Index, D>& corner) {
+    width = min(i64(WIDTH), plane.width - i64(corner.along[0] *= WIDTH));
+    height = min(i64(HEIGHT), plane.height - i64(corner.along[1] *= HEIGHT));
+    full = width == WIDTH && height == HEIGHT;
   }
 
-  // Where this thread's k-th element is: neighbouring threads differ in `fast`.
-  __device__ static int fast(int k) { return (k * TILE_THREADS % SIDE) + threadIdx.x % SIDE; }
-  __device__ static int slow(int k) { return (k * TILE_THREADS / SIDE) + threadIdx.x / SIDE; }
+  // A thread's way through rows of SIDE elements: neighbouring threads differ in `fast`.
+  template <int SIDE>
+  struct Way {
+    static constexpr int ROWS = THREADS * N / SIDE;  // that the block covers at a step
+    int fast = threadIdx.x * N % SIDE, slow = threadIdx.x * N / SIDE;
 
-  // As in gather, an index past the edge reads the edge again.
+    // How many of its steps are inside `rows` rows of `size` elements.
+    __device__ int steps(int size, int rows) const {
+      return fast < size ? (rows - slow + ROWS - 1) / ROWS : 0;
+    }
+  };
+
+  // This thread's addresses, one for each call of next().
   template <class T>
-  __device__ static Pack<T, SHARE> read(const T* at, i64 step, int size, i64 row_step, int rows) {
-    Pack<T, SHARE> pack;
-    for (int k = 0; k < SHARE; k++)
-      pack[k] = at[min(fast(k), size - 1) * step + min(slow(k), rows - 1) * row_step];
-    return pack;
+  struct Cursor {
+    T* at;
+    i64 jump;
+    __device__ T* next() { return (at += jump) - jump; }
+  };
+
+  template <int SIDE = WIDTH, class T>
+  __device__ static Cursor<T> cursor(T* corner, i64 along, i64 across) {
+    Way<SIDE> way;
+    return {corner + way.fast * along + way.slow * across, way.ROWS * across};
   }
 
   template <class T>
-  __device__ Pack<T, SHARE> fetch(const View<T, D>& in) const {
-    i64 x = in.stride[0], y = in.stride[1];
-    if (y == 0 || abs(x) <= abs(y)) return read(in(corner), x, width, y, height);
+  __device__ static bool transposed(const View<T, 2>& in) {
+    bool loaded = !is_output<T> && !same<T, RowMajor>;
+    return loaded && in.stride[1] && abs(in.stride[1]) < abs(in.stride[0]);
+  }
 
-    __shared__ T turned[SIDE][SIDE + 1];  // + 1 spreads a column over all the memory banks
-    Pack<T, SHARE> pack = read(in(corner), y, height, x, width);
-    for (int k = 0; k < SHARE; k++) turned[slow(k)][fast(k)] = pack[k];
+  template <class T>
+  __device__ Share<T> read(const View<T, 2>& in) const {
+    bool turned = transposed(in);
+    Cursor<T> from = turned ? cursor<HEIGHT>(in.data, in.stride[1], in.stride[0])
+                            : cursor<WIDTH>(in.data, in.stride[0], in.stride[1]);
+    int steps = turned ? Way<HEIGHT>().steps(height, width) : Way<WIDTH>().steps(width, height);
+    Share<T> share{};
+    if (full)  // the usual case needs no tests
+      for (int step = 0; step < STEPS; step++) share[step] = load<N>(from.next());
+    else
+      for (int step = 0; step < STEPS; step++, from.next())
+        if (step < steps) share[step] = load<N>(from.at);
+    return share;
+  }
+
+  __device__ static void* room() {  // the operands take turns in it
+    __shared__ Pack<char, WIDTH * (HEIGHT * BYTES + 8)> bytes;
+    return &bytes;
+  }
+
+  template <class T>
+  __device__ static void turn(const View<T, 2>& in, Share<T>& share) {
+    if (!transposed(in)) return;
+    // Rows that are a bank too long spread a column over all the memory banks.
+    auto* turned = static_cast<T(*)[HEIGHT + (3 + sizeof(T)) / sizeof(T)]>(room());
+    Way<HEIGHT> y;
+    for (int step = 0; step < STEPS; step++)
+      for (int k = 0; k < N; k++) turned[y.slow + step * y.ROWS][y.fast + k] = share[step][k];
     __syncthreads();
-    for (int k = 0; k < SHARE; k++) pack[k] = turned[fast(k)][slow(k)];
+    Way<WIDTH> x;
+    for (int step = 0; step < STEPS; step++)
+      for (int k = 0; k < N; k++) share[step][k] = turned[x.fast + k][x.slow + step * x.ROWS];
     __syncthreads();
-    return pack;
   }
 
-  template <class T>
-  __device__ void put(const View<T, D>& out, const Pack<T, SHARE>& pack) const {
-    T* at = out(corner);
-    for (int k = 0; k < SHARE; k++)
-      if (fast(k) < width && slow(k) < height)
-        at[fast(k) * out.stride[0] + slow(k) * out.stride[1]] = pack[k];
+  // Calls visit(packs...) at each of this thread's steps. All loads start before any barrier.
+  template <class Visit, class... T>
+  __device__ void each(Visit visit, const View<T, 2>&... in) const {
+    [&](Share<T>... shares) {
+      (turn(in, shares), ...);
+      if (full) {
+#pragma unroll
+        for (int step = 0; step < STEPS; step++) visit(shares[step]...);
+      } else {
+#pragma unroll
+        for (int step = 0; step < STEPS; step++)
+          if (step < Way<WIDTH>().steps(width, height)) visit(shares[step]...);
+      }
+    }(read(in)...);
   }
 };
+
+// The first two dimensions of a view, from `corner` on.
+template <class T, class Index, int D>
+__device__ View<T, 2> plane_of(const View<T, D>& view, Position<Index, D> corner) {
+  return {view(corner), {view.stride[0], view.stride[1]}};
+}

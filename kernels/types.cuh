@@ -24,9 +24,12 @@ __device__ To cast(From x) {
   else return To(Math<To>(Math<From>(x)));
 }
 
+// The largest power of two, up to 16, that divides BYTES.
+template <int BYTES> constexpr int alignment = BYTES % 16 ? BYTES & -BYTES : 16;
+
 // N values side by side. The alignment lets the compiler move 16 bytes in one instruction.
 template <class T, int N>
-struct alignas(sizeof(T) * N < 16 ? sizeof(T) * N : 16) Pack {
+struct alignas(alignment<sizeof(T) * N>) Pack {
   T item[N];
   __device__ T& operator[](int k) { return item[k]; }
   __device__ const T& operator[](int k) const { return item[k]; }

@@ -38,6 +38,16 @@ def run_ops(x, kernel):
     ]
 
 
+SPLIT = ta.ElementwiseKernel("T x", "T low, T high", "low = x - 1; high += x", "split").tuned()
+TOTAL = ta.ReductionKernel("T x", "T r", "x", "a + b", "r = a", "0", "total", "float").tuned()
+
+
+def run_tuned(x):
+    """The loops that only a user's kernel reaches: several outputs, and reductions."""
+    low, high = (torch.ones(x.shape, dtype=x.dtype, device=x.device) for _ in range(2))
+    return [*SPLIT(x, low, high), TOTAL(x, axis=0), TOTAL(x, axis=-1)]
+
+
 @contextlib.contextmanager
 def launches_go_to(function):
     """`function(launch, given)` gets each launch on CPU operands, as it is made for an H100."""

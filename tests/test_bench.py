@@ -52,11 +52,19 @@ def test_an_unknown_op_lists_the_known_ones():
     assert "geometric_" in result.output
 
 
-@pytest.mark.parametrize("op", cases.OPS)
+@pytest.mark.parametrize("op", cases.OPS[:-2])
 def test_a_wrong_result_is_not_timed(monkeypatch, op):
     monkeypatch.setattr(ta, op, lambda x, *rest, kernel: False if op == "equal" else x)
     with pytest.raises(RuntimeError, match="wrong result"):
         sweep.sweep([sweep.find(op, "contiguous", "float32")], "cpu")
+
+
+@pytest.mark.parametrize(("op", "case"), [("pointwise", "silu, odd"), ("reduction", "whole")])
+def test_a_wrong_tuned_kernel_is_not_timed(monkeypatch, op, case):
+    for kind in ta.ElementwiseKernel, ta.ReductionKernel:
+        monkeypatch.setattr(kind, "tuned", lambda k: lambda *a, **axis: k(*a, **axis) * 1.1)
+    with pytest.raises(RuntimeError, match="by tuned gave a wrong result"):
+        sweep.sweep([sweep.find(op, case, "float32")], "cpu")
 
 
 @pytest.mark.slow

@@ -10,6 +10,7 @@ import th2aten as ta
 from every_loop import launches_go_to, operands, run_ops
 from th2aten import launch
 from th2aten.launch import cpu, fast, plain, program
+from th2aten.loops import again
 
 
 def on_real_blocks(blocks=None):
@@ -48,8 +49,9 @@ def test_historical_pointwise_loops_with_real_blocks(rung):
 @pytest.fixture
 def choose_compiler(monkeypatch):
     def forget():
-        for memory in cpu.compiler, fast._load, program.load, launch._compiled:
+        for memory in cpu.compiler, fast._load, program.load, launch.compiled:
             memory.cache_clear()
+        again._starts.clear()
 
     def choose(**environment):
         monkeypatch.delenv("TH2ATEN_CXX", raising=False)

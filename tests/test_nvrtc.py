@@ -8,7 +8,7 @@ import pytest
 import torch
 
 import th2aten as ta
-from every_loop import launches_go_to, operands, run_ops
+from every_loop import launches_go_to, operands, run_ops, run_tuned
 from th2aten.files import KERNELS
 from th2aten.launch import nvrtc
 from th2aten.launch.source import source
@@ -35,11 +35,13 @@ def test_every_kernel_compiles(arch, dtype):
     with collecting() as kernels:
         for x in operands(dtype):
             run_ops(x, "tuned")
+            run_tuned(x)
         for rung in "before", "aten", "cupy":
             run_ops(operands(dtype)[0], rung)
     text = "".join(path.read_text(encoding="utf-8") for path in KERNELS.glob("*.cuh"))
-    written = set(re.findall(r"__global__ void (\w+)", text))
-    assert written - {"th2aten_parameters"} <= {name.partition("<")[0] for _, name in kernels}
+    written = set(re.findall(r"__global__ (?:__launch_bounds__.*\n)?void (?!cpu_)(\w+)", text))
+    reached = {name.partition("<")[0].split("::")[-1] for _, name in kernels}
+    assert written - {"th2aten_parameters"} <= reached
     compile_all(kernels, arch)
 
 

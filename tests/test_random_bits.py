@@ -113,12 +113,12 @@ def test_the_portable_logarithm_is_accurate_and_the_same_everywhere(device):
 
 
 GUESSES = ta.ElementwiseKernel(
-    "int64 start, int64 run, float64 scale",
+    "int64 start, int64 run, float64 scale, bool fine",
     "int64 wrong, int64 certain",
     """wrong = certain = 0;
     for (i64 high = start; high < start + run; high++) {
       int doubt = 0;
-      double guess = Guess(scale)(high, doubt);
+      double guess = fine ? double(FineGuess(scale)(high, doubt)) : Guess(scale)(high, doubt);
       certain += !doubt;
       wrong += !doubt && (guess != geometric_op<double>(high, 0, scale, 1e308) ||
                           guess != geometric_op<double>(high, ~0u, scale, 1e308));
@@ -127,12 +127,16 @@ GUESSES = ta.ElementwiseKernel(
 )
 
 
-@pytest.mark.parametrize("p", [1e-4, 1e-3, 0.02, 0.3, 0.5, 0.999, 1 - 1e-9])
-def test_a_certain_guess_is_never_wrong(device, p):
+@pytest.mark.parametrize(
+    ("p", "fine"),
+    [(p, False) for p in (1e-4, 1e-3, 0.02, 0.3, 0.5, 0.999, 1 - 1e-9)]
+    + [(p, True) for p in (5e-7, 1e-5, 8e-3)],
+)
+def test_a_certain_guess_is_never_wrong(device, p, fine):
     """A GPU tries all 2**32 high words; the CPU, the lowest (the hardest) and a sample."""
     start, run = torch.arange(0, 2**32, 2**12, device=device), 2**12
     if device == "cpu":
         start, run = torch.cat([torch.arange(2**19), start + 1234]), 1
-    wrong, certain = GUESSES(start, run, scale(p))
+    wrong, certain = GUESSES(start, run, scale(p), fine)
     assert wrong.sum() == 0
     assert certain.sum() > len(start) * run / 4

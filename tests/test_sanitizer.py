@@ -10,13 +10,14 @@ import pytest
 
 EVERY_LOOP = """
 import torch
-from every_loop import operands, run_ops
+from every_loop import operands, run_ops, run_tuned
 for rung in "before", "aten", "cupy", "tuned":
     for dtype in torch.float16, torch.float64:
         for x in operands(dtype, "cuda"):
             run_ops(x, rung)
-run_ops(torch.rand(2100, 2100, device="cuda").t(), "tuned")  # several tiles for each block
-run_ops(torch.rand(3_000_001, device="cuda"), "tuned")
+for x in torch.rand(2101, 2103, device="cuda").t(), torch.rand(3_000_001, device="cuda"):
+    run_ops(x, "tuned")
+    run_tuned(x)
 torch.cuda.synchronize()
 """
 PLANTED = """

@@ -11,7 +11,7 @@ import pytest
 import torch
 
 import th2aten as ta
-from every_loop import launches_go_to, operands, run_ops
+from every_loop import launches_go_to, operands, run_ops, run_tuned
 from th2aten.files import KERNELS
 from th2aten.simulator import Simulation, TooLarge
 
@@ -260,6 +260,8 @@ def work_with_barriers():
     yield lambda: ta.rsub(wide.t(), wide.t(), alpha=2).t().contiguous()
     yield lambda: ta.equal(wide.t().contiguous(), wide.t())
     yield lambda: ta.equal(ones, ones.clone(), kernel="before")
+    yield lambda: run_tuned(torch.ones(500, 16))
+    yield lambda: ta.rsub_(wide.t().contiguous(), wide.t())
     yield lambda: ta.ReductionKernel("T x, T y", "T z", "x * y", "a + b", "z = a", "0")(ones, ones)
 
 

@@ -35,12 +35,12 @@ inline Word atomic_read(const void* at, int bytes, int) {
 inline void atomic_write(void* at, int bytes, Word value) { __builtin_memcpy(at, &value, bytes); }
 
 template <class Thread>
-void each_thread(unsigned blocks, unsigned threads, Thread run) {
+void each_thread(unsigned blocks, unsigned threads, unsigned first, unsigned end, Thread run) {
 #ifdef ONE_THREAD
   run();
 #else
   gridDim = {blocks, 1, 1}, blockDim = {threads, 1, 1};
-  for (blockIdx.x = 0; blockIdx.x < blocks; blockIdx.x++)
+  for (blockIdx.x = first; blockIdx.x < end; blockIdx.x++)
     for (threadIdx.x = 0; threadIdx.x < threads; threadIdx.x++) run();
 #endif
 }

@@ -6,6 +6,8 @@
 #include <fenv.h>
 #include <math.h>
 
+#include "exp.h"
+
 #define CUDART_INF_F __builtin_inff()
 #define CUDART_NAN_F __builtin_nanf("")
 #define CUDART_INF __builtin_inf()

@@ -45,6 +45,8 @@ def largest(dtype: torch.dtype) -> float:
 
 def number(op: str, name: str, value: object, expected: str = "a real number") -> float:
     """`value` as a Python bool, int or float."""
+    if type(value) is float or (type(value) is int and abs(value) < 2**62):
+        return value
     if isinstance(value, np.generic):
         value = value.item()
     if not isinstance(value, int | float):

@@ -33,10 +33,12 @@ class Operand:
 
 
 def is_array(value: object) -> bool:
-    if isinstance(value, (int, float)):  # the usual alternative, and quick to rule out
+    if isinstance(value, (int, float, np.generic)):  # the usual alternative, and quick to rule out
         return False
+    if isinstance(value, (np.ndarray, torch.Tensor)):
+        return True
     cupy = sys.modules.get("cupy")  # whoever has a CuPy array has imported CuPy
-    return isinstance(value, (torch.Tensor, np.ndarray, cupy.ndarray if cupy else ()))
+    return cupy is not None and isinstance(value, cupy.ndarray)
 
 
 def read(op: str, name: str, array: Array) -> Operand:
@@ -175,5 +177,9 @@ def allocate(layout: Layout, like: Operand) -> Operand:
 
 def empty(shape: Sizes, dtype: torch.dtype, like: Operand) -> Operand:
     """A new row-major array beside `like`."""
-    old = like.layout
-    return allocate(layout_of(old.library, old.device, dtype, shape, dense_strides(shape)), like)
+    return allocate(_row_major(like.layout.library, like.layout.device, dtype, shape), like)
+
+
+@lru_cache(maxsize=4096)
+def _row_major(library: str, device: int, dtype: torch.dtype, shape: Sizes) -> Layout:
+    return layout_of(library, device, dtype, shape, dense_strides(shape))

@@ -33,6 +33,12 @@ def is_tracing() -> bool:
     return torch._C._is_tracing()
 
 
+def is_watched() -> bool:
+    """A quick look: if not, then no tensor has a tangent and nothing is tracing."""
+    dispatching = _python_dispatch._is_in_torch_dispatch_mode
+    return forward_ad._current_level >= 0 or dispatching or torch._C._is_tracing()
+
+
 def cuda_bindings() -> tuple[ModuleType, ModuleType]:
     """CuPy's bindings of CUDA's driver and runtime, which take raw streams and raw bytes."""
     from cupy_backends.cuda.api import driver, runtime

@@ -1,4 +1,4 @@
-"""What is timed: each op's operands, its contenders, and the check that comes before timing."""
+"""What is timed: the operands of each of the five ops, and the list of all cases."""
 
 import math
 from collections.abc import Callable
@@ -9,26 +9,12 @@ import torch
 from torch import Tensor
 
 import th2aten as ta
-from th2aten.custom.on_gpu import as_cupy
-from th2aten.operands import read
+from th2aten.bench import formulas
+from th2aten.bench.work import Work, close_to, odd_sides, pieces
+from th2aten.loops import RUNGS
 
 FLOATS = ("float16", "bfloat16", "float32", "float64")
 P = 0.3
-
-
-class Work(NamedTuple):
-    ours: Callable[..., object]  # takes kernel=
-    eager: Callable[..., object]  # torch's way, given `operands`
-    operands: tuple[Tensor, ...]
-    verify: Callable[[Any], object]  # raises unless the result is right
-    builtin: Callable[..., object] | None = None  # CuPy's way, given cupy and the operands
-    reset: Callable[[], object] | None = None
-
-    def with_cupy(self) -> Callable[[], object]:
-        import cupy
-
-        assert self.builtin
-        return partial(self.builtin, cupy, *(as_cupy(read("bench", "x", x)) for x in self.operands))
 
 
 class Case(NamedTuple):
@@ -38,47 +24,41 @@ class Case(NamedTuple):
     arrays: int  # how many arrays of that size the op must move
     ceiling: str
     dtypes: tuple[str, ...] = FLOATS
-    size: int = 0  # a case with one fixed size is timed by the wall clock
+    size: int = 0  # the one size of a case that has no curve, or as much of it as fits
+    rungs: tuple[str, ...] = RUNGS
+
+    @property
+    def clock(self) -> str:
+        return "wall" if self.size and not self.ceiling else "device"
 
 
 def operand(layout: str, n: int, dtype: torch.dtype, device: str) -> Tensor:
-    """`n` uniform values. `n` is a square where the layout has two dimensions."""
+    """`n` uniform values. `n` is a square, and an odd layout has a little less."""
     values = partial(torch.rand, dtype=dtype, device=device)
     if layout == "offset":
         return values(n + 1)[1:]
     if layout == "stepped":
         return values(2 * n)[::2]
+    if layout == "transposed, odd":
+        return values(odd_sides(n)).t()
+    if layout.endswith("odd"):
+        return values(math.prod(odd_sides(n)))
     if layout in ("transposed", "broadcast row"):
         square = values(math.isqrt(n), math.isqrt(n))
         return square.t() if layout == "transposed" else square
     return values(n)
 
 
-def _pieces(x: Tensor) -> tuple[Tensor, ...]:
-    """Checks go piece by piece: their temporaries stay small, and on a CPU stay in cache."""
-    return x.flatten().split(2**17 if x.is_cpu else 2**24)
-
-
-def _close_to(expected: Tensor) -> Callable[[Any], None]:
-    def verify(result: Tensor) -> None:
-        for got, wanted in zip(_pieces(result), _pieces(expected), strict=True):
-            torch.testing.assert_close(got, wanted)
-
-    return verify
-
-
 def exp(layout: str, n: int, dtype: torch.dtype, device: str) -> Work:
     x = operand(layout, n, dtype, device)
-    if layout != "transposed":
-        return Work(
-            partial(ta.exp, x), torch.exp, (x,), _close_to(x.exp()), lambda cp, x: cp.exp(x)
-        )
+    if "transposed" not in layout:
+        return Work(partial(ta.exp, x), torch.exp, (x,), close_to(x.exp()), lambda cp, x: cp.exp(x))
     out = torch.empty(x.shape, dtype=dtype, device=device)
     return Work(
         partial(ta.exp, x, out=out),
         lambda x, out: torch.exp(x, out=out),
         (x, out),
-        _close_to(x.exp().contiguous()),
+        close_to(x.exp().contiguous()),
         lambda cp, x, out: cp.exp(x, out=out),
         out.zero_,
     )
@@ -90,7 +70,7 @@ def exp_(layout: str, n: int, dtype: torch.dtype, device: str) -> Work:
         partial(ta.exp_, x),
         lambda x: x.exp_(),
         (x,),
-        _close_to(x.exp()),
+        close_to(x.exp()),
         lambda cp, x: cp.exp(x, out=x),
         partial(x.copy_, x.clone()),
     )
@@ -104,7 +84,7 @@ def rsub_(layout: str, n: int, dtype: torch.dtype, device: str) -> Work:
         partial(ta.rsub_, x, other),
         lambda x, other=1: torch.sub(other, x, out=x),
         (x, *row),
-        _close_to(other - x),
+        close_to(other - x),
         lambda cp, x, other=1: cp.subtract(other, x, out=x),
         partial(x.copy_, x.clone()),
     )
@@ -142,7 +122,7 @@ def _equal(a: Tensor, b: Tensor, same: bool) -> Work:
 
 def _sampler(ours: Any, method: str, x: Tensor, p: Any, mean: float, deviation: float) -> Work:
     def verify(result: Tensor) -> None:  # six standard errors, and 1% for torch's fast logarithm
-        found = sum(float(part.sum(dtype=torch.float64)) for part in _pieces(result))
+        found = sum(float(part.sum(dtype=torch.float64)) for part in pieces(result))
         slack = 6 * deviation / math.sqrt(x.numel()) + mean / 100
         torch.testing.assert_close(found / x.numel(), mean, atol=slack, rtol=0)
 
@@ -160,8 +140,12 @@ def bernoulli_(layout: str, n: int, dtype: torch.dtype, device: str) -> Work:
     return _sampler(ta.bernoulli_, "bernoulli_", x, P, P, 0.5)
 
 
+def chance(layout: str) -> float:
+    return 1e-5 if "small p" in layout else P
+
+
 def geometric_(layout: str, n: int, dtype: torch.dtype, device: str) -> Work:
-    p = 1e-5 if layout == "small p" else P
+    p = chance(layout)
     return _sampler(ta.geometric_, "geometric_", operand(layout, n, dtype, device), p, 1 / p, 1 / p)
 
 
@@ -177,7 +161,22 @@ def _cases(build: Any, arrays: int, limit: str, *layouts: str, **more: Any) -> l
     return [Case(build.__name__, k, partial(build, k), arrays, limit, **more) for k in layouts]
 
 
-ONE = ("float32",)
+def _pointwise(formula: str, layout: str, arrays: int, dtypes: tuple[str, ...]) -> Case:
+    build = partial(formulas.pointwise, formula, layout)
+    return Case("pointwise", f"{formula}, {layout}", build, arrays, "copy", dtypes, LARGE, OWN)
+
+
+def _reduction(shape: tuple[int, int], axis: int | None, dtypes: tuple[str, ...]) -> Case:
+    sides = " × ".join(f"{side:,}" if side else "n" for side in shape)
+    name = "whole" if axis is None else f"{sides}, axis {axis}"
+    build = partial(formulas.reduction, shape, axis)
+    return Case("reduction", name, build, 1, "read", dtypes, LARGE, OWN)
+
+
+ONE, TWO = ("float32",), ("float16", "float32")
+LARGE = 2**28
+OWN = ("cupy", "tuned")  # a user's kernel, as it is and after .tuned()
+ODD: dict[str, Any] = {"size": LARGE, "rungs": OWN}
 VIEWS = ("contiguous", "offset", "stepped")
 SHAPES = {"(10⁶,)": (10**6,), "(1000, 1000)": (1000, 1000), "(10, 10)": (10, 10)}
 SHAPES["(1, 2, …, 10)"] = tuple(range(1, 11))
@@ -200,5 +199,31 @@ CASES = [
     *_cases(bernoulli_, 2, "copy", "array p", dtypes=ONE),
     *_cases(geometric_, 1, "write", "contiguous"),
     *_cases(geometric_, 1, "write", "small p", dtypes=ONE),
+    *_cases(exp, 2, "copy", "transposed, odd", dtypes=TWO, **ODD),
+    *_cases(rsub_, 2, "copy", "odd", dtypes=("float64",), **ODD),
+    *_cases(equal, 2, "read", "transposed, odd", dtypes=TWO, **ODD),
+    *_cases(bernoulli_, 1, "write", "odd", dtypes=ONE, **ODD),
+    *_cases(geometric_, 1, "write", "odd", "small p, odd", dtypes=ONE, **ODD),
+    _pointwise("silu", "odd", 2, TWO),
+    _pointwise("product", "odd", 3, TWO),
+    _pointwise("lerp", "odd", 4, TWO),
+    _pointwise("product", "transposed", 3, TWO),
+    _pointwise("product", "transposed, odd", 3, FLOATS),
+    Case(
+        "pointwise",
+        "silu, 10,000",
+        partial(formulas.pointwise, "silu", ""),
+        2,
+        "",
+        ONE,
+        10_000,
+        OWN,
+    ),
+    *(_reduction((0, length), 1, ONE) for length in (12, 100, 16_384)),
+    *(_reduction(shape, 1, TWO) for shape in [(0, 13), (0, 1001)]),
+    _reduction((7, 0), 1, ONE),
+    *(_reduction(shape, 0, ONE) for shape in [(0, 12), (0, 16_384)]),
+    *(_reduction(shape, 0, TWO) for shape in [(0, 1001), (12, 0)]),
+    _reduction((1, 0), None, TWO),
 ]
 OPS = tuple(dict.fromkeys(case.op for case in CASES))

@@ -1,20 +1,22 @@
 """Runs cases over sizes: checks every contender, times them in turns, and keeps the results."""
 
 import contextlib
+import importlib.util
 import warnings
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 
 import torch
 
 from th2aten.bench import cases
-from th2aten.bench.cases import CASES, OPS, Case, Work
+from th2aten.bench.cases import CASES, OPS, Case
 from th2aten.bench.recording import Recording, Series
 from th2aten.bench.timing import Call, measure
-from th2aten.loops import RUNGS
+from th2aten.bench.work import Work
 from th2aten.machine import choose_device
 
 Job = tuple[Case, str]  # a case and a dtype
+QUICK = ("contiguous", "silu, odd", "whole")
 
 
 def sweep_sizes(device: str, itemsize: int, quick: bool = False) -> list[int]:
@@ -38,7 +40,7 @@ def select(ops: Sequence[str], device: str, quick: bool) -> list[Job]:
         for dtype in case.dtypes
         if not ops or case.op in ops or case.op.rstrip("_") in ops
         if dtype == "float32" or (device == "cuda" and not quick)
-        if case.name == "contiguous" or not quick
+        if not quick or case.name in QUICK
     ]
 
 
@@ -70,16 +72,14 @@ def sweep(
     return recording
 
 
-@contextlib.contextmanager
-def undisturbed(device: str) -> Iterator[None]:
-    """One thread for torch's CPU ops, as ours have, and the caller's random state kept."""
-    threads = torch.get_num_threads()
-    torch.set_num_threads(1)
-    try:
-        with torch.random.fork_rng([] if device == "cpu" else [torch.cuda.current_device()]):
-            yield
-    finally:
-        torch.set_num_threads(threads)
+def undisturbed(device: str) -> contextlib.AbstractContextManager[object]:
+    """Keeps the caller's random state."""
+    return torch.random.fork_rng([] if device == "cpu" else [torch.cuda.current_device()])
+
+
+def can_compile() -> bool:
+    """On a GPU, torch.compile needs Triton, which torch for Windows lacks."""
+    return importlib.util.find_spec("triton") is not None
 
 
 def measure_ceilings(recording: Recording, quick: bool) -> None:
@@ -98,28 +98,36 @@ def clock_of(device: str) -> str:
 
 def _run(case: Case, name: str, device: str, quick: bool, compiled: bool) -> list[Series]:
     dtype = getattr(torch, name)
-    clock = "wall" if case.size else "device"
-    moved = (clock if case.size else clock_of(device), case.arrays * dtype.itemsize, case.ceiling)
-    counts = [case.size] if case.size else sweep_sizes(device, dtype.itemsize, quick)
-    repeats = 3 if device == "cpu" and (quick or case.size) else 5 if device == "cpu" else 11
+    counts = sweep_sizes(device, dtype.itemsize, quick)
+    if case.size:
+        counts = [case.size if case.clock == "wall" else min(case.size, counts[-1])]
+    clock = "wall" if device == "cpu" else case.clock
+    repeats = 11 if device == "cuda" else 3 if quick or case.clock == "wall" else 5
+    headline = (case.name, name) == ("contiguous", "float32") or case.op in (
+        "pointwise",
+        "reduction",
+    )
+    compiled = compiled and headline and device == "cuda" and can_compile()
     found: dict[str, Series] = {}
     for n in counts:
         work = case.build(n, dtype, device)
-        calls = _contenders(work, device)
-        headline = (case.name, name, n) == ("contiguous", "float32", counts[-1])
-        if compiled and headline and device == "cuda":
+        count = work.operands[0].numel()
+        calls = _contenders(case, work, device)
+        if compiled and n == counts[-1]:
             calls["torch.compile"] = _compile(case, work)
         for contender, call in calls.items():
-            _verify(work, call, f"{case.op} ({case.name}, {name}, {n:,} elements) by {contender}")
-        for contender, timing in measure(calls, device, clock, repeats, work.reset).items():
+            what = f"{case.op} ({case.name}, {name}, {count:,} elements) by {contender}"
+            _verify(work, call, what)
+        moved = (clock, (case.arrays + work.results) * dtype.itemsize, case.ceiling)
+        for contender, timing in measure(calls, device, case.clock, repeats, work.reset).items():
             found.setdefault(contender, Series(case.op, case.name, name, contender, *moved))
-            found[contender].add(n, timing)
+            found[contender].add(count, timing)
         del work, calls, call  # before the next size is allocated
     return list(found.values())
 
 
-def _contenders(work: Work, device: str) -> dict[str, Call]:
-    calls: dict[str, Call] = {rung: partial(work.ours, kernel=rung) for rung in RUNGS}
+def _contenders(case: Case, work: Work, device: str) -> dict[str, Call]:
+    calls: dict[str, Call] = {rung: partial(work.ours, kernel=rung) for rung in case.rungs}
     calls["torch"] = partial(work.eager, *work.operands)
     if device == "cuda" and work.builtin:
         calls["CuPy built-in"] = work.with_cupy()

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import torch
 
+from th2aten.bench.cases import chance
 from th2aten.bench.sweep import find
 from th2aten.course.show import cuda_parts
 from th2aten.files import KERNELS
@@ -67,14 +68,13 @@ def launched(choice: Choice) -> tuple[Kernel, ...]:
     tensors = case.build(choice.size, getattr(torch, dtype), "meta").operands
     layouts = [layout_of("torch", 0, x.dtype, tuple(x.shape), x.stride()) for x in tensors]
     aligned = tensors[0].itemsize if tensors[0].storage_offset() else 16
-    launches, cupy = _launches(choice.op, choice.rung, aligned, *layouts)
+    launches, cupy = _launches(choice, aligned, *layouts)
     return tuple(_kernel(launch, cupy) for launch in launches)
 
 
-def _launches(
-    op: str, rung: str, aligned: int, x: Layout, *more: Layout
-) -> tuple[list[Launch], Any]:
+def _launches(choice: Choice, aligned: int, x: Layout, *more: Layout) -> tuple[list[Launch], Any]:
     """The launches, and the kernel object of the op's "cupy" rung."""
+    op, rung = choice.op, choice.rung
     new = result_layout(op, x.dtype, x)
     if op == "equal":
         return equal.describe(rung, H100, aligned, x, *more), equal.CUPY
@@ -88,10 +88,12 @@ def _launches(
         into_new = form.describe("aten", x.dtype, H100, aligned, new, *more, x)
         return [into_new, copy_launch(H100, aligned, x, new)], None
     sampler = bernoulli.OF_ARRAY if more else bernoulli.OF_NUMBER
-    sampler = geometric.GEOMETRIC if op == "geometric_" else sampler
+    if op == "geometric_":
+        sampler = geometric.sampler_for(chance(choice.layout))
     in_range = functor("IsProbability", x.dtype, bernoulli.SOURCE)
     checks = [all_launch(in_range, H100, aligned, p) for p in more]
-    return [*checks, sampler.describe(rung, H100, aligned, x, *more)], sampler.cupy(x.dtype)
+    cupy, _ = sampler.cupy_kernel(H100, aligned, x)
+    return [*checks, sampler.describe(rung, H100, aligned, x, *more)], cupy
 
 
 def _kernel(launch: Launch, cupy: Any) -> Kernel:
@@ -114,6 +116,9 @@ def _as_python(kernel: Any) -> str:
     }
     names = ("operation", "map_expr", "reduce_expr", "post_map_expr", "identity", "name")
     strings |= {name: getattr(kernel, name) for name in names if hasattr(kernel, name)}
-    lines = "".join(f'    {name}="{value}",\n' for name, value in strings.items())
+    quoted = {
+        name: f'"""{text}"""' if "\n" in text else f'"{text}"' for name, text in strings.items()
+    }
+    lines = "".join(f"    {name}={text},\n" for name, text in quoted.items())
     preamble = re.findall(r'#line 1 "(.+)"', kernel.preamble)[0]
     return f'{type(kernel).__name__}(\n{lines}    preamble=source("{preamble}"),\n)'

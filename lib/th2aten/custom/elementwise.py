@@ -2,7 +2,7 @@
 
 import math
 import operator
-from functools import cached_property, partial
+from functools import cached_property, lru_cache, partial
 from typing import Any
 
 from th2aten.custom import generate, on_gpu
@@ -50,22 +50,30 @@ class ElementwiseKernel:
         """Takes the inputs, then all of the outputs or none, and `size=` if all arrays are raw."""
         if on_gpu.all_cupy(arguments):
             return on_gpu.call_directly(partial(self.cupy, **options), arguments)
-        if unknown := options.keys() - {"size", "block_size", "stream"}:
+        if options and (unknown := options.keys() - {"size", "block_size", "stream"}):
             raise TypeError(f"{self.name} has no option {unknown.pop()}=; outputs go by position")
         call = Call(self.name, self.parameters, arguments)
-        shape = self._shape(call, options.get("size"))
+        shape = self._shape(call.layouts, options.get("size"))
         call.make_outputs(shape)
         if call.first.layout.device != CPU:
-            on_gpu.call(partial(self.cupy, **options), call.first.layout, call.values())
+            on_gpu.call(partial(self.cupy, **options), call.first.layout, call.values)
         else:
             refuse_stream(self.name, options.get("stream"))
             if math.prod(shape):
                 block_size = options.get("block_size", 128)
-                call.run(self.describe(call.layouts(), shape, block_size, call.from_op))
-        results = call.results()
+                call.run(self.describe(call.layouts, shape, block_size, call.from_op))
+        return self._returned(call.results())
+
+    def tuned(self) -> "ElementwiseKernel":
+        """The same strings and the same call, on the loops that carry `ta.exp`."""
+        from th2aten.custom.tuned import TunedElementwiseKernel
+
+        return TunedElementwiseKernel(self)
+
+    def _returned(self, results: list[Any]) -> Any:
         if self.no_return:
             return None
-        return results if self.return_tuple or len(results) != 1 else results[0]
+        return tuple(results) if self.return_tuple or len(results) != 1 else results[0]
 
     def describe(
         self,
@@ -75,7 +83,11 @@ class ElementwiseKernel:
         trusted: bool = False,
     ) -> Launch:
         """The launch that CuPy would make, given a layout for each array and None for a number."""
-        strings = generate.Strings(
+        return generate.elementwise(self.strings, layouts, shape, block_size, trusted)
+
+    @cached_property
+    def strings(self) -> generate.Strings:
+        return generate.Strings(
             self.name,
             tuple(self.parameters),
             self._strings[4],
@@ -87,17 +99,17 @@ class ElementwiseKernel:
                 ("after_loop", self.kwargs.get("after_loop", "")),
             ),
         )
-        return generate.elementwise(strings, layouts, shape, block_size, trusted)
 
-    def _shape(self, call: Call, size: int | None) -> Sizes:
-        looped = [operand.layout for p, operand in call.arrays.items() if not p.raw]
+    @lru_cache(maxsize=4096, typed=True)  # noqa: B019 (a kernel object is small)
+    def _shape(self, layouts: tuple[Layout | None, ...], size: int | None) -> Sizes:
+        looped = [x for p, x in zip(self.parameters, layouts, strict=False) if x and not p.raw]
         if bool(looped) == (size is not None):
             raise ValueError(f"{self.name}: give size= if, and only if, every array is raw")
         if size is not None:
             if operator.index(size) < 0:
                 raise ValueError(f"{self.name}: size must be 0 or more, not {size}")
             return (operator.index(size),)
-        for p in self.parameters:
-            if p.raw and p.output and p not in call.arrays:
+        for p in self.parameters[len(layouts) :]:
+            if p.raw:
                 raise ValueError(f"{self.name}: the raw output {p.name} has no size; pass it in")
         return broadcast_shape(self.name, *looped)

@@ -78,6 +78,16 @@ def defines(options: Sequence[str]) -> str:
     return "".join(f"#define {name} {value[1:] if value else 1}\n" for name, value in found)
 
 
+def c_types(
+    parameters: Sequence[Parameter], layouts: Sequence[Layout | None]
+) -> tuple[dict[str, str], dict[Parameter, str]]:
+    """The C type of each letter, such as T, and of each parameter."""
+    pairs = zip(parameters, layouts, strict=True)
+    letters = {p.type: NAMES[x.dtype].c for p, x in pairs if x and len(p.type) == 1}
+    named = {p: letters.get(p.type) or NAMES[FROM_NUMPY[np.dtype(p.type)]].c for p in parameters}
+    return letters, named
+
+
 @lru_cache(maxsize=4096)
 def elementwise(
     strings: Strings, layouts: tuple[Layout | None, ...], shape: Sizes, threads: int, trusted: bool
@@ -157,10 +167,7 @@ class _Kernel:
         self.strings = strings
         pairs = list(zip(strings.parameters, layouts, strict=True))
         self.looped = {p: x for p, x in pairs if x and not p.raw}
-        self.letters = {p.type: NAMES[x.dtype].c for p, x in pairs if x and len(p.type) == 1}
-        self.types = {
-            p: self.letters.get(p.type) or NAMES[FROM_NUMPY[np.dtype(p.type)]].c for p, _ in pairs
-        }
+        self.letters, self.types = c_types(strings.parameters, layouts)
         self.axes: Sizes = ()
         self.indexers: list[tuple[str, Argument]] = []
         self.arguments: dict[Parameter, Argument] = {}

@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Callable, Sequence
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -23,8 +24,10 @@ class _Stream(NamedTuple):
 
 def all_cupy(arguments: Sequence[Any]) -> bool:
     """Whether CuPy can take these arguments as they are, with all its features."""
-    foreign = any(isinstance(a, torch.Tensor | np.ndarray | Operand) for a in arguments)
-    return not foreign and any(map(is_array, arguments))
+    for argument in arguments:
+        if isinstance(argument, (Operand, torch.Tensor, np.ndarray)):
+            return False
+    return any(map(is_array, arguments))
 
 
 @explained
@@ -39,17 +42,21 @@ def call(kernel: Callable[..., Any], layout: Layout, values: Sequence[Any]) -> N
     refuse_simulated_gpu()
     stream = open_gpu(layout.device).stream(layout.library)  # explains itself if CuPy is missing
     cuda = sys.modules["cupy"].cuda
-    with cuda.Device(layout.device), cuda.Stream.from_external(_Stream(stream)):
-        kernel(*[as_cupy(value) if isinstance(value, Operand) else value for value in values])
+    arguments = [as_cupy(x.address, x.layout) if type(x) is Operand else x for x in values]
+    if cuda.get_device_id() == layout.device and cuda.get_current_stream().ptr == stream:
+        kernel(*arguments)  # switching to them would take as long as the call
+    else:
+        with cuda.Device(layout.device), cuda.Stream.from_external(_Stream(stream)):
+            kernel(*arguments)
 
 
-def as_cupy(x: Operand) -> Any:
-    """A CuPy view of the same memory. cupy.asarray would lose bfloat16."""
+@lru_cache(maxsize=256)  # torch's allocator hands out the same few addresses again and again
+def as_cupy(address: int, layout: Layout) -> Any:
+    """A CuPy view of memory that the caller keeps alive. cupy.asarray would lose bfloat16."""
     import cupy
 
-    layout = x.layout
     size = layout.high - layout.low
-    memory = cupy.cuda.UnownedMemory(x.address + layout.low, size, x.array, layout.device)
+    memory = cupy.cuda.UnownedMemory(address + layout.low, size, None, layout.device)
     pointer = cupy.cuda.MemoryPointer(memory, -layout.low)
     strides = [stride * layout.itemsize for stride in layout.strides]
     return cupy.ndarray(layout.shape, NAMES[layout.dtype].numpy, pointer, strides)

@@ -66,7 +66,27 @@ class ReductionKernel:
         if on_gpu.all_cupy(arguments):
             return on_gpu.call_directly(partial(self.cupy, **options), arguments)
         call = Call(self.name, self.parameters, arguments)
-        looped = [x.layout for p, x in call.arrays.items() if not p.raw and not p.output]
+        _, axes, kept = self._shapes(call, axis, keepdims)
+        call.make_outputs(kept)
+        if call.first.layout.device != CPU:
+            on_gpu.call(partial(self.cupy, **options), call.first.layout, call.values)
+            return call.results()[0]
+        refuse_stream(self.name, stream)
+        if math.prod(kept):
+            call.run(self.describe(call.layouts, axes, call.from_op))
+        return call.results()[0]
+
+    def tuned(self) -> "ReductionKernel":
+        """The same strings and the same call, on loops that suit any shape and any axes."""
+        from th2aten.custom.tuned import TunedReductionKernel
+
+        return TunedReductionKernel(self)
+
+    def _shapes(
+        self, call: Call, axis: int | Sizes | None, keepdims: bool
+    ) -> tuple[Sizes, Sizes, Sizes]:
+        """The inputs' shape, the axes to reduce, and the result's shape."""
+        looped = [x for p, x in zip(self.parameters, call.layouts) if x and not (p.raw or p.output)]  # noqa: B905
         if not looped:
             raise ValueError(f"{self.name}: at least one input must be an array that is not raw")
         shape = broadcast_shape(self.name, *looped)
@@ -76,20 +96,17 @@ class ReductionKernel:
         columns = math.prod(shape[d] for d in axes)
         if not columns and not self.identity:
             raise ValueError(f"{self.name}: an empty reduction needs an identity")
-        call.make_outputs(kept)
-        if call.first.layout.device != CPU:
-            on_gpu.call(partial(self.cupy, **options), call.first.layout, call.values())
-            return call.results()[0]
-        refuse_stream(self.name, stream)
-        if math.prod(kept):
-            call.run(self.describe(call.layouts(), tuple(axes), call.from_op))
-        return call.results()[0]
+        return shape, tuple(axes), kept
 
     def describe(
         self, layouts: tuple[Layout | None, ...], axes: Sizes, trusted: bool = False
     ) -> Launch:
         """CuPy's general loop, given a layout for each array and None for a number."""
+        return generate.reduction(self.strings, layouts, axes, trusted)
+
+    @cached_property
+    def strings(self) -> generate.Strings:
         names = ("preamble", "reduce_type", "identity", "map_expr", "reduce_expr", "post_map_expr")
         texts = tuple((name, getattr(self, name) or "") for name in names)
         settings = (self.name, tuple(self.parameters), self._reduce_dims, tuple(self.options))
-        return generate.reduction(generate.Strings(*settings, texts), layouts, axes, trusted)
+        return generate.Strings(*settings, texts)

@@ -1,6 +1,7 @@
 """CuPy's parameter lists, such as "raw T x, float32 a", and how a call's arguments fill them."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,6 +12,7 @@ from th2aten.launch import Launch, run
 from th2aten.layout import Layout, Sizes
 from th2aten.operands import (
     Operand,
+    allocate,
     empty,
     is_array,
     mark_written,
@@ -57,86 +59,112 @@ class Call:
     """One call's checked arguments: an Operand for each array, a NumPy scalar for the rest."""
 
     def __init__(self, kernel: str, parameters: list[Parameter], arguments: Sequence[Any]) -> None:
-        inputs = [p for p in parameters if not p.output]
-        if len(arguments) not in (len(inputs), len(parameters)):
-            raise TypeError(
-                f"{kernel} takes {len(inputs)} arguments ({', '.join(p.name for p in inputs)}), "
-                f"or {len(parameters)} with its outputs, not {len(arguments)}"
-            )
-        self.kernel, self.parameters = kernel, parameters
-        self.given = dict(zip(parameters, arguments, strict=False))
-        self.arrays: dict[Parameter, Operand] = {}
-        self.letters: dict[str, torch.dtype] = {}
-        for p, value in self.given.items():
-            if isinstance(value, Operand):  # from an op, which has checked it
-                self.arrays[p] = value
-            elif p.output or is_array(value):
-                self.arrays[p] = (writable if p.output else read)(kernel, p.name, value)
-        if not self.arrays:
-            raise TypeError(f"{kernel}: at least one argument must be an array")
-        first, self.first = next(iter(self.arrays.items()))
-        for p, operand in self.arrays.items():
-            require_same_device(kernel, first.name, self.first.layout, p.name, operand.layout)
-            if len(p.type) == 1:
-                self.letters.setdefault(p.type, operand.layout.dtype)
-            if operand.layout.dtype is not self.dtype(p):
-                raise TypeError(
-                    f"{kernel}: {p.name} has dtype {short(operand.layout.dtype)}, but `{p.type} "
-                    f"{p.name}` needs {short(self.dtype(p))}; these kernels do not promote"
-                )
-        self.from_op = isinstance(self.given[first], Operand)
-        self.numbers = {p: self._number(p) for p in self.given if p not in self.arrays}
+        self.kernel, self.parameters, self.given = kernel, parameters, arguments
+        self.values: list[Any] = []  # for each parameter, once `make_outputs` has run
+        self.outputs: list[Operand] = []
+        self.inputs: list[Operand] = []
+        layouts: list[Layout | None] = []
+        for p, value in zip(parameters, arguments, strict=False):
+            if type(value) is not Operand:  # if it is, it comes from an op, which has checked it
+                if not (p.output or is_array(value)):
+                    layouts.append(None)
+                    self.values.append(value)
+                    continue
+                value = (writable if p.output else read)(kernel, p.name, value)
+            layouts.append(value.layout)
+            self.values.append(value)
+            (self.outputs if p.output else self.inputs).append(value)
+        self.layouts = tuple(layouts)  # for each value; None for a number
+        self.dtypes = _dtypes(kernel, tuple(parameters), len(arguments), self.layouts)
+        self.first = (self.inputs or self.outputs)[0]
+        self.numbers = []
+        for k in range(len(layouts)) if None in layouts else ():
+            if layouts[k] is None:
+                self.values[k] = self._number(parameters[k], self.dtypes[k], arguments[k])
+                self.numbers.append(self.values[k])
 
-    def dtype(self, p: Parameter) -> torch.dtype:
-        if len(p.type) == 1:
-            if p.type not in self.letters:
-                raise TypeError(
-                    f"{self.kernel}: no array says what {p.type} is in `{p.type} {p.name}`; "
-                    "name a dtype there, such as float32"
-                )
-            return self.letters[p.type]
-        if np.dtype(p.type) not in FROM_NUMPY:
-            raise TypeError(f"{self.kernel}: `{p.type} {p.name}` is only possible on CuPy arrays")
-        return FROM_NUMPY[np.dtype(p.type)]
-
-    def _number(self, p: Parameter) -> Any:
-        value = number(self.kernel, p.name, self.given[p], "a real number or an array")
+    def _number(self, p: Parameter, dtype: torch.dtype, value: Any) -> Any:
+        scalar = NAMES[dtype].numpy.type
+        if type(value) is scalar:
+            return value
+        value = number(self.kernel, p.name, value, "a real number or an array")
         try:
-            return NAMES[self.dtype(p)].numpy.type(value)
+            return scalar(value)
         except OverflowError:
             raise ValueError(
-                f"{self.kernel}: {p.name} = {value} does not fit {short(self.dtype(p))}"
+                f"{self.kernel}: {p.name} = {value} does not fit {short(dtype)}"
             ) from None
 
-    def make_outputs(self, shape: Sizes) -> None:
-        for p in self.parameters:
-            if p.output and p not in self.arrays:
-                self.arrays[p] = empty(shape, self.dtype(p), self.first)
-            elif p.output and not p.raw and self.arrays[p].layout.shape != shape:
+    def make_outputs(self, shape: Sizes, layout: Callable[..., Layout] | None = None) -> None:
+        """Check the outputs, or make them: row-major, unless `layout` gives one for a dtype."""
+        for p, x in zip(self.parameters[::-1], self.outputs[::-1], strict=False):
+            if not p.raw and x.layout.shape != shape:
                 raise ValueError(
-                    f"{self.kernel}: {p.name} has shape {self.arrays[p].layout.shape}, "
+                    f"{self.kernel}: {p.name} has shape {x.layout.shape}, "
                     f"but the result has shape {shape}"
                 )
+        like = self.first
+        for dtype in self.dtypes[len(self.values) :]:
+            made = allocate(layout(dtype), like) if layout else empty(shape, dtype, like)
+            self.values.append(made)
+            self.outputs.append(made)
+            self.layouts += (made.layout,)
 
-    def layouts(self) -> tuple[Layout | None, ...]:
-        """For each parameter, its array's layout, or None for a number."""
-        return tuple(self.arrays[p].layout if p in self.arrays else None for p in self.parameters)
+    @property
+    def from_op(self) -> bool:
+        return any(type(value) is Operand for value in self.given)
 
     def run(self, launch: Launch) -> None:
         """On the CPU."""
-        given = [x if isinstance(x, Operand) else x.tobytes() for x in self.values()]
+        given = [x if type(x) is Operand else x.tobytes() for x in self.values]
+        self.write(run, launch, self.first.layout, *given)
+
+    def write(self, start: Callable[..., None], *arguments: Any) -> None:
         try:
-            run(launch, self.first.layout, *given)
+            start(*arguments)
         except BaseException:
             self.results()  # some elements may have been written, and autograd must know
             raise
 
-    def values(self) -> list[Any]:
-        return [self.arrays[p] if p in self.arrays else self.numbers[p] for p in self.parameters]
+    def results(self) -> list[Any]:
+        if len(self.given) < len(self.values):
+            return [x.array for x in self.outputs]
+        given = self.given[len(self.given) - len(self.outputs) :]
+        return [
+            a if a is x else mark_written(a, x) for a, x in zip(given, self.outputs, strict=True)
+        ]
 
-    def results(self) -> tuple[Any, ...]:
-        outputs = [p for p in self.parameters if p.output]
-        for p in outputs:
-            if is_array(self.given.get(p)):
-                mark_written(self.given[p], self.arrays[p])
-        return tuple(self.given.get(p, self.arrays[p].array) for p in outputs)
+
+@lru_cache(maxsize=4096)
+def _dtypes(
+    kernel: str, parameters: tuple[Parameter, ...], count: int, layouts: tuple[Layout | None, ...]
+) -> list[torch.dtype]:
+    """The dtype of each parameter, given `count` arguments with these layouts."""
+    inputs = [p for p in parameters if not p.output]
+    if count not in (len(inputs), len(parameters)):
+        raise TypeError(
+            f"{kernel} takes {len(inputs)} arguments ({', '.join(p.name for p in inputs)}), "
+            f"or {len(parameters)} with its outputs, not {count}"
+        )
+    arrays = {p: x for p, x in zip(parameters, layouts, strict=False) if x}
+    if not arrays:
+        raise TypeError(f"{kernel}: at least one argument must be an array")
+    letters = {p.type: x.dtype for p, x in reversed(arrays.items())}
+    first, dtypes = next(iter(arrays)), []
+    for p in parameters:
+        if p in arrays:
+            require_same_device(kernel, first.name, arrays[first], p.name, arrays[p])
+        if len(p.type) == 1 and p.type not in letters:
+            raise TypeError(
+                f"{kernel}: no array says what {p.type} is in `{p.type} {p.name}`; "
+                "name a dtype there, such as float32"
+            )
+        if len(p.type) > 1 and np.dtype(p.type) not in FROM_NUMPY:
+            raise TypeError(f"{kernel}: `{p.type} {p.name}` is only possible on CuPy arrays")
+        dtypes.append(letters[p.type] if len(p.type) == 1 else FROM_NUMPY[np.dtype(p.type)])
+        if p in arrays and arrays[p].dtype is not dtypes[-1]:
+            raise TypeError(
+                f"{kernel}: {p.name} has dtype {short(arrays[p].dtype)}, but `{p.type} "
+                f"{p.name}` needs {short(dtypes[-1])}; these kernels do not promote"
+            )
+    return dtypes

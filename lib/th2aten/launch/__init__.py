@@ -16,6 +16,8 @@ if TYPE_CHECKING:
     from th2aten.launch.gpu import Gpu
 
 Dim3 = tuple[int, int, int]
+# "library": our own text. "pointers": a user's. "elements": a user's that forms no address.
+Trust = Literal["library", "elements", "pointers"]
 SLOT = 1024  # bytes of room for each argument
 
 
@@ -63,9 +65,9 @@ class Launch:
     # "any": it is right on every grid, down to one thread. "resident": so is this, and it is
     # fastest with no more blocks than the card holds at once.
     grids: Literal["exact", "any", "resident"] = "exact"
-    # "library": our own text. "pointers": a user's. "elements": a user's that forms no address.
-    trust: Literal["library", "elements", "pointers"] = "library"
+    trust: Trust = "library"
     title: str = ""  # what messages call it, if not `name`
+    probe: str = ""  # a user's functor alone, by which fast mode tells whether it can take it
 
     @cached_property
     def given(self) -> list[Buffer | Value]:
@@ -95,7 +97,7 @@ class Target(NamedTuple):
     pack_bytes: int  # how much a thread draws or tests at a time
     resident_threads: int  # how many threads the device holds at once
     capability: int
-    one_thread: bool = False  # a launch that allows any grid is run as a single thread
+    one_thread: bool = False  # it wants one thread to a block, and runs "any" grid as one block
 
 
 H100 = Target(16, 132 * 2048, 90)
@@ -136,16 +138,23 @@ def run(launch: Launch, where: Layout, *given: Any) -> None:
         if where.device != CPU:
             refuse_simulated_gpu()
         return simulator(launch, given)
-    _compiled(launch, where.device, where.library)(given)
+    compiled(launch, where.device, where.library)(given)
 
 
 @lru_cache(maxsize=4096)
-def _compiled(launch: Launch, device: int, library: str) -> Callable[[tuple[Any, ...]], None]:
-    if device != CPU:
-        return open_gpu(device).prepare(launch, library)
-    from th2aten.launch import fast, plain
+def compiled(launch: Launch, device: int, library: str) -> Callable[[tuple[Any, ...]], None]:
+    from th2aten.launch import fast, judge, plain, slips
 
-    return fast.prepare(launch) if launch.trust == "library" else plain.prepare(launch)
+    if device != CPU:
+        start = open_gpu(device).prepare(launch, library)
+        if launch.trust != "library":
+            slips.warn_of(slips.Strings(launch.title, launch.source))
+    elif launch.trust == "library" or fast.is_harmless(launch.probe, launch.trust):
+        start = fast.prepare(launch)
+        judge.examine(launch)
+    else:
+        start = plain.prepare(launch)
+    return start
 
 
 def fetch(where: Layout, address: int, size: int) -> bytes:

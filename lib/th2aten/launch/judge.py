@@ -164,7 +164,11 @@ def _judged(
         if private.nvrtc().getVersion() >= (12, 9):
             flags += ["--no-cache"]  # its cache would start the driver, which a fork cannot share
         if parameters is None:
-            text, expression, flags = nvrtc.HALF + texts[0][1], name, ["--std=c++17", *flags]
+            text, expression, flags = (
+                nvrtc.HALF + texts[0][1],
+                name,
+                [*nvrtc.options(texts[0][1]), *flags],
+            )
         else:
             text, expression = for_cupy.text(name, dict(texts), parameters), ""
             flags += [*private.cupy_options(*options), "--device-as-default-execution-space"]

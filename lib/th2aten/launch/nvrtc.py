@@ -54,7 +54,15 @@ def compile_text(code: str, name: str, options: Sequence[str], title: str = "") 
 
 def compile_kernel(code: str, name: str, arch: int) -> Compiled:
     """Compile the kernel `name` in `code` for a card such as 90, the H100."""
-    return compile_text(HALF + code, name, ["--std=c++17", architecture(arch)])
+    return compile_text(HALF + code, name, [*options(code), architecture(arch)])
+
+
+def options(code: str) -> list[str]:
+    """For one of our loops. A user's strings in it see what CuPy would show them."""
+    if "#include <cupy/" not in code:
+        return ["--std=c++17"]
+    folders = [flag for flag in private.cupy_options() if "std=" not in flag]
+    return ["--std=c++17", *folders, "--device-as-default-execution-space"]
 
 
 def architecture(arch: int) -> str:

@@ -1,24 +1,29 @@
 """From kernel text and layouts to a Launch: which loop carries a functor, on which grid.
 
 Working one out takes far longer than a small kernel runs, so launches are cached by layout.
-This module has what the three kinds of loop share: pointwise, predicate and sampler.
+This module has what the kinds of loop share: pointwise, reduction, predicate and sampler.
 """
 
 import math
+import re
 import struct
 from collections.abc import Sequence
 from functools import cache
+from operator import itemgetter
 from typing import Literal, NamedTuple
 
 import torch
 
 from th2aten.dtypes import NAMES
-from th2aten.launch import Argument, Buffer, Launch, Value, open_gpu
+from th2aten.launch import Argument, Buffer, Launch, Trust, Value, open_gpu
+from th2aten.launch.source import WRAPPER, source
 from th2aten.layout import CPU, Layout, LoopNest, Sizes
 from th2aten.operands import Operand
 
 RUNGS = ("before", "aten", "cupy", "tuned")
-THREADS = 256  # in a block of a tuned loop; kernels/tile.cuh counts on this number
+THREADS = 256  # in a block of a tuned loop
+CPU_LOOPS = source("cpu.cuh")
+CPU_TILE, CPU_SQUARE = 16_384, (64, 64)  # elements for a block on the CPU
 
 
 class Functor(NamedTuple):
@@ -26,6 +31,11 @@ class Functor(NamedTuple):
 
     type: str
     source: str
+    # If it is given its outputs by reference, and does not return one: whether it reads each.
+    updates: tuple[bool, ...] = ()
+    title: str = ""  # only a user's has one
+    probe: str = ""  # see Launch
+    trust: Trust = "library"
 
 
 @cache
@@ -42,6 +52,9 @@ class Loop(NamedTuple):
     threads: int
     sizes: tuple[Argument, ...]  # the arguments between the functor and the arrays
     strides: Sequence[Sizes]  # of each array's View; empty for a plain pointer
+    height: int = 1  # blockDim.y
+    parts: int = 1  # gridDim.y
+    grids: Literal["exact", "any", "resident"] = "any"
 
     def launch(
         self,
@@ -51,28 +64,49 @@ class Loop(NamedTuple):
         *,
         first: Sequence[Argument] = (),
         outputs: int = 1,
-        grids: Literal["exact", "any", "resident"] = "any",
     ) -> Launch:
         """The loop in `source`, given `first`, the functor, its sizes and the arrays."""
-        types = [NAMES[layout.dtype].c for layout in layouts]
         names = _numbered("out", outputs) + _numbered("in", len(layouts) - outputs)
-        arrays = [
-            Argument(
-                f"View<{c}, {len(strides)}>" if strides else f"{c}*",
-                (Buffer(name, layout, name.startswith("out")), integers(*strides)),
-            )
-            for name, c, layout, strides in zip(names, types, layouts, self.strides, strict=True)
-        ]
+        types = [getattr(x, "c_type", NAMES[x.dtype].c) for x in layouts]
+        for k, reads in enumerate(op.updates if op else ()):
+            types[k] = f"Output<{types[k]}{', true' * reads}>"
+        arrays = []
+        for k, (name, x, strides) in enumerate(zip(names, layouts, self.strides, strict=True)):
+            whole = f"View<{types[k]}, {len(strides)}>" if strides else f"{types[k]}*"
+            if self.name.startswith("cpu_"):
+                step = strides[-1] if strides[-1] in (0, 1) else -1
+                whole = types[k] = f"Stepped<{types[k]}, {len(strides)}, {step}>"
+            address = integers(0) if isinstance(x, Indices) else Buffer(name, x, k < outputs)
+            arrays.append(Argument(whole, (address, integers(*strides))))
         carried = [Argument(op.type, (Value("members"),))] if op else []
         template = [*map(str, self.settings), *(argument.type for argument in carried), *types]
+        name, op = f"{self.name}<{', '.join(template)}>", op or Functor("", "")
+        text = op.source + source
+        if op.title:
+            text, name = _set_apart(source) + op.source, re.sub(LOOP_NAMES, r"_loops::\g<0>", name)
+        arguments = (*first, *carried, *self.sizes, *arrays)
+        grid, block = (self.blocks, self.parts, 1), (self.threads, self.height, 1)
         return Launch(
-            (op.source if op else "") + source,
-            f"{self.name}<{', '.join(template)}>",
-            (self.blocks, 1, 1),
-            (self.threads, 1, 1),
-            (*first, *carried, *self.sizes, *arrays),
-            grids=grids,
+            text, name, grid, block, arguments, 0, self.grids, op.trust, op.title, op.probe
         )
+
+
+LOOP_NAMES = r"^\w+|\b(?:u32|u64|Output|Partial|RowMajor|Stepped|Tile)\b"
+
+
+def _set_apart(source: str) -> str:
+    """Our text in a namespace, so that a user's can have a `load` or a `Pack` of its own."""
+    inside = re.sub(r"class b?float16;", "", source).replace("TH2ATEN_", "TH2ATEN_LOOPS_")
+    return f"namespace _loops {{\n{inside}{WRAPPER}}}\n"
+
+
+class Indices(Layout):
+    """An input that holds each element's index, and takes no memory (RowMajor in access.cuh)."""
+
+    c_type = "RowMajor"
+
+    def __init__(self, shape: Sizes, strides: Sizes) -> None:
+        super().__init__("", CPU, torch.uint8, shape, strides)
 
 
 def _numbered(name: str, count: int) -> list[str]:
@@ -107,22 +141,72 @@ def strided_packs(
     return strided(name, (width, loads), in_groups(nest, 0, width), THREADS, loads)
 
 
-def tiled(name: str, nest: LoopNest, layouts: Sequence[Layout]) -> Loop | None:
+def tiled(
+    name: str, nest: LoopNest, aligned: int, layouts: Sequence[Layout], outputs: int
+) -> Loop | None:
     """The tiled loop, if an operand is fastest along another dimension than the first one is."""
-    side = 64 if widest(layouts) <= 4 else 32  # two tiles must fit in 48 KB of shared memory
+    plane = turned(nest, 16 if widest(layouts) <= 4 else 8)
+    if not plane:
+        return None
+    # Each operand is read along x or along y, whichever is faster for it.
+    rows = [
+        (s[1], s[0], *s[2:]) if s[1] == 1 and k >= outputs and not isinstance(x, Indices) else s
+        for k, (x, s) in enumerate(zip(layouts, plane.strides, strict=True))
+    ]
+    pack = common_width(aligned, layouts, plane.shape[:2], rows)
+    width, height, threads = tile_shape(plane, widest(layouts), outputs)
+    pack = 1 if widest(layouts) == 8 else pack
+    tiles = in_groups(in_groups(plane, 0, width), 1, height).shape
+    sizes = (shape_argument(tiles, shape_type(nest.shape)[0]), constant("Plane", *plane.shape[:2]))
+    tile = f"Tile<{width}, {height}, {widest(layouts)}, {threads}, {pack}>"
+    settings = (tile, *shape_type(nest.shape))
+    return Loop(name, settings, math.prod(tiles), threads, sizes, plane.strides, grids="exact")
+
+
+def tile_shape(plane: LoopNest, itemsize: int, outputs: int) -> tuple[int, int, int]:
+    """A tile's width and height, and its block's threads.
+
+    A store that covers part of a 128-byte line is slow. So where an output's rows do not
+    start on lines, tiles are wider, and fewer of their stores are at an edge.
+    """
+    if outputs and plane.strides[0][1] * itemsize % 128 and plane.shape[0] >= 1024:
+        return min(512 // itemsize, 128), 64, 512
+    return (64, 64, THREADS) if itemsize <= 4 else (32, 32, THREADS)
+
+
+def on_cpu(name: str, nest: LoopNest) -> Loop:
+    """A loop of kernels/cpu.cuh: tiles of long rows, or small squares if an operand is turned."""
+    plane, tile = turned(nest, 4), CPU_SQUARE
+    if not plane:
+        plane = LoopNest((*nest.shape, 1), tuple((*s, 0) for s in nest.strides))
+        tile = min(nest.shape[0], CPU_TILE), ceil_div(CPU_TILE, nest.shape[0])
+    tiles = in_groups(in_groups(plane, 0, tile[0]), 1, tile[1])
+    views = [(*a, b[1], b[0]) for a, b in zip(tiles.strides, plane.strides, strict=True)]
+    sizes = (shape_argument(tiles.shape), constant("Tiling", *tile, *plane.shape[:2]))
+    return Loop(
+        name, shape_type(tiles.shape), math.prod(tiles.shape), 1, sizes, views, grids="exact"
+    )
+
+
+def turned(nest: LoopNest, least: int) -> LoopNest | None:
+    """If an operand is fastest along another dimension than the first: with that one second."""
     for strides in nest.strides[1:]:
         steps = [abs(step) or math.inf for step in strides]
         y = steps.index(min(steps))
-        if y and strides[0] and min(nest.shape[0], nest.shape[y]) >= side // 4:
-            break
-    else:
-        return None
-    order = [0, y, *(dim for dim in range(1, len(nest.shape)) if dim != y)]
-    width, height, *batch = (nest.shape[dim] for dim in order)
-    tiles = (ceil_div(width, side), ceil_div(height, side), *batch)
-    sizes = (shape_argument(tiles, nest.shape), constant("Plane", width, height))
-    views = [tuple(strides[dim] for dim in order) for strides in nest.strides]
-    return Loop(name, (side, *shape_type(nest.shape)), math.prod(tiles), THREADS, sizes, views)
+        if y and strides[0] and min(nest.shape[0], nest.shape[y]) >= least:
+            order = itemgetter(0, y, *(dim for dim in range(1, len(nest.shape)) if dim != y))
+            return LoopNest(order(nest.shape), tuple(map(order, nest.strides)))
+    return None
+
+
+def common_width(
+    aligned: int, layouts: Sequence[Layout], lengths: Sizes, strides: Sequence[Sizes]
+) -> int:
+    """The widest pack that divides `lengths`, if every row along dimension 0 starts on one."""
+    if any(each[0] != 1 for each in strides):
+        return 1
+    steps = (step for each in strides for step in each[1:])
+    return math.gcd(max(1, aligned // widest(layouts)), *lengths, *steps)
 
 
 def is_contiguous(nest: LoopNest) -> bool:
@@ -178,13 +262,13 @@ def shape_type(shape: Sizes) -> tuple[str, int]:
     return "u32" if math.prod(shape) < 2**31 else "u64", len(shape)
 
 
-def shape_argument(shape: Sizes, indexed: Sizes = ()) -> Argument:
+def shape_argument(shape: Sizes, index: str = "") -> Argument:
     """A Shape, with the multipliers that replace division (Granlund and Montgomery, 1994)."""
     packed = integers(math.prod(shape))
-    for size in shape:
+    for size in (max(size, 1) for size in shape):
         shift = (size - 1).bit_length()
         packed += struct.pack("QII", size, (((1 << shift) - size) << 32) // size + 1, shift)
-    return Argument("Shape<{}, {}>".format(*shape_type(indexed or shape)), (packed,))
+    return Argument(f"Shape<{index or shape_type(shape)[0]}, {len(shape)}>", (packed,))
 
 
 def check_rung(op: str, kernel: object) -> None:

@@ -31,7 +31,8 @@ def map_launch(rung: str, op: Functor, card: Target, aligned: int, *layouts: Lay
         return strided("thc_apply", (), nest, 512, 1).launch(BEFORE, op, layouts)
     # TensorIterator's loops: 128 threads a block, with vectors as wide as the addresses allow.
     if is_contiguous(nest):
-        width = max(1, min(8, aligned // widest(layouts)))
+        eight = card.capability // 10 in (9, 10) and layouts[0].itemsize > 1
+        width = max(1, min(8 if eight else 4, aligned // widest(layouts)))
         loop = contiguous("aten_vectorized", (width,), nest, 128, 8)
     else:
         each = 2 if layouts[0].itemsize >= 4 else 4
@@ -58,9 +59,9 @@ def fill_launch(op: str, rung: str, card: Target, *layouts: Layout) -> tuple[Lau
         text, loop = ATEN, strided("aten_sample", (transform,), nest, 256, 1)
         most_blocks = card.resident_threads // 256
         per_draw = 2 if out.dtype is torch.float64 else 4
-    loop = loop._replace(blocks=min(loop.blocks, most_blocks))
+    loop = loop._replace(blocks=min(loop.blocks, most_blocks), grids="exact")
     words = 4 * ceil_div(out.count, loop.blocks * 256 * per_draw)
-    return loop.launch(text, None, layouts, first=first, grids="exact"), words
+    return loop.launch(text, None, layouts, first=first), words
 
 
 def equal(rung: str, same: Functor, a: Operand, b: Operand) -> bool:

@@ -4,7 +4,6 @@ from collections.abc import Callable, Sequence
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-import numpy as np
 import torch
 
 from th2aten.dtypes import short
@@ -12,6 +11,7 @@ from th2aten.launch import Launch, Target, run, target
 from th2aten.launch.source import source
 from th2aten.layout import Layout, broadcast_shape, loop_nest, result_layout
 from th2aten.loops import (
+    CPU_LOOPS,
     THREADS,
     Functor,
     alignment,
@@ -20,29 +20,39 @@ from th2aten.loops import (
     functor,
     history,
     is_contiguous,
+    on_cpu,
     pack_width,
     strided_packs,
     tiled,
+    widest,
 )
+from th2aten.loops.again import remember
 from th2aten.operands import Operand, allocate, require_same_device
 
-MAP, COPY = source("map.cuh"), source("copy.cuh")
+MAP, UPDATE, COPY = source("map.cuh"), source("update.cuh"), source("copy.cuh")
 MAP_BYTES = 16  # a thread's loads of one input. More gains nothing, and slows in-place x[::2]
 
 
 @lru_cache(maxsize=4096)
 def map_launch(op: Functor, card: Target, aligned: int, *layouts: Layout) -> Launch:
-    """layouts[0] = op(*layouts[1:]), by the loop of kernels/map.cuh that suits their strides."""
-    nest = loop_nest(layouts)
+    """The loop that suits these strides. The outputs come first, and then the inputs."""
+    nest, outputs = loop_nest(layouts), len(op.updates) or 1
+    kind, text = ("update", UPDATE) if op.updates else ("map", MAP)
     width = pack_width(nest, aligned, layouts, MAP_BYTES)
-    if width > 1 and is_contiguous(nest):
-        width = max(width, 4)  # two doubles a thread are too few to hide a double exp's latency
-        loop = contiguous("map_contiguous", (width,), nest, THREADS, width)
+    if card.one_thread:
+        loop, text = on_cpu(f"cpu_{kind}", nest), CPU_LOOPS
+    elif is_contiguous(nest) and widest(layouts) == 8 and aligned == 16:
+        # Two doubles a thread are too few to hide a double exp's latency, and four side by side
+        # make a warp's stores cover halves of sectors. So a thread has two pairs, a block apart.
+        width = 2 - nest.shape[0] % 2
+        loop = strided_packs(f"{kind}_strided", nest, width, 2 * MAP_BYTES, layouts)
+    elif width > 1 and is_contiguous(nest):
+        loop = contiguous(f"{kind}_contiguous", (width,), nest, THREADS, width)
     else:
-        loop = tiled("map_tiled", nest, layouts) or strided_packs(
-            "map_strided", nest, width, MAP_BYTES, layouts
+        loop = tiled(f"{kind}_tiled", nest, aligned, layouts, outputs) or strided_packs(
+            f"{kind}_strided", nest, width, MAP_BYTES, layouts
         )
-    return loop.launch(MAP, op, layouts)
+    return loop.launch(text, op, layouts, outputs=outputs)
 
 
 class Pointwise(NamedTuple):
@@ -63,6 +73,7 @@ class Pointwise(NamedTuple):
     ) -> Operand:
         """Compute in `dtype`, into `out` or a new array. `scalars` are the functor's members."""
         check_rung(op, rung)
+        usual = rung == "tuned" and len(inputs) == 1 and (out is None or op.endswith("_"))
         if out is None:
             out = allocate(result_layout(op, dtype, *[x.layout for x in inputs]), inputs[0])
         else:
@@ -75,12 +86,14 @@ class Pointwise(NamedTuple):
             layouts = [x.layout for x in operands]
             launch = self.describe(rung, dtype, card, alignment(operands), *layouts)
             run(launch, out.layout, b"".join(scalars), *operands)
+            if usual:
+                remember(op, launch, inputs[0], out)
             return out
         # An ElementwiseKernel does not promote, so other dtypes go through temporaries.
         result = out
         if out.layout.dtype is not dtype:
             result = allocate(result_layout(op, dtype, out.layout), out)
-        numbers = [np.asarray(scalar)[()] for scalar in scalars]
+        numbers = [scalar.value for scalar in scalars]
         self.cupy(dtype)(*[converted(x, dtype) for x in inputs], *numbers, result)
         return out if result is out else copy(result, out)
 
@@ -135,11 +148,21 @@ def converted(x: Operand, dtype: torch.dtype) -> Operand:
 def copy_if_overlapping(x: Operand, out: Operand) -> Operand:
     """`x`, or a copy of it if writing `out` could change an element before it is read."""
     a, b = x.layout, out.layout
-    if x.address + a.high <= out.address + b.low or out.address + b.high <= x.address + a.low:
+    if not overlap(x, out):
         return x
     if x.address == out.address and a.itemsize == b.itemsize and (a is b or _in_step(a, b)):
         return x  # each element is read and then written by the same thread
-    return copy(x, allocate(result_layout("copy", a.dtype, a), x))
+    return clone(x)
+
+
+def overlap(x: Operand, y: Operand) -> bool:
+    """Whether they may share memory."""
+    a, b = x.layout, y.layout
+    return x.address + a.high > y.address + b.low and y.address + b.high > x.address + a.low
+
+
+def clone(x: Operand) -> Operand:
+    return copy(x, allocate(result_layout("copy", x.layout.dtype, x.layout), x))
 
 
 def _in_step(x: Layout, out: Layout) -> bool:

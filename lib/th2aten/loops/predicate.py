@@ -13,21 +13,25 @@ from th2aten.launch import Argument, Buffer, Launch, Target, Value, fetch, open_
 from th2aten.launch.source import source
 from th2aten.layout import CPU, Layout, dense_strides, layout_of, loop_nest
 from th2aten.loops import (
+    CPU_LOOPS,
     THREADS,
     Functor,
     alignment,
     contiguous,
     is_contiguous,
     loads_for,
+    on_cpu,
     pack_width,
     strided_packs,
     tiled,
+    turned,
 )
 from th2aten.operands import Operand, empty
 
 ALL = source("all.cuh")
 ALL_BYTES = 32  # a thread's loads of one input: twice a map's, as a block waits after each step
 ROWS = 1024  # a ReductionKernel gives each result one block, so this many keep a large GPU busy
+BAND = 8
 
 WORD = layout_of("numpy", CPU, torch.uint64, (), ())
 VERDICT = Argument(
@@ -39,17 +43,19 @@ VERDICT = Argument(
 def all_launch(test: Functor, card: Target, aligned: int, *layouts: Layout) -> Launch:
     """Whether test(*layouts) holds everywhere, by the loop of kernels/all.cuh that suits them."""
     nest = loop_nest(layouts)
+    if card.one_thread:
+        return on_cpu("cpu_all", nest).launch(CPU_LOOPS, test, layouts, first=[VERDICT], outputs=0)
     width = pack_width(nest, aligned, layouts, card.pack_bytes)
     if width > 1 and is_contiguous(nest):
         loads = loads_for(width, ALL_BYTES, layouts)
         threads = 2 * THREADS  # larger blocks, so that fewer of them ask for the verdict
         loop = contiguous("all_contiguous", (width, loads), nest, threads, width * loads)
+    elif tiles := tiled("all_tiled", nest, aligned, layouts, 0):
+        return tiles.launch(ALL, test, layouts, first=[VERDICT], outputs=0)
     else:
-        loop = tiled("all_tiled", nest, layouts) or strided_packs(
-            "all_strided", nest, width, ALL_BYTES, layouts
-        )
+        loop = strided_packs("all_strided", nest, width, ALL_BYTES, layouts)
     # Blocks that stay and loop can all stop early. Blocks still queued would each have to start.
-    return loop.launch(ALL, test, layouts, first=[VERDICT], outputs=0, grids="resident")
+    return loop._replace(grids="resident").launch(ALL, test, layouts, first=[VERDICT], outputs=0)
 
 
 class Verdict:
@@ -103,9 +109,12 @@ def in_rows(
     """Pieces that cover the operands: the verdicts, the axes to reduce, and views with offsets.
 
     The slowest dimensions count the rows, and the one that would make too many is cut into
-    equal parts. What that leaves over is a second piece.
+    equal parts. What that leaves over is a second piece. If an operand is transposed, a part
+    is a narrow band that threads cross first, so that a warp reads a patch and not a line.
     """
     nest, place = loop_nest(layouts), (layouts[0].library, layouts[0].device)
+    plane = turned(nest, 8 * BAND)
+    nest = plane or nest
     shape = nest.shape[::-1]
     cut, outer = 0, 1
     while cut < len(shape) - 1 and outer * shape[cut] < ROWS:
@@ -113,15 +122,17 @@ def in_rows(
         cut += 1
     parts = min(shape[cut], -(-ROWS // outer))
     length, left = divmod(shape[cut], parts)
+    if plane:
+        cut, length = len(shape) - 2, BAND
+        parts, left = divmod(shape[cut], BAND)
     for count, size, start in (parts, length, 0), (left, 1, parts * length):
         if count:
             rows, views = (*shape[:cut], count), []
             for layout, strides in zip(layouts, nest.strides, strict=True):
                 steps = strides[::-1]
-                split = (
-                    (*rows, size, *shape[cut + 1 :]),
-                    (*steps[:cut], steps[cut] * size, *steps[cut:]),
-                )
+                within = [(size, steps[cut]), *zip(shape[cut + 1 :], steps[cut + 1 :], strict=True)]
+                sizes, inner = zip(*(within[::-1] if plane else within), strict=True)
+                split = (*rows, *sizes), (*steps[:cut], steps[cut] * size, *inner)
                 views.append((layout_of(*place, layout.dtype, *split), steps[cut] * start))
             verdicts = layout_of(*place, torch.bool, rows, dense_strides(rows))
             yield verdicts, tuple(range(cut + 1, len(shape) + 1)), views

@@ -6,7 +6,6 @@ from collections.abc import Callable, Sequence
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-import numpy as np
 import torch
 
 from th2aten.launch import Launch, Target, run, target
@@ -16,6 +15,7 @@ from th2aten.loops import (
     THREADS,
     Functor,
     alignment,
+    ceil_div,
     check_rung,
     constant,
     contiguous,
@@ -40,12 +40,13 @@ _philox = struct.Struct("QQ").pack
 def fill_launch(sampler: Functor, card: Target, aligned: int, *layouts: Layout) -> Launch:
     """layouts[0] = sampler.draw(row-major index, *layouts[1:]), by a loop of kernels/fill.cuh."""
     out = layouts[0]
+    threads, grids = (1, "exact") if card.one_thread else (THREADS, "any")
     nest = merge(out.shape, [*(x.broadcast(out.shape) for x in layouts), dense_strides(out.shape)])
     width = pack_width(nest, aligned, layouts, card.pack_bytes)
     if width > 1 and is_contiguous(nest):
         nest, each = LoopNest(nest.shape, nest.strides[:-1]), width * _turns(width, out, card)
-        loop = contiguous("fill_contiguous", (width,), nest, THREADS, each)
-        return loop.launch(FILL, sampler, layouts)
+        loop = contiguous("fill_contiguous", (width,), nest, threads, each)
+        return loop._replace(grids=grids).launch(FILL, sampler, layouts)
 
     # A long run shares Philox blocks, but if it lies along the memory it scatters a warp's stores.
     along = nest.strides[-1].index(1)
@@ -56,15 +57,15 @@ def fill_launch(sampler: Functor, card: Target, aligned: int, *layouts: Layout) 
     runs = in_groups(nest, along, length)
     *views, index = [(*a, b[along]) for a, b in zip(runs.strides, nest.strides, strict=True)]
     turns = _turns(length, out, card) if out.itemsize < 4 else 1  # wider: bound by stores
-    loop = strided("fill_strided", (length,), runs, THREADS, turns)
+    loop = strided("fill_strided", (length,), runs, threads, turns)
     indices = constant(f"View<char, {len(index)}>", 0, *index)
     sizes = (constant("i64", out.count), *loop.sizes, indices)
-    return loop._replace(sizes=sizes, strides=views).launch(FILL, sampler, layouts)
+    return loop._replace(sizes=sizes, strides=views, grids=grids).launch(FILL, sampler, layouts)
 
 
 def _turns(each: int, out: Layout, card: Target) -> int:
     """How often a thread draws. Several turns share its set-up, once all threads have work."""
-    return max(1, min(8, out.count // (each * card.resident_threads)))
+    return 1 if card.one_thread else max(1, min(8, out.count // (each * card.resident_threads)))
 
 
 def fillable(op: str, x: Array, generator: Generator, rung: str) -> Operand:
@@ -77,12 +78,13 @@ def fillable(op: str, x: Array, generator: Generator, rung: str) -> Operand:
 
 
 class Sampler(NamedTuple):
-    """A sampler: its functor, that functor's text, and its ElementwiseKernel for a dtype."""
+    """A sampler: its functor, that functor's text, and its two ElementwiseKernels for a dtype."""
 
     op: str
     functor: str
     source: str
-    cupy: Callable[[torch.dtype], Any]
+    cupy: Callable[[torch.dtype], Any]  # an element to a thread
+    in_packs: Callable[[torch.dtype], Any] | None = None  # see ops/in_packs.py
 
     def run(
         self,
@@ -107,9 +109,13 @@ class Sampler(NamedTuple):
             number = [] if isinstance(p, Operand) else [struct.pack("d", p)]
             run(launch, layout, rng, *number, *operands)
         elif rung == "cupy":
-            stream = map(np.uint64, reserve(generator, layout.device, WORDS))
-            numbers = [np.asarray(scalar)[()] for scalar in scalars]
-            self.cupy(layout.dtype)(*stream, *operands[1:], *numbers, out)
+            stream = reserve(generator, layout.device, WORDS)
+            numbers = [scalar.value for scalar in scalars]
+            kernel, size = self.cupy_kernel(card, alignment(operands), layout)
+            if size:
+                kernel(*stream, *numbers, out.view((layout.count,), (1,)), size=size)
+            else:
+                kernel(*stream, *operands[1:], *numbers, out)
         else:
             launch = self.describe(rung, card, alignment(operands), *layouts)
             rng = _philox(*reserve(generator, layout.device, WORDS))
@@ -123,6 +129,13 @@ class Sampler(NamedTuple):
             return fill_launch(sampler, card, aligned, *layouts)
         if rung != "cupy":
             return history.fill_launch(self.op, rung, card, *layouts)[0]
-        kernel = self.cupy(out.dtype)
+        kernel, size = self.cupy_kernel(card, aligned, out)
         numbers = [None] * (len(kernel.parameters) - len(layouts))
-        return kernel.describe((*numbers, *p, out), out.shape)
+        return kernel.describe((*numbers, *p, out), (size,) if size else out.shape)
+
+    def cupy_kernel(self, card: Target, aligned: int, out: Layout) -> tuple[Any, int]:
+        """The ElementwiseKernel that suits `out`, and its size= if it takes one."""
+        if not self.in_packs or aligned < 16 or out.strides != dense_strides(out.shape):
+            return self.cupy(out.dtype), 0
+        width = 16 // out.itemsize
+        return self.in_packs(out.dtype), ceil_div(out.count, width * _turns(width, out, card))

@@ -12,6 +12,7 @@ from th2aten.loops.pointwise import copy_if_overlapping
 from th2aten.loops.predicate import holds_everywhere
 from th2aten.loops.sampler import Sampler, fillable
 from th2aten.operands import Array, Operand, is_array, mark_written, read, require_same_device
+from th2aten.ops.in_packs import in_packs
 from th2aten.philox import Generator
 
 SOURCE = source("bernoulli.cuh")
@@ -28,8 +29,9 @@ def cupy_kernel(p_type: str) -> ElementwiseKernel:
 
 
 CUPY, CUPY_OF_ARRAY = cupy_kernel("float64"), cupy_kernel("P")
+IN_PACKS = in_packs("bernoulli", "float64 p", "Bernoulli<T> sampler{{seed, offset}, p}")
 
-OF_NUMBER = Sampler("bernoulli_", "Bernoulli", SOURCE, lambda dtype: CUPY)
+OF_NUMBER = Sampler("bernoulli_", "Bernoulli", SOURCE, lambda dtype: CUPY, lambda dtype: IN_PACKS)
 OF_ARRAY = Sampler("bernoulli_", "BernoulliOfArray", SOURCE, lambda dtype: CUPY_OF_ARRAY)
 
 

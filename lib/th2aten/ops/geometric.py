@@ -12,6 +12,7 @@ from th2aten.dtypes import NAMES, largest, number
 from th2aten.launch.source import source
 from th2aten.loops.sampler import Sampler, fillable
 from th2aten.operands import Array, mark_written
+from th2aten.ops.in_packs import in_packs
 from th2aten.philox import Generator
 
 
@@ -26,7 +27,17 @@ def cupy_kernel(dtype: torch.dtype) -> ElementwiseKernel:
     )
 
 
-GEOMETRIC = Sampler("geometric_", "Geometric", source("geometric.cuh"), cupy_kernel)
+@cache
+def cupy_in_packs(dtype: torch.dtype) -> ElementwiseKernel:
+    numbers = f"float64 scale, {np.dtype(NAMES[dtype].math).name} largest"
+    return in_packs("geometric", numbers, "Geometric<T> sampler{{seed, offset}, scale, largest}")
+
+
+@lru_cache(maxsize=4096)
+def sampler_for(p: float) -> Sampler:
+    """All three give the same values. Each is the fastest for some p: see geometric.cuh."""
+    functor = "Geometric" if p > 8e-3 else "GeometricOfSmall" if p > 5e-7 else "GeometricOfTiny"
+    return Sampler("geometric_", functor, source("geometric.cuh"), cupy_kernel, cupy_in_packs)
 
 
 def geometric_(x: Array, p: float, *, generator: Generator = None, kernel: str = "tuned") -> Array:
@@ -42,7 +53,7 @@ def geometric_(x: Array, p: float, *, generator: Generator = None, kernel: str =
     if not 0 < p < 1:
         raise ValueError(f"geometric_: p must be above 0 and below 1, not {p}")
     scalars = [ctypes.c_double(scale(p)), NAMES[dtype].math(largest(dtype))]
-    GEOMETRIC.run(kernel, generator, out, p, scalars)
+    sampler_for(p).run(kernel, generator, out, p, scalars)
     return mark_written(x, out)
 
 
