@@ -5,13 +5,13 @@
 // Python reads these three by the names of their fields: see simulator/trace.py.
 struct Totals {
   long long distinct_read, distinct_written, barriers;
-  long long waits, longest;  // for memory, by each block's slowest warps
 };
 
 struct Traffic {  // for the estimate: see traffic.h
-  long long passes, barriers, banks, lines;
-  long long load_sectors, load_lines, store_sectors, store_lines, atomic_turns, hottest;
-  long long memory_reads, memory_writes, memory_partial, memory_pairs, memory_lines;
+  long long waits, shared_in_turn;  // for memory, and requests to shared, by each block's slowest warp
+  long long barriers, l1_passes, l1_conflicts, shared_passes, conflicts, atomic_passes, retries;
+  long long l2_load_sectors, l2_load_lines, l2_store_sectors, l2_store_lines;
+  long long memory_bytes, pages_read, pages_written, hottest, hottest_float;
 };
 
 struct Row {  // one call in the kernel, one action, one kind of memory
@@ -51,16 +51,21 @@ static int pieces(const Request& request, unsigned lanes, int shift, uintptr_t* 
   return count;
 }
 
+static int most_at_one_place(const Request& request, unsigned lanes) {
+  int most = 0;
+  EACH_LANE(lane, lanes) {
+    int same = 0;
+    EACH_LANE(other, lanes) same += request.address[other] == request.address[lane];
+    most = larger(most, same);
+  }
+  return most;
+}
+
 // Atomics on one place take turns. An integer's are merged if they count, or if all go to one
 // place. For a float, shared memory has only a loop: load, then a compare-and-swap of two passes.
 static void count_atomic_wavefronts(const Request& request, int& needed, int& ideal) {
-  int in_bank[32] = {}, most_in_bank = 0, turns = 0;
-  EACH_LANE(lane, request.lanes) {
-    int same = 0;
-    EACH_LANE(other, request.lanes) same += request.address[other] == request.address[lane];
-    turns = larger(turns, same);
-    most_in_bank = larger(most_in_bank, ++in_bank[request.address[lane] / 4 % 32]);
-  }
+  int in_bank[32] = {}, most_in_bank = 0, turns = most_at_one_place(request, request.lanes);
+  EACH_LANE(lane, request.lanes) most_in_bank = larger(most_in_bank, ++in_bank[request.address[lane] / 4 % 32]);
   if (request.manner == FLOATING) ideal *= 3 * turns, needed = larger(ideal, 3 * most_in_bank);
   else if (request.manner != COUNTING && turns < __builtin_popcount(request.lanes)) needed = most_in_bank;
 }
@@ -85,24 +90,26 @@ static void count_wavefronts(const Request& request, int& needed, int& ideal) {
   }
   ideal = (__builtin_popcount(request.lanes) + full - 1) / full;
   if (ideal > needed) ideal = needed;
-  if (request.action == ATOMIC) count_atomic_wavefronts(request, needed, ideal);
+  if (request.action == ATOMIC && request.shared()) count_atomic_wavefronts(request, needed, ideal);
 }
 
 // With `times` as -1, it takes back a request that has become part of a wider one.
 static void count_request(int warp, const Request& request, int times = 1) {
   Row& row = ((Row*)watching->rows)[(request.site * 3 + request.action) * 2 + request.shared()];
   uintptr_t found[160];
-  int cost = 0, ideal = 0, shift = __builtin_ctz(request.width);
-  if (request.shared()) count_wavefronts(request, cost, ideal);
-  else cost = pieces(request, request.lanes, 5, found);
-  (request.shared() ? row.wavefronts : row.sectors) += times * cost;
-  row.wavefronts_ideal += times * ideal;
-  if (request.shared()) traffic(warp).passes += times * cost;
-  else {
-    int banks = 0;
-    Request as_load = request;
-    as_load.action = READ, count_wavefronts(as_load, banks, ideal);
-    traffic(warp).banks += times * banks, traffic(warp).lines += times * pieces(request, request.lanes, 7, found);
+  Traffic& sum = traffic(warp);
+  int passes = 0, ideal = 0, shift = __builtin_ctz(request.width);
+  count_wavefronts(request, passes, ideal);  // L1 has the same banks
+  int cost = request.shared() ? passes : pieces(request, request.lanes, 5, found);
+  if (request.shared()) {
+    row.wavefronts += times * passes, row.wavefronts_ideal += times * ideal;
+    if (request.action == ATOMIC) sum.atomic_passes += passes;
+    else sum.shared_passes += times * passes, sum.conflicts += times * (passes - ideal);
+    if (request.manner == FLOATING) sum.retries += most_at_one_place(request, request.lanes) - 1;
+  } else {  // and it looks up four lines in a pass
+    row.sectors += times * cost;
+    passes = larger(passes, (pieces(request, request.lanes, 7, found) + 3) / 4);
+    sum.l1_passes += times * passes, sum.l1_conflicts += times * (passes - ideal);
   }
   row.requests += times, row.lanes += times * __builtin_popcount(request.lanes);
   row.useful_bytes += times * (pieces(request, request.lanes, shift, found) << shift);

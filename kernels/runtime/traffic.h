@@ -1,101 +1,107 @@
 // Follows requests through the caches to memory, for simulator/estimate.py.
+// L1 keeps what its block has loaded. L2 keeps everything, unless it is touched in no order.
 #pragma once
 #include "counters.h"
 
 struct Sector {
-  unsigned in_l1, in_l2;  // 1 + the last block to load it, and to touch it at all
-  unsigned written;       // a bit for each byte, since it came into L2
-  bool loaded;
+  unsigned block;    // 1 + the last to load it
+  unsigned written;  // a bit for each byte
+  unsigned atomics;
+
+  bool partial() const { return written && ~written && !block; }  // memory must supply the rest
 };
-struct CacheLine { Sector sectors[4]; unsigned atomics; };
-static CacheLine** cache_lines;  // for each region
+
+// 512 bytes, which one slice of L2 looks after. The masks have a bit for each sector.
+struct Patch { Sector sectors[16]; unsigned read, written, atomics; };
+static Patch** patches;  // for each region
+static uintptr_t largest_region;
 
 // What a warp has done since the last barrier. Loads that are under way together make one wait.
-static struct Progress { int waits, under_way, requests; } progress[32];
+static struct Progress { int waits[2], shared[2], under_way; } progress[32];  // by `striding`
 static const int UNROLLED = 16;  // the most turns of a loop that the compiler lays side by side
 
-static CacheLine& line_at(int region, uintptr_t line) {
+static Patch& patch_of(int region, uintptr_t sector) {
   const Region& whole = job->regions[region];
-  if (!cache_lines[region]) cache_lines[region] = (CacheLine*)borrow((whole.size / 128 + 2) * sizeof(CacheLine));
-  return cache_lines[region][line - whole.begin / 128];
+  if (!patches[region]) patches[region] = (Patch*)borrow((whole.size / 512 + 2) * sizeof(Patch));
+  return patches[region][(sector * 32 - whole.begin / 256 * 256) / 512];
 }
 
-// A large input dwarfs the L2 cache. So here it keeps only what the nearest blocks have touched.
-static bool in_l2(const Sector& sector) {
-  Three grid = job->blocks;
-  long long reach = 1 + 1ll * grid.x * grid.y * grid.z / 128 + (grid.y > 1 ? grid.x : 0);
-  return sector.in_l2 && block_number + 1 - sector.in_l2 <= reach;
+// Lanes that leap about in one of the large arrays. On a large input, no cache would help them.
+static bool in_no_order(const Request& request, int sectors) {
+  int lanes = __builtin_popcount(request.lanes), changes = 0;
+  if (sectors < 8 || 2 * sectors < lanes || 4 * job->regions[request.region].size < largest_region) return false;
+  uintptr_t last = 0, step = 0;
+  EACH_LANE(lane, request.lanes)
+    changes += request.address[lane] - last != step, step = request.address[lane] - last, last = request.address[lane];
+  return 4 * changes > 3 * lanes;
 }
 
-static void reach_l2(Traffic& sum, CacheLine& line, int number, int action, unsigned bytes) {
-  Sector& sector = line.sectors[number];
-  if (!in_l2(sector)) {
-    bool line_new = true;
-    for (Sector& other : line.sectors) line_new &= other.in_l2 != block_number + 1;
-    sum.memory_lines += line_new, sum.memory_pairs += line.sectors[number ^ 1].in_l2 != block_number + 1;
-    sector.written = sector.loaded = 0;
+// Memory is read in pieces of 64 bytes and written in lines of 128. To open a page of 256 takes time too.
+static void reach_memory(Traffic& sum, Patch& patch, int number, int action, bool cold) {
+  auto first_of = [&](unsigned mask, int span) { return cold || !(mask >> (number & -span) & ((1 << span) - 1)); };
+  if (action != WRITE) {
+    sum.memory_bytes += 64 * first_of(patch.read | patch.written, 2), sum.pages_read += first_of(patch.read, 8);
+    patch.read |= 1 << number;
   }
-  sector.in_l2 = block_number + 1;
-  auto partial = [&] { return sector.written && ~sector.written && !sector.loaded; };
-  sum.memory_partial -= partial();
-  if (action != WRITE) sum.memory_reads += !sector.loaded && ~sector.written, sector.loaded = true;
-  if (action != READ) sum.memory_writes += !sector.written, sector.written |= bytes;
-  sum.memory_partial += partial();
+  if (action != READ) {
+    sum.memory_bytes += 128 * first_of(patch.written, 4), sum.pages_written += first_of(patch.written, 8);
+    patch.written |= 1 << number;
+  }
 }
 
 static void follow_traffic(int warp, const Request& request) {
   Progress& mine = progress[warp];
-  mine.requests++;
-  if (request.shared()) return;
+  if (request.shared()) return void(mine.shared[striding[warp]]++);
   Traffic& sum = traffic(warp);
-  uintptr_t lines[160];
-  bool waits = false;
-  int count = pieces(request, request.lanes, 7, lines);
+  uintptr_t sectors[160], lines[160];
+  int count = pieces(request, request.lanes, 5, sectors), passed = 0, lines_passed = 0;
+  bool cold = in_no_order(request, count);
   for (int k = 0; k < count; k++) {
-    CacheLine& line = line_at(request.region, lines[k]);
-    unsigned bytes[4] = {}, lanes = 0, passed = 0;
-    EACH_LANE(lane, request.lanes) {
-      uintptr_t at = request.address[lane];
-      if (at >> 7 == lines[k]) bytes[at / 32 % 4] |= ((1u << request.width) - 1) << at % 32, lanes++;
-    }
-    unsigned places = 0;
-    for (int number = 0; number < 4; number++) {
-      if (!bytes[number]) continue;
-      if (request.action == READ) {
-        if (line.sectors[number].in_l1 == block_number + 1) continue;
-        line.sectors[number].in_l1 = block_number + 1;
-      }
-      passed++, places += __builtin_popcount(bytes[number]) / request.width;
-      reach_l2(sum, line, number, request.action, bytes[number]);
-    }
-    if (request.action == READ) sum.load_sectors += passed, sum.load_lines += passed > 0, waits |= passed;
-    if (request.action == WRITE) sum.store_sectors += passed, sum.store_lines++;
-    if (request.action == ATOMIC) {
-      bool merged = request.manner != FLOATING && count == 1 && places == 1;
-      int turns = 0;
-      for (int number = 0; number < 4; number++) {
-        int most = 0;
-        EACH_LANE(lane, request.lanes) {
-          if (request.address[lane] >> 5 != lines[k] * 4 + number) continue;
-          int same = 0;
-          EACH_LANE(other, request.lanes) same += request.address[other] == request.address[lane];
-          most = larger(most, same);
-        }
-        turns += merged ? most > 0 : most;
-      }
-      sum.atomic_turns += turns;
-      sum.hottest = larger<long long>(sum.hottest, line.atomics += turns);
-    }
+    Patch& patch = patch_of(request.region, sectors[k]);
+    int number = (sectors[k] - job->regions[request.region].begin / 256 * 8) % 16;
+    Sector& sector = patch.sectors[number];
+    if (request.action == READ && sector.block == block_number + 1 && !cold) continue;
+    int line = 0;
+    while (line < lines_passed && lines[line] != sectors[k] / 4) line++;
+    lines[line] = sectors[k] / 4, lines_passed += line == lines_passed, passed++;
+    reach_memory(sum, patch, number, request.action, cold);
+
+    sum.memory_bytes -= 32 * sector.partial();
+    if (request.action != WRITE) sector.block = block_number + 1;
+    unsigned here = 0;
+    if (request.action != READ) EACH_LANE(lane, request.lanes) here |= unsigned(request.address[lane] / 32 == sectors[k]) << lane;
+    EACH_LANE(lane, here) sector.written |= ((1u << request.width) - 1) << request.address[lane] % 32;
+    sum.memory_bytes += 32 * sector.partial();
+
+    if (request.action != ATOMIC) continue;
+    int turns = most_at_one_place(request, here);
+    if (request.manner == FLOATING) sum.hottest_float = larger<long long>(sum.hottest_float, sector.atomics += turns);
+    else if (turns == __builtin_popcount(request.lanes)) turns = 1;  // the warp adds them up first
+    sum.hottest = larger<long long>(sum.hottest, patch.atomics += turns);
   }
-  if (waits && mine.under_way++ % UNROLLED == 0) mine.waits++;
-  if (request.action != READ) mine.under_way = 0;
+  if (request.action == READ) {
+    sum.l2_load_sectors += passed, sum.l2_load_lines += lines_passed;
+    if (passed && mine.under_way++ % UNROLLED == 0) mine.waits[striding[warp]]++;
+  } else {
+    sum.l2_store_sectors += passed, sum.l2_store_lines += lines_passed;
+    mine.under_way = 0;  // a later load might read what was stored
+  }
 }
 
 // A block goes on when its slowest warp does.
 static void warps_meet() {
-  int waits = 0, requests = 0;
-  for (int warp = 0; warp < warp_count; warp++)
-    waits = larger(waits, progress[warp].waits), requests = larger(requests, progress[warp].requests);
-  totals().waits += waits, totals().longest += requests;
+  for (int part = 0; part < 2; part++) {
+    int waits = 0, shared = 0;
+    for (int warp = 0; warp < warp_count; warp++)
+      waits = larger(waits, progress[warp].waits[part]), shared = larger(shared, progress[warp].shared[part]);
+    Traffic& sum = ((Traffic*)watching->traffic)[part];
+    sum.waits += waits, sum.shared_in_turn += shared;
+  }
   memset(progress, 0, sizeof progress);
+}
+
+static void traffic_begins() {
+  patches = (Patch**)borrow(job->all_regions * sizeof(Patch*));
+  memset(progress, 0, sizeof progress), largest_region = 0;
+  for (int k = 0; k < job->all_regions; k++) largest_region = larger(largest_region, job->regions[k].size);
 }

@@ -78,8 +78,7 @@ static void counters_begin_block() {
   if (block_number == 0) {
     memset(notes, 0, sizeof notes);
     doubts = (Doubts(*)[4])borrow((1 + watching->site_count) * sizeof *doubts);
-    cache_lines = (CacheLine**)borrow(job->all_regions * sizeof(CacheLine*));
-    memset(progress, 0, sizeof progress);
+    traffic_begins();
     for (int t = 0; t < thread_count; t++) notes[t].events = (Event*)borrow((2 * NOTES + 3) * sizeof(Event));
   }
   for (int warp = 0; warp < warp_count; warp++) forget_held(warp), striding[warp] = false;

@@ -11,7 +11,7 @@ struct Pointee { int size, alignment; };  // of a raw kernel's parameter; 0 if n
 
 struct Site {  // simulator/text.py says the first two of its line
   long long rolled;    // it heads a loop that the GPU's compiler does not unroll
-  long long striding;  // it is in a grid-stride loop
+  long long striding;  // not 0 if it is in a grid-stride loop
   long long runs[2];   // how often a warp took a step here: outside such a loop, and inside
 };
 

@@ -1,7 +1,9 @@
-"""How fast an H100 would run a simulated launch, and what would hold it back.
+"""How fast an H100 would run a simulated launch on a large input, and what would hold it back.
 
-Each part of the card needs some time for its share of the work. The parts work at once, so the
-slowest one decides. h100.json has their rates.
+Three things take time: the memory, the SMs, and waiting. They overlap, but never perfectly, so
+they add as the sides of a right angle do: the longest nearly decides, and two equal ones take 1.4
+times as long as one. Nothing can beat the rate at which blocks start, nor atomics on one place.
+h100.json has the card's rates, as tools/measure_card.py measured them. Times are in nanoseconds.
 """
 
 import json
@@ -9,17 +11,23 @@ import math
 from dataclasses import dataclass
 from pathlib import Path
 from types import SimpleNamespace
-from typing import TYPE_CHECKING
 
-if TYPE_CHECKING:
-    from th2aten.simulator.report import Report
+from th2aten.simulator import text
+from th2aten.simulator.trace import Trace
 
-CARD = SimpleNamespace(**json.loads(Path(__file__).with_name("h100.json").read_text()))
+CARD = SimpleNamespace(**json.loads(Path(__file__).with_name("h100.json").read_text("utf-8")))
+MOST_BLOCKS, MOST_WARPS, RESERVED_BYTES = 32, 64, 1024  # on an SM; shared memory a block also takes
+
+MEMORY, SECTORS, IN_FLIGHT = "the memory", "wasted sectors", "too few bytes in flight"
+STARTS, FEW_BLOCKS, BARRIERS = "the rate at which blocks start", "too few blocks", "barriers"
+BANKS, SHARED, ATOMICS = "bank conflicts", "shared memory and L1", "contended atomics"
+ARITHMETIC = "arithmetic"
+NEARLY = 1.2  # a smaller loss than this is not named as a limit
 
 
 @dataclass(frozen=True)
 class Estimate:
-    """An estimate for an H100, on an input large enough to fill it. Never a measurement."""
+    """For an H100, on an input large enough to fill it. Never a measurement."""
 
     gbps: float  # distinct bytes read plus written, over the time; NaN if it cannot tell
     limit: str  # what holds it back, and after a colon, why
@@ -32,22 +40,132 @@ class Estimate:
         return f"Estimate for an H100: about {rounded:,g} GB/s. The limit is {self.limit}."
 
 
-def estimate(report: "Report") -> Estimate:
-    totals, launch = report.trace.totals, report.trace.launch
-    useful = int(totals["distinct_read"] + totals["distinct_written"])
-    if not useful:
+def estimate(trace: Trace) -> Estimate:
+    work = _work(trace)
+    if not work.useful:
         return Estimate(0.0, "not the memory: the kernel reads and writes no array", {})
-    work = SimpleNamespace(
-        **{k: int(report.trace.traffic[k].sum()) for k in report.trace.traffic.dtype.names}
-    )
-    blocks, threads = math.prod(launch.grid), math.prod(launch.block)
-    resident = CARD.sms * min(32, 64 // math.ceil(threads / 32))
-    fetched = 32 * (work.memory_reads + work.memory_writes + work.memory_partial)
-    times = {
-        "the memory": useful / CARD.memory_gbps,
-        "wasted sectors": 0.95 * fetched / CARD.memory_gbps,
-        "too few bytes in flight": totals["waits"] * CARD.wait_ns / resident,
-        "the rate at which blocks start": blocks / CARD.blocks_per_ns,
+    memory, on_sms, waiting = _memory(work), _on_sms(work), _waiting(work)
+    floors = {
+        STARTS: work.started / CARD.blocks_per_ns,
+        ATOMICS: max(work.hottest * CARD.atomic_ns, work.hottest_float * CARD.float_atomic_ns),
     }
-    limit = max(times, key=times.__getitem__)
-    return Estimate(useful / times[limit], limit, {k: useful / t for k, t in times.items() if t})
+
+    def total(arithmetic: float) -> float:
+        sides = max(memory.values()), max(arithmetic, *on_sms.values()), sum(waiting.values())
+        return max(math.hypot(*sides), *floors.values())
+
+    parts = memory, on_sms, waiting, floors
+    times = {
+        name: math.hypot(*(p.get(name, 0) for p in parts))
+        for part in parts
+        for name in part
+        if part[name]
+    }
+    ceilings = {name: work.useful / time for name, time in times.items()}
+
+    # Instructions are counted from the text, to within a factor of two: too rough to lead.
+    arithmetic = (
+        sum(n / getattr(CARD, f"{kind}_per_ns") for kind, n in work.arithmetic.items()) / work.sms
+    )
+    if (
+        arithmetic > 1.5 * total(0)
+        or work.like_a_product
+        or text.draws_random_numbers(trace.kernel)
+    ):
+        return Estimate(math.nan, _why(ARITHMETIC, work), ceilings)
+    time = total(arithmetic)
+    if time == floors[STARTS]:
+        limit = STARTS
+    elif time < NEARLY * times[MEMORY]:
+        limit = MEMORY
+    else:  # what most keeps it from the memory's speed
+        limit = max(times.keys() - {MEMORY, STARTS}, key=times.__getitem__, default=MEMORY)
+    return Estimate(work.useful / time, _why(limit, work), ceilings)
+
+
+def _work(trace: Trace) -> SimpleNamespace:
+    """The totals that would grow with the input, and how the launch sits on the card."""
+    launch, totals = trace.launch, trace.totals
+    blocks, warps = math.prod(launch.grid), math.ceil(math.prod(launch.block) / 32)
+    fixed = text.keeps_its_grid(trace)
+    # On a fixed grid, what comes before and after a grid-stride loop soon counts for nothing.
+    parts = slice(int(fixed and trace.sites["runs"][:, 1].any()), 2)
+    work = SimpleNamespace(
+        **{k: int(trace.traffic[k][parts].sum()) for k in trace.traffic.dtype.names or ()}
+    )
+    work.arithmetic = text.arithmetic(trace.kernel, trace.sites["runs"][:, parts].sum(1))
+    work.useful = int(totals["distinct_read"] + totals["distinct_written"])
+    work.blocks, work.warps, work.started = blocks, warps, 0 if fixed else blocks
+
+    shared = sum(region.size for region in trace.regions if region.space == "shared")
+    on_each = min(MOST_BLOCKS, MOST_WARPS // warps, CARD.shared_bytes // (shared + RESERVED_BYTES))
+    work.resident = min(CARD.sms * max(on_each, 1), blocks if fixed else math.inf)
+    work.sms = min(CARD.sms, work.resident)
+    work.too_few = fixed and work.resident * warps < CARD.sms * MOST_WARPS / 2
+
+    # In a matrix product, several blocks load each byte and use it often: the larger, the more.
+    read, used = totals["distinct_read"], trace.rows["useful_bytes"][:, 0].sum()
+    work.like_a_product = 32 * work.l2_load_sectors >= 2 * read > 0 and used >= 10 * read
+    return work
+
+
+def _memory(work: SimpleNamespace) -> dict[str, float]:
+    """The bytes that the kernel needs, and the bytes that move with them through memory and L2."""
+    moved = max(
+        work.memory_bytes / CARD.memory_gbps,
+        work.pages_read / CARD.pages_read_per_ns + work.pages_written / CARD.pages_written_per_ns,
+        work.l2_load_sectors / CARD.l2_load_sectors_per_ns,
+        work.l2_load_lines / CARD.l2_load_lines_per_ns,
+        work.l2_store_sectors / CARD.l2_store_sectors_per_ns,
+        work.l2_store_lines / CARD.l2_store_lines_per_ns,
+    )
+    needed = work.useful / CARD.memory_gbps
+    return {MEMORY: needed, SECTORS: moved if moved > NEARLY * needed else 0}
+
+
+def _on_sms(work: SimpleNamespace) -> dict[str, float]:
+    """L1 and shared memory are one unit, so their passes add up. The largest share names them."""
+    conflicts, plain = work.conflicts, work.shared_passes - work.conflicts
+    shares = {
+        BANKS: conflicts,
+        SECTORS: work.l1_conflicts,
+        SHARED: plain + work.l1_passes - work.l1_conflicts,
+    }
+    shares[ATOMICS] = work.atomic_passes + work.retries * CARD.retry_ns * CARD.passes_per_ns
+    times = {max(shares, key=shares.__getitem__): sum(shares.values()) / CARD.passes_per_ns}
+    times[BARRIERS] = work.barriers * work.warps / CARD.barriers_per_ns
+    if work.sms < CARD.sms:
+        loads = work.l2_load_sectors / CARD.sm_load_sectors_per_ns
+        times[FEW_BLOCKS] = max(loads, work.l2_store_sectors / CARD.sm_store_sectors_per_ns)
+    return {name: time / work.sms for name, time in times.items()}
+
+
+def _waiting(work: SimpleNamespace) -> dict[str, float]:
+    """How long the blocks live with the card to themselves, over how many it holds at once."""
+    start = CARD.start_ns + CARD.start_ns_per_warp * work.warps
+    lives = {
+        FEW_BLOCKS if work.too_few else IN_FLIGHT: work.started * start + work.waits * CARD.wait_ns,
+        BARRIERS: work.barriers * (CARD.barrier_ns + work.warps / CARD.barriers_per_ns),
+        SHARED: work.shared_in_turn * CARD.shared_ns,
+    }
+    return {name: life / work.resident for name, life in lives.items()}
+
+
+def _why(limit: str, work: SimpleNamespace) -> str:
+    threads = 32 * work.warps
+    to_l2 = 32 * (work.l2_load_sectors + work.l2_store_sectors)
+    asked = max(work.memory_bytes, to_l2, 32 * work.l1_passes) / work.useful
+    each_wait = work.useful / (max(work.waits, work.started, 1) * threads)
+    reasons = {
+        MEMORY: "no kernel moves these bytes much faster",
+        SECTORS: f"about {asked:.2g} bytes move for each one that is needed",
+        IN_FLIGHT: f"a thread moves about {each_wait:.2g} bytes each time that it waits for memory",
+        STARTS: f"each block moves only {work.useful / work.blocks:,.0f} bytes",
+        FEW_BLOCKS: f"a grid that stays at {work.blocks:,} cannot fill the card's {CARD.sms} SMs",
+        BARRIERS: f"each block stops at {work.barriers / work.blocks:.3g} of them",
+        BANKS: f"they cause {work.conflicts:,} of the {work.shared_passes:,} wavefronts",
+        SHARED: "the threads make many accesses for each byte of the arrays",
+        ATOMICS: "updates of one place must take turns",
+        ARITHMETIC: "so it seems, and the model cannot tell how fast that runs",
+    }
+    return f"{limit}: {reasons[limit]}"

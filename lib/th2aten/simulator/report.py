@@ -4,15 +4,13 @@ import html
 import math
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from th2aten.launch.faults import Region
+from th2aten.simulator.estimate import Estimate, estimate
 from th2aten.simulator.trace import Trace
-
-if TYPE_CHECKING:
-    from th2aten.simulator.estimate import Estimate
 
 ACTIONS = ("load", "store", "atomic")
 
@@ -142,11 +140,9 @@ class Report:
                 found += [Access(region.name, i, ACTIONS[action], block, thread) for i in indices]
         return found
 
-    def estimate(self) -> "Estimate":
+    def estimate(self) -> Estimate:
         """What an H100 would reach on a large input, and what would hold it back."""
-        from th2aten.simulator.estimate import estimate
-
-        return estimate(self)
+        return estimate(self.trace)
 
     def plot(self, line: int | None = None) -> None:
         """Draw what one warp touched, on the most wasteful lines or on the line of that number."""

@@ -1,30 +1,41 @@
 """What a trace cannot show and the kernel's text can: its kinds of loop, and its arithmetic."""
 
+import math
 import re
 from collections import Counter
 from functools import lru_cache
+from typing import TYPE_CHECKING
 
 import numpy as np
 
+from th2aten.launch import Buffer
 from th2aten.launch.program import Program
 from th2aten.launch.source import without_comments
 
+if TYPE_CHECKING:
+    from th2aten.simulator.trace import Trace
+
 SITE = np.dtype([("rolled", "i8"), ("striding", "i8"), ("runs", "i8", 2)])  # see runtime/watch.h
+BODY, HEAD = 1, 2  # of a grid-stride loop
 
 # The compiler unrolls a loop whose step it knows, and by custom a constant is in capitals.
 ROLLED = re.compile(r"\bwhile\b|\bfor\b.*;.*;[^)]*\+=[^)]*\b[a-z]")
-MATHS = re.compile(
-    r"\b(?:exp(?:2|10|m1)?|log(?:2|10|1p)?|pow|cbrt|a?(?:sin|cos|tan)h?|atan2|sincos|erf\w*|[lt]gamma)"
-    r"(f?)\s*\("
-)
+UNROLLED = re.compile(r"\bfor\s*\(\s*\w+ (\w+)\b(?:\b\1\b|[^a-z()])*\)")  # with constant bounds
+COSTS = {
+    "operators": re.compile(r"[-+*/%&|^<>!?]+=?|==|\[|\w\("),
+    "divisions": re.compile(r"[/%]=?\s*[a-z(]|(?:sqrt|exp2?)f?\s*\("),  # and what costs as much
+    "functions": re.compile(
+        r"\b(?:log\w{0,3}|expm1|pow|cbrt|a?(?:sin|cos|tan)\w{0,3}|erf\w*|[lt]gamma)f?\s*\("
+    ),
+}
 
 
-def _striding(lines: dict[tuple[str, int], str]) -> set[tuple[str, int]]:
+def _striding(lines: dict[tuple[str, int], str]) -> dict[tuple[str, int], int]:
     """The lines of loops that step by the size of the grid in a RawKernel."""
     code = "\n".join(lines.values())
     names = "|".join(["gridDim", *re.findall(r"(\w+)\s*=[^;,=]*\bgridDim\b", code)])
     step = re.compile(rf"\+=[^;]*\b(?:{names})\b")
-    inside: set[tuple[str, int]] = set()
+    inside: dict[tuple[str, int], int] = {}
     for (label, first), line in lines.items():
         if label != "code" or not re.match(r"[^#]*\b(?:for|while)\s*\(", line):
             continue
@@ -33,7 +44,8 @@ def _striding(lines: dict[tuple[str, int], str]) -> set[tuple[str, int]]:
             last += 1
             text += lines[label, last]
         if step.search(text if "while" in line else text.partition("{")[0]):
-            inside |= {(label, number) for number in range(first, last + 1)}
+            body = {(label, number): BODY for number in range(first + 1, last + 1)}
+            inside = {(label, first): HEAD} | body | inside
     return inside
 
 
@@ -52,7 +64,7 @@ def sites(kernel: Program) -> np.ndarray:
     """A SITE for no call, and then for each call in the kernel."""
     lines = code_of(kernel)
     inside = _striding(lines)
-    known = [(bool(ROLLED.search(lines[at])), at in inside, 0) for at in kernel.sites.values()]
+    known = [(bool(ROLLED.search(lines[at])), inside.get(at, 0), 0) for at in kernel.sites.values()]
     return np.array([(0, 0, 0), *known], SITE)
 
 
@@ -63,10 +75,37 @@ def arithmetic(kernel: Program, runs: np.ndarray) -> Counter[str]:
         on_line[place] = max(on_line.get(place, 0), count)
     total: Counter[str] = Counter()
     times = 0
-    for place, line in code_of(kernel).items():
+    # The library's loops are long templates of which little is left once compiled.
+    counted = {at: line for at, line in code_of(kernel).items() if not at[0].endswith(".cuh")}
+    for place, line in counted.items():
         times = on_line.get(place) or times  # a line with no branch runs as the one before it
-        total["operators"] += times * len(re.findall(r"[-+*/%&|^<>!?]+=?|==|\[|\w\(", line))
-        total["divisions"] += times * len(re.findall(r"[/%]=?\s*[a-z(]|sqrt", line))
-        total["maths"] += times * len(MATHS.findall(line))
+        for kind, pattern in COSTS.items():
+            total[kind] += times * len(pattern.findall(UNROLLED.sub("", line)))
         times *= not line.startswith("}")
+    if any(re.search(r"\bdouble\b", line) for line in counted.values()):
+        total["double_functions"] = total.pop("functions", 0)
     return total
+
+
+def draws_random_numbers(kernel: Program) -> bool:
+    return any(label in ("philox.cuh", "stateful.cuh") for label, _ in kernel.sites.values())
+
+
+def keeps_its_grid(trace: "Trace") -> bool:
+    """Whether a larger input would get the same grid, and so more work for each thread."""
+    launch, lines = trace.launch, code_of(trace.kernel)
+    code = "\n".join(line for (label, _), line in lines.items() if label == "code")
+    if (
+        not code
+    ):  # CuPy's grid, or ours. CuPy gives a reduction of several inputs to one value one block.
+        arrays = [field for field in launch.given if isinstance(field, Buffer)]
+        results = max((array.layout.count for array in arrays if array.written), default=0)
+        return "_reduce_as_cupy<" in launch.source and results == 1 and len(arrays) > 2
+    blocks = math.prod(launch.grid)
+    heads = trace.sites["runs"][trace.sites["striding"] == HEAD, 1]
+    if heads.any():  # if each warp takes one turn of a grid-stride loop, the grid was made to fit
+        turns = heads.max() / (blocks * math.ceil(math.prod(launch.block) / 32)) - 1
+        return not 1 - 1 / blocks < turns <= 1
+    if re.search(r"/[\s(]*(?:blockDim\.x\s*\*\s*)?gridDim", code):  # it shares out the input
+        return True
+    return blocks == 1 and not re.search("blockIdx|group_index|this_grid", code)
