@@ -2,6 +2,9 @@
 // The names and the members are CuPy's. Strides count bytes.
 #pragma once
 
+#ifndef HOST_INLINE
+#define HOST_INLINE __forceinline__
+#endif
 #ifndef M_PI
 #define M_PI 3.14159265358979323846
 #endif
@@ -48,11 +51,11 @@ struct CArray {
   __device__ const ptrdiff_t* strides() const { return strides_; }
 
   template <class Int>
-  __device__ T& operator[](const Int (&index)[N]) { return *at(index); }
+  __device__ HOST_INLINE T& operator[](const Int (&index)[N]) { return *at(index); }
   template <class Int>
-  __device__ const T& operator[](const Int (&index)[N]) const { return *at(index); }
-  __device__ __forceinline__ T& operator[](ptrdiff_t i) { return *flat(i); }
-  __device__ __forceinline__ const T& operator[](ptrdiff_t i) const { return *flat(i); }
+  __device__ HOST_INLINE const T& operator[](const Int (&index)[N]) const { return *at(index); }
+  __device__ HOST_INLINE T& operator[](ptrdiff_t i) { return *flat(i); }
+  __device__ HOST_INLINE const T& operator[](ptrdiff_t i) const { return *flat(i); }
 
   template <class Int>
   __device__ T* at(const Int (&index)[N]) const {
@@ -61,7 +64,7 @@ struct CArray {
     return (T*)((char*)data_ + offset);
   }
 
-  __device__ __forceinline__ T* flat(ptrdiff_t i) const {
+  __device__ HOST_INLINE T* flat(ptrdiff_t i) const {
 #ifndef __CUDA_ARCH__
     if (i < 0 || i >= size_) host::bad_index(data_, i);
 #endif

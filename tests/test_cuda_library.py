@@ -5,6 +5,7 @@ Each test puts many expressions into one kernel, since a compile costs more than
 
 import itertools
 import math
+import re
 from fractions import Fraction
 
 import ml_dtypes
@@ -466,3 +467,64 @@ def test_a_kernel_may_define_what_it_took_to_be_missing():
     expected = {"erfinvf(x)": 1, "sinpi(x)": 2, "norm({x, x})": 3, "__clz(i)": 4, "fdim(x, x)": 5}
     inputs = np.array([0.5], "float32")
     assert_all(evaluate("cpu", expected, inputs, before=before), expected, inputs)
+
+
+def test_a_kernel_may_have_the_name_of_a_maths_function():
+    x = torch.zeros(1)
+    code = 'extern "C" __global__ void norm(float* x) { *x = uint(clock64() > 0); }'
+    ta.RawKernel(code, "norm")((1,), (1,), (x,))
+    assert x == 1
+
+
+def test_constructing_a_shared_array_is_no_race():
+    code = """#include <cuda_fp16.h>
+    struct Pair { float a, b; __device__ Pair() {} };
+    extern "C" __global__ void swap(float* x) {
+      __shared__ half halves[32];
+      __shared__ Pair pairs[32];
+      halves[threadIdx.x] = pairs[threadIdx.x].a = x[threadIdx.x];
+      __syncthreads();
+      x[threadIdx.x] = float(halves[threadIdx.x ^ 1]) + pairs[threadIdx.x ^ 1].a;
+    }"""
+    x = torch.arange(32.0)
+    with ta.simulate():
+        ta.RawKernel(code, "swap")((1,), (32,), (x,))
+    assert x.tolist() == [2 * (i ^ 1) for i in range(32)]
+
+
+def test_a_stray_pointer_given_to_the_library_is_blamed_on_the_line_that_gave_it():
+    calls = [
+        "sincosf(a, &b, far)",
+        "b = __ldg(far)",
+        "__stcs(far, a)",
+        "b = frexpf(a, (int*)far)",
+        "b = normf(2, far)",
+        "atomicAdd(far, a)",
+        "atomicAdd((half*)far, half(a))",
+        "*(half*)far += half(a)",
+        "b = *(half*)far",
+        "exit(1)",
+    ]
+    cases = "".join(
+        f"case {k}:\n x[1] = a;\n {c};\n x[2] = b;\n break;\n" for k, c in enumerate(calls)
+    )
+    code = f"""#include <cuda_fp16.h>
+    #include <stdlib.h>
+    extern "C" __global__ void stray(float* x, int which) {{
+      float a = x[0], b = 0, *far = x + 1000;
+      switch (which) {{ {cases} }}
+    }}"""
+    kernel, blamed = ta.RawKernel(code, "stray"), []
+    for which in range(len(calls)):
+        with pytest.raises(ta.KernelFault) as raised:
+            kernel((1,), (1,), (torch.ones(3), np.int32(which)))
+        blamed += re.findall(r"line \d+: +(.*);", str(raised.value))
+    assert blamed == calls
+
+
+def test_a_raw_index_is_blamed_on_its_own_line():
+    operation = "T a = x[i];\nT b = x[i + far];\nT c = x[i + 2 * far];\ny = a + b + c;"
+    kernel = ta.ElementwiseKernel("raw T x, int32 far", "T y", operation, "far")
+    for far, line in [(9, "T b"), (5, "T c")]:
+        with pytest.raises(IndexError, match=line):
+            kernel(torch.ones(8), far, torch.ones(1))

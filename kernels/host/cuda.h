@@ -22,7 +22,9 @@
 
 // For helpers whose faults should point at the line that calls them. The simulator, which does
 // not optimise, keeps track of the calls instead.
-#ifdef __OPTIMIZE__
+#if defined(__OPTIMIZE__) && defined(__clang__)
+#define HOST_INLINE __attribute__((always_inline, nodebug)) inline
+#elif defined(__OPTIMIZE__)
 #define HOST_INLINE __attribute__((always_inline)) inline
 #else
 #define HOST_INLINE inline

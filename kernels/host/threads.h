@@ -52,6 +52,16 @@ HOST_INLINE void __threadfence() { host::fence(); }
 HOST_INLINE void __threadfence_block() { host::fence(); }
 HOST_INLINE void __threadfence_system() { host::fence(); }
 HOST_INLINE void __nanosleep(unsigned) {}
+template <class = void> long long clock64() {  // this processor's ticks, which say nothing of a GPU
+#ifdef __x86_64__
+  return __builtin_ia32_rdtsc();
+#else
+  long long ticks;
+  asm volatile("mrs %0, cntvct_el0" : "=r"(ticks));
+  return ticks;
+#endif
+}
+template <class = void> long clock() { return clock64(); }
 
 template <class T> HOST_INLINE T __shfl_sync(unsigned mask, T value, int from, int width = 32) {
   return host::shuffle(mask, value, (host::lane() & -width) | (from & (width - 1)));

@@ -2,6 +2,8 @@
 // up to 16 bytes, so that one instruction moves them.
 #pragma once
 
+using uint = unsigned;  // nvcc has it from the system's headers, and tutorials use it
+
 #define VECTORS(name, T) \
   struct name##1 { T x; }; \
   struct alignas(2 * sizeof(T)) name##2 { T x, y; }; \

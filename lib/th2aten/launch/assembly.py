@@ -7,10 +7,12 @@ inside the library: a count, the addresses and sizes, and JSON that says what th
 
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Container, Iterator, Mapping
 
 from th2aten.launch import signature
 from th2aten.launch.cpu import Compiler
+
+Place = tuple[str, int]  # which of the user's strings, and which line
 
 TABLE = 0x7AB1E7AB1E  # what `host_table` holds until it is filled in here
 GAP = 1 << 18  # bytes after each shared array, so that an overrun does not land in the next
@@ -27,6 +29,7 @@ DATA = re.compile(
 )
 BLANK = re.compile(r"(\.(?:l?comm\s+|zerofill\s+\w+,\w+,)([\w.$]+),\s*)(\d+)(,\s*(\d+))?")
 CALL = re.compile(r"(?:callq?|bl)\s+(\S+)")
+JUMP = re.compile(r"(?:j\w+|b\.?\w{2}|b|[ct]bn?z)\s.*?(\.L\d+)$")
 ACCESS = re.compile(r"__tsan_(?:unaligned_)?(?:read|write)")
 CONVERSION = re.compile(r"v?cvtts[sd]2si[lq]?\s.*,\s*(%\w+)")
 COPY = re.compile(
@@ -76,7 +79,7 @@ def with_aligned_copies(llvm: str) -> str:
 def marked_up(
     assembly: str,
     tool: Compiler,
-    visible: Mapping[tuple[str, int], str],
+    visible: Mapping[Place, str],
     shared_names: set[str],
     unwanted: re.Pattern[str],
 ) -> str:
@@ -100,28 +103,16 @@ def _mark_calls(
     lines: list[str],
     tool: Compiler,
     local: str,
-    visible: Mapping[tuple[str, int], str],
+    visible: Mapping[Place, str],
     shared_names: set[str],
     unwanted: re.Pattern[str],
-) -> tuple[list[str], list[tuple[str, int]]]:
+) -> tuple[list[str], list[Place]]:
     """Put a label after each call that a visible line makes, be it through an inlined helper."""
-    files: dict[str, str] = {}
-    place: tuple[str, int] | None = None
     marked: list[str] = []
-    sites: list[tuple[str, int]] = []
-    column, merged = 0, False
+    sites: list[Place] = []
     clang, x86 = tool.defines("__clang__"), tool.defines("__x86_64__")
-    for line in map(str.strip, lines):
-        if found := FILE.match(line):
-            files[found[1] or found[2]] = re.split(r"[/\\]", found[3])[-1]
-        elif found := PLACE.match(line):
-            here = files[found[1]], int(found[2])
-            if here in visible:
-                place, column = here, int(found[3] or 0)
-            merged = here[1] == 0  # code that belongs to several lines
-        elif line.startswith((".cfi_endproc", ".seh_endproc")):
-            place = None
-        elif found := CALL.match(line):
+    for line, place, column in _with_places(lines, visible, clang):
+        if CALL.match(line):
             bounds = place and "handle_out_of_bounds" in line
             named = _indexed(visible[place], column) if place and bounds else set()
             # A shared array's rows may be read as one, and its real bounds are checked anyway.
@@ -129,7 +120,7 @@ def _mark_calls(
                 continue
             if clang:  # older ones leave these to the sanitizer's library
                 line = re.sub(r"(\s_?)(mem(?:cpy|move|set))\b", r"\1__tsan_\2", line)
-            if place and not merged:
+            if place:
                 line += f"\n{local}_call{len(sites)}:"
                 sites.append(place)
         elif x86 and not clang and (found := CONVERSION.match(line)):
@@ -138,6 +129,36 @@ def _mark_calls(
             line = re.sub(r"^(v?mov)(?:a(p[sd])|(dq)a)", lambda m: _unaligned(*m.groups()), line)
         marked.append(line)
     return marked, sites
+
+
+def _with_places(
+    lines: list[str], visible: Container[Place], clang: bool
+) -> Iterator[tuple[str, Place | None, int]]:
+    """Each line of assembly, with the visible line and the column that it comes from.
+
+    g++ gives an inlined helper's code the helper's line. That code belongs to the statement that
+    began last or, if it was moved aside, to the statement that jumps there.
+    """
+    files: dict[str, str] = {}
+    jumps: dict[str, Place | None] = {}
+    statement: Place | None = None
+    here, column, begins = ("", 0), 0, True
+    for line in map(str.strip, lines):
+        if found := FILE.match(line):
+            files[found[1] or found[2]] = re.split(r"[/\\]", found[3])[-1]
+        elif found := PLACE.match(line):
+            here, column = (files[found[1]], int(found[2])), int(found[3] or 0)
+            begins = clang or "is_stmt 1" in line or (begins and "is_stmt 0" not in line)
+            statement = here if begins and here in visible else statement
+        elif found := JUMP.match(line):
+            jumps.setdefault(found[1] + ":", statement)
+        elif line.startswith((".cfi_endproc", ".seh_endproc")):
+            statement = None
+        statement = jumps.get(line) or statement
+        if here in visible:
+            yield line, here, column
+        else:  # line 0 stands for code that belongs to several lines
+            yield line, statement if here[1] else None, 0
 
 
 def _indexed(line: str, column: int) -> set[str]:
@@ -183,7 +204,8 @@ def _mark_variables(lines: list[str], local: str) -> tuple[list[str], list[tuple
 
 def _space(symbol: str, alignment: int) -> str:
     literal = re.match(r"\.L|[Ll][_C]|\.str|__const|__(real|xmm|ymm)@", symbol)
-    return "constant" if literal else SPACES.get(alignment, "global")
+    guard = re.match("_?_ZGV", symbol)  # says that a static has been constructed; it cannot race
+    return "constant" if literal or guard else SPACES.get(alignment, "global")
 
 
 def _plain_name(symbol: str) -> str:

@@ -25,6 +25,7 @@ GCC = (
     *("-fno-tree-vectorize", "-fno-reorder-blocks-and-partition", "-fno-ipa-icf"),
     "-fno-elide-constructors",  # or it does not check a struct that a call takes or returns
     *("-fno-crossjumping", "-fno-tree-tail-merge"),  # two lines must not share a call
+    "-gstatement-frontiers",  # or a line that only calls an inlined helper leaves no trace
 )
 CLANG = (  # -Xclang, since its driver refuses sanitizers on systems that lack their libraries
     *("-Xclang", f"-fsanitize=thread,array-bounds,{CHECKS}"),
@@ -42,7 +43,7 @@ WATCHED_CLANG = (
     *("-Xclang", "-fsanitize-coverage-no-prune"),
 )
 
-HEAD = '#include "cuda.h"\n' + source("half.cuh") + signature.BEFORE
+HEAD = "#include <cuda.h>\n" + source("half.cuh") + signature.BEFORE
 ENTRY = f"""extern "C" {{
 void host_thread() {{ host::call(&::%s, host_given.arguments); }}
 const void* host_table[] = {{(void*){assembly.TABLE}}};
@@ -166,7 +167,7 @@ def _no_wide_registers(tool: Compiler) -> tuple[str, ...]:
 
 
 def _runtime(tool: Compiler, watched: bool) -> Path:
-    code = f'#include "{"simulator" if watched else "plain"}.cpp"\n'
+    code = f"#include <{'simulator' if watched else 'plain'}.cpp>\n"
     flags = ("-O2", "-c", "-I", KERNELS / "runtime", *_no_wide_registers(tool))
 
     def build(path: Path) -> None:
