@@ -23,6 +23,8 @@ pytestmark = [pytest.mark.slow, pytest.mark.skipif(not CUPY, reason="CuPy is not
 COMPLEX = re.compile(r"complex\d|complex<|\bC \w+[,']|\bY\(cos")
 NEEDS_A_GPU = re.compile(r"\btex\dD\b")
 ON_INTEGERS = re.compile("random_interval|get_indices|ndimage_label|sparse_has_|bincount_kernel")
+# One gives addresses. In the others, threads with equal indices race to write one place.
+UNREPEATABLE = re.compile("memory_ptrs|duplicates_assign$|_step2")
 INDEX_TYPES = {"I", "N", "Q"}
 
 
@@ -91,13 +93,14 @@ def test_every_kernel_on_real_numbers_runs():
 
 @pytest.mark.gpu
 def test_they_give_what_they_give_on_a_gpu():
+    differ = []
     for kind, given in definitions():
-        if not NEEDS_A_GPU.search(str(given)) and "memory_ptrs" not in given.get("name", ""):
+        if not NEEDS_A_GPU.search(str(given)) and not UNREPEATABLE.search(given.get("name", "")):
             here, there = (run_on_harmless_values(kind, given, d) for d in ["cpu", "cuda"])
-            racing = re.search(r"\[(index|idx|j)\] =|\[i \+ \(j", str(given))  # on equal indices
             for a, b in zip(here, there, strict=True):
-                if torch.is_tensor(a) and not racing:
-                    np.testing.assert_allclose(a, b.cpu(), 1e-5, 1e-6, err_msg=given.get("name"))
+                if torch.is_tensor(a) and not np.allclose(a, b.cpu(), 1e-5, 1e-6, equal_nan=True):
+                    differ.append(given.get("name"))
+    assert not differ
 
 
 WINDOWS = {
