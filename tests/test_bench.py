@@ -78,7 +78,7 @@ def test_every_case_runs(device):
 def test_compare_gives_a_table_for_a_pull_request(device):
     state = torch.get_rng_state()
     result = ta.compare({"torch": torch.exp, "a|b": ta.exp}, sizes=[4096, 100], device=device)
-    header, _, first, second, _, note = result.markdown().splitlines()
+    header, _, first, second, _, note, *_ = result.markdown().splitlines()
     assert header == r"| elements | torch, µs | GB/s | a\|b, µs | GB/s | speed-up |"
     assert first.startswith("| 100 |")
     old, new = (series.us[1] for series in result.series.values())

@@ -255,7 +255,7 @@ def test_an_elementwise_kernel_passes_as_it_is(check32):
 
 
 @pytest.mark.parametrize(("guard", "kind"), [("i < n", "strides"), ("true", "writes outside")])
-def test_a_raw_kernel_is_reported_and_nothing_crashes(check32, guard, kind):
+def test_a_raw_kernel_is_reported_and_nothing_crashes(check32, device, guard, kind):
     source = """
     extern "C" __global__ void negate(const float* x, float* y, long long n) {
       long long i = blockIdx.x * blockDim.x + threadIdx.x;
@@ -269,6 +269,7 @@ def test_a_raw_kernel_is_reported_and_nothing_crashes(check32, guard, kind):
             kernel((-(-n // 256),), (256,), (pointer(x, n), y, np.int64(n)))
         return y
 
+    kind = "out-of-bounds" if (device, guard) == ("cpu", "true") else kind  # by the simulator
     assert check32(negate, torch.neg, skip="subnormals").failures[0].kind == kind
 
 

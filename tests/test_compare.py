@@ -78,6 +78,27 @@ def test_a_pointwise_op_gets_no_allowance_for_order(device):
         ta.compare({"a": torch.exp, "b": lambda x: x.exp() + 1e-4}, sizes=2**18, device=device)
 
 
+def test_on_a_cpu_our_kernels_get_the_estimate_of_the_simulator():
+    square = ta.ElementwiseKernel("float32 x", "float32 y", "y = x * x", "square")
+    ops = {"torch": lambda x: x * x * x * x, "twice": lambda x: square(square(x))}
+    result = ta.compare(ops, sizes=[64, 2**18], device="cpu", quick=True)
+    with ta.simulate() as simulation:
+        square(torch.rand(2**17))
+    once = simulation.launches[0].estimate()
+    assert result.estimates == {"twice": [((2**17,), pytest.approx(once.gbps / 2), once.limit)]}
+    measured, estimated = result.markdown().split("measured on a CPU")
+    assert "H100" not in measured
+    assert "| twice | 131,072 | about " in estimated and "no measurement" in estimated
+    assert "H100 estimate" in result.plot().get_legend().get_texts()[1].get_text()
+
+
+def test_a_racy_kernel_is_timed_but_gets_no_estimate():
+    racy = ta.ElementwiseKernel("float32 x", "raw float32 y", "y[0] += x", "racy")
+    ops = {"racy": lambda x: racy(x, x.new_zeros(1))}
+    result = ta.compare(ops, sizes=[(8, 8), (4, 4)], device="cpu", quick=True)
+    assert result.markdown().count("| none | the simulator finds a fault (race)") == 2
+
+
 def test_many_long_names_stay_readable():
     names = [f"_a $kernel$ with a name that goes on, {'and on, ' * k}v{k}" for k in range(14)]
     result = ta.compare(dict.fromkeys(names, torch.exp), sizes=[8, 64], device="cpu", quick=True)

@@ -1,6 +1,7 @@
 """`ta.compare`: anyone's callables, timed by the course's method."""
 
 import inspect
+import itertools
 import math
 import operator
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -12,7 +13,8 @@ import torch
 from torch import Tensor
 
 from th2aten.bench.agreement import hold_together
-from th2aten.bench.comparison import Comparison, Curve
+from th2aten.bench.comparison import Comparison, Curve, by_length
+from th2aten.bench.outlook import Outlook, outlook, reduced
 from th2aten.bench.recording import Recording, Series
 from th2aten.bench.sweep import clock_of, measure_ceilings, sweep_sizes, undisturbed
 from th2aten.bench.timing import measure
@@ -20,6 +22,7 @@ from th2aten.dtypes import short
 from th2aten.machine import choose_device
 from th2aten.review.inputs import Input, Shape
 from th2aten.review.plan import Bound, DType, options_of, parameters, per_input
+from th2aten.review.watch import unwatched
 
 
 def compare(
@@ -44,6 +47,7 @@ def compare(
     `sizes` holds lengths or shapes. `inputs`, `low` and `high` may be lists, with an entry for
     each input, as in `ta.check`. `check` first holds each result against the first callable's;
     turn it off for random ops. Callables that take nothing are timed as they are.
+    On a CPU, those that launch th2aten's kernels also get an estimate for an H100.
     """
     if not isinstance(callables, Mapping) or not all(map(callable, callables.values())):
         raise TypeError('compare: pass names and callables, as in {"torch": torch.exp, "mine": f}')
@@ -67,7 +71,7 @@ def compare(
     used = clock_of(device) if clock == "device" else clock
     about = ("compare", "contiguous", short(dtype) if specs else "")
     curves = {name: Curve(*about, name, used, 0, "") for name in ops}
-    with undisturbed(device):
+    with undisturbed(device), unwatched():
         for shape in shapes:
             n, saved = math.prod(shape), [_draw(spec, shape, device) for spec in specs]
             written = hold_together(ops, saved, check)
@@ -84,9 +88,35 @@ def compare(
             del saved, tensors, calls, reset  # before the next size is allocated
         if specs:
             measure_ceilings(recording, quick=True)
+        estimates = _estimates(ops, specs, shapes, curves) if device == "cpu" else {}
     for curve in curves.values():
         recording.series += _recorded(curve, shapes)
-    return Comparison(recording, curves, shapes)
+    return Comparison(recording, curves, shapes, estimates)
+
+
+def _estimates(
+    ops: Mapping[str, Callable[..., Any]],
+    specs: list[Input],
+    shapes: list[Shape],
+    curves: Mapping[str, Curve],
+) -> dict[str, list[Outlook]]:
+    """For each callable that launches our kernels: at the largest length, or at each shape."""
+    found: dict[str, list[Outlook]] = {}
+    chosen = list(enumerate(shapes))[-1 if by_length(shapes) else 0 :]
+    for (name, op), (k, shape) in itertools.product(ops.items(), chosen):
+        per_element = curves[name].moved[k] / curves[name].sizes[k]
+        for size in dict.fromkeys([reduced(shape), shape]):
+            call = partial(op, *(_draw(spec, size, "cpu") for spec in specs))
+            try:
+                seen = outlook(call, size, per_element * math.prod(size))
+            except Exception:
+                if size == shape:
+                    raise
+                continue  # it takes only the shape that it was timed on
+            if seen:
+                found.setdefault(name, []).append(seen)
+            break
+    return found
 
 
 def _shapes(sizes: Any) -> list[Shape]:
@@ -104,7 +134,7 @@ def _shapes(sizes: Any) -> list[Shape]:
     if not shapes or any(n < 1 for shape in shapes for n in shape):
         raise ValueError(f"compare: sizes must be 1 or more, not {sizes!r}")
     shapes = list(dict.fromkeys(shapes))
-    return sorted(shapes) if all(len(shape) == 1 for shape in shapes) else shapes
+    return sorted(shapes) if by_length(shapes) else shapes
 
 
 def _draw(spec: Input, shape: Shape, device: str) -> Tensor:
@@ -132,7 +162,7 @@ def _restore(tensors: list[Tensor], saved: list[Tensor]) -> None:
 def _recorded(curve: Curve, shapes: list[Shape]) -> list[Series]:
     """The curve as a recording holds it. Sizes must rise there, so each shape is a case."""
     whole = Series(**{key: value for key, value in vars(curve).items() if key != "moved"})
-    if all(len(shape) == 1 for shape in shapes):
+    if by_length(shapes):
         return [whole]
     points = zip(shapes, curve.moved, curve.sizes, curve.us, curve.low, curve.high, strict=True)
     return [

@@ -65,9 +65,10 @@ def styles(names: Sequence[str]) -> Iterator[dict[str, Any]]:
             yield {"color": colour, "marker": next(markers), "ls": dashes}
 
 
-def legend_beside(ax: Axes) -> None:
-    """A legend that covers no curve, however long it is."""
+def legend_beside(ax: Axes, names: Sequence[str] = ()) -> None:
+    """A legend that covers no curve, however long it is. `names` replace its first labels."""
     labels = [folded(str(line.get_label()).replace(r"\$", "$"), 32) for line in ax.lines]
+    labels[: len(names)] = names
     place: dict[str, Any] = {"loc": "upper left", "bbox_to_anchor": (1.01, 1), "borderaxespad": 0}
     legend = ax.legend(ax.lines, [""] * len(labels), frameon=False, fontsize=9, **place)
     for text, label in zip(legend.get_texts(), labels, strict=True):

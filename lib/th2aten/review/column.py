@@ -38,6 +38,8 @@ def column(
             opening = set(seen.values()) <= {"-"}  # to refuse the first call is to refuse the dtype
             basics = ["backward"] if gradients else ["contiguous", "awkward sizes"]
             sound = all(seen.get(name) == "pass" for name in basics)
+            if case is backward.BACKWARD[0]:  # its kernels are others
+                plan.watch.chosen.clear()
             plans = list(backward.plans(plan, case)) if gradients else [plan]
             try:
                 case = replace(case, may_refuse=not demanded) if opening else case
@@ -50,6 +52,8 @@ def column(
                 blocked = cell
             elif opening and cell.failure and cell.failure.kind == "raises":
                 blocked = Cell("-", "the first call raises")
+            elif cell.failure and cell.failure.kind == "endless":
+                blocked = Cell("-", "an earlier call does not finish")
         seen[case.name] = cell.status
         yield case.name, cell
 
@@ -71,7 +75,7 @@ def row(plans: Sequence[Plan], case: Case, sound: bool, picky: bool) -> Cell:
         elif fault.kind == "refuses" and (case.may_refuse or (picky and is_laid_out(plan, sample))):
             refusal = refusal or f"the candidate refuses, with {fault.detail}"
         else:
-            if case.name in ("awkward sizes", "large"):
+            if case.name in ("awkward sizes", "large") and fault.kind != "endless":
                 sample, fault = shrink(plan, sample, fault)
             kind = diagnose(plan, sample, fault, BY_CASE.get(case.name) if sound else None)
             return failed(plan, case.name, sample, fault, kind)

@@ -29,6 +29,18 @@ CAUSES = {
     " one, or does a vector store run over the end?",
     "reads outside": "The result depends on memory beside the input. Is an index off by one, or"
     " does a load run over the end?",
+    "race": "Two threads touch one place with nothing to order them. On a GPU the result would"
+    " depend on their timing, even if it comes out right here.",
+    "out-of-bounds": "A kernel reaches outside its arrays. Is the bounds guard (i < n) missing or"
+    " off by one, or does it come after the access?",
+    "misaligned": "A kernel makes a wide access at an address that is no multiple of its size. Take"
+    " the fast path only if data_ptr() is aligned.",
+    "uninitialized": "A kernel reads shared memory that no thread has written. Do the threads past"
+    " the end of the input store the identity?",
+    "barrier": "Not every thread comes to the same barrier. Is it inside a branch or a loop that"
+    " depends on the thread?",
+    "arithmetic": "A kernel divides an integer by zero. If no input can be zero, pass low=.",
+    "endless": "A kernel does not finish on this small input. Does a loop never end?",
     "strides": "Contiguous copies of the same inputs pass, so it ignores or mixes up strides.",
     "broadcast": "Full-size copies of the same inputs pass, so it does not broadcast.",
     "alignment": "Aligned copies of the same inputs pass, so it assumes an aligned address or"
@@ -93,7 +105,9 @@ def diagnose(plan: Plan, sample: Sample, fault: Fault, suspect: str | None) -> s
         return suspect or "gradient"
     if plan.predicate and fault.kind == "values" and len({x.shape for x in sample.values}) > 1:
         return "ignores shape"
-    if fault.kind in ("values", "writes outside") and (kind := blame_layout(plan, sample)):
+    if fault.kind in ("values", "writes outside", "out-of-bounds") and (
+        kind := blame_layout(plan, sample)
+    ):
         return kind
     if fault.kind != "values":
         return "raises" if fault.kind == "refuses" else fault.kind

@@ -5,7 +5,7 @@ import inspect
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from numbers import Integral, Real
 from typing import Any
 
@@ -13,6 +13,7 @@ import torch
 from torch import Tensor
 
 from th2aten.review.inputs import Input, Shape
+from th2aten.review.watch import Watch
 
 Op = Callable[..., Any]
 DType = torch.dtype | str
@@ -35,6 +36,7 @@ class Plan:
     device: str
     out: inspect.Parameter | None  # the candidate's `out`, if it has one
     target: int | None  # the input that the candidate overwrites, if it works in place
+    watch: Watch = field(default_factory=Watch)
     # What calls of the reference have shown:
     rank: int = 1  # the fewest dimensions that it takes
     pointwise: bool = False  # each element of a result depends on its own operands alone

@@ -33,6 +33,7 @@ from th2aten.review.plan import (
 )
 from th2aten.review.reference import Unchecked, probe
 from th2aten.review.report import Cell, Report
+from th2aten.review.watch import LARGEST, Watch, unwatched
 
 LOST = Cell("-", "CUDA was lost to an earlier fault")
 
@@ -112,8 +113,9 @@ def check(
                 sampler.Trials(candidate, law, getattr(torch, d), seed, device) for d in names
             ]
             cells = grid(names, sampler.CASES, (trial.column(skipped) for trial in trials))
-        others = ("other dtypes: name them in dtypes=",) if dtypes is None else ()
-        return Report(f"{name} against {law.name}, on {device}", cells, others)
+        untried = ["other dtypes: name them in dtypes="] * (dtypes is None)
+        title = f"{name} against {law.name}, on {device}"
+        return report(title, cells, untried, [trial.watch for trial in trials])
 
     out = parameters(candidate).get("out") if target is None else None
     base = Plan(candidate, reference, (), rtol, atol, seed, device, out, target)
@@ -121,19 +123,19 @@ def check(
     if len(fixed) == len(specs):  # nothing varies, so there is one column
         names = [label(fixed[-1]) if len(set(fixed)) == 1 else "mixed"]
 
-    def fit(column: str) -> Plan | Unchecked:
+    def fit(column: str, thorough: bool) -> Plan | Unchecked:
         each = tuple(Input(dtype or getattr(torch, column), *ends) for dtype, *ends in specs)
         try:
-            return probe(replace(base, inputs=each), inplace)
+            return probe(replace(base, inputs=each, watch=Watch(thorough)), inplace)
         except Unchecked as reason:
             return reason
 
     with undisturbed(device):
-        plans = {dtype: fit(dtype) for dtype in names}
+        plans = {dtype: fit(dtype, dtype == names[0]) for dtype in names}
         demanded = dtypes is not None or len(fixed) == len(specs)
         if not demanded and all("reference raises" in str(plan) for plan in plans.values()):
             whole = {
-                dtype: fit(dtype) for dtype in INTEGERS if dtype != "bool"
+                dtype: fit(dtype, dtype == "int32") for dtype in INTEGERS if dtype != "bool"
             }  # as for bitwise_and
             plans = whole if any(isinstance(plan, Plan) for plan in whole.values()) else plans
         floats_only = {*plans, *map(label, fixed)} <= {*FLOATS, "mixed"}
@@ -143,13 +145,25 @@ def check(
         cells = grid(list(plans), [case.name for case in cases], columns)
     untried = ["integer and bool inputs: name them in dtypes="] * (floats_only and not demanded)
     untried += ["the backward: pass backward=True"] * (not backward)
-    return Report(f"{name} against {name_of(reference)}, on {device}", cells, tuple(untried))
+    watches = [plan.watch for plan in plans.values() if isinstance(plan, Plan)]
+    return report(f"{name} against {name_of(reference)}, on {device}", cells, untried, watches)
+
+
+def report(
+    title: str, cells: dict[tuple[str, str], Cell], untried: list[str], watches: Sequence[Watch]
+) -> Report:
+    """The report, with what the simulator did and did not see."""
+    gaps = [watch.gap for watch in watches if watch.gap]
+    if launches := sum(watch.launches for watch in watches):
+        title += f", with {launches:,} launches simulated"
+        gaps.append(f"inputs of over {LARGEST:,} elements were not simulated")
+    return Report(title, cells, (*untried, *(f"races: {gap}" for gap in dict.fromkeys(gaps))))
 
 
 @contextmanager
 def undisturbed(device: str) -> Iterator[None]:
     gpus = [torch.cuda.current_device()] if device == "cuda" else []
-    with torch.random.fork_rng(gpus), torch.no_grad():
+    with torch.random.fork_rng(gpus), torch.no_grad(), unwatched():
         yield
 
 

@@ -18,6 +18,7 @@ from th2aten.review.plan import Op, parameters
 from th2aten.review.report import Cell, Failure
 from th2aten.review.sample import Sample
 from th2aten.review.trial import DeviceLost, Fault, call, mismatch
+from th2aten.review.watch import Watch
 
 DRAWS = 3 * 2**19  # in one call: more than the 4 × 270,336 of one round of an H100's threads
 RARE = 2**28  # draws in the long run. A fault at one float32 uniform in 2²⁵ shows 8 times
@@ -57,6 +58,7 @@ class Trials:
     seed: int
     device: str
     keywords: Callable[[], dict[str, Any]] = dict
+    watch: Watch = field(default_factory=Watch)
     sample: Sample = field(init=False)  # of the last call
 
     def column(self, skipped: list[str]) -> Iterator[tuple[str, Cell]]:
@@ -103,9 +105,10 @@ class Trials:
         """One call on `x`. The draws are what it returns, or else `x`; bool comes as uint8."""
         blank = torch.zeros((), dtype=self.dtype, device="cpu").expand(x.shape)
         self.sample = Sample((blank,), (layout,))
-        result, fault = call(
-            partial(self.candidate, x, **self.keywords()), self.device, self.sample
-        )
+        run = partial(self.candidate, x, **self.keywords())
+        result, fault = call(run, self.device, self.sample, self.watch)
+        if fault and fault.kind == "too large":
+            result, fault = call(run, self.device, self.sample, self.watch)
         result = x if result is None else result
         if fault := fault or mismatch([result], [x]):
             raise Rejected(fault)

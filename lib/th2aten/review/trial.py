@@ -1,6 +1,7 @@
 """One call of the candidate, held against one of the reference."""
 
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -8,11 +9,16 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from th2aten.launch.faults import KernelFault
 from th2aten.review.closeness import Judge, require_sound_reference, show
 from th2aten.review.guards import Guarded, GuardedAllocations, poisoned, raw
 from th2aten.review.plan import Plan, label
 from th2aten.review.reference import Unchecked, consult, describe, on_host, parts, require_room
 from th2aten.review.sample import Sample
+from th2aten.review.watch import Watch
+from th2aten.simulator import TooLarge
+
+KERNEL_FAULTS = ("race", "out-of-bounds", "misaligned", "uninitialized", "barrier", "arithmetic")
 
 
 class DeviceLost(Exception):
@@ -44,14 +50,22 @@ def wait(device: str) -> None:
         torch.cuda.synchronize()
 
 
-def call(op: Callable[[], Any], device: str, sample: Sample) -> tuple[Any, Fault | None]:
+def call(
+    op: Callable[[], Any], device: str, sample: Sample, watch: Watch
+) -> tuple[Any, Fault | None]:
     """The result of a call of the candidate, or the fault that it ended in."""
+    simulator = watch.over(sample) if device == "cpu" else nullcontext()
+    refused = watch.refused
     try:
         wait(device)
-        with GuardedAllocations() as allocations:
+        with simulator, GuardedAllocations() as allocations:
             result = op()
         wait(device)
+    except KernelFault as fault:
+        return None, Fault(fault.kind if fault.kind in KERNEL_FAULTS else "raises", str(fault))
     except Exception as error:
+        if isinstance(error, TooLarge) and (error.endless or watch.refused != refused):
+            return None, Fault("endless" if error.endless else "too large", str(error))
         try:
             wait(device)
         except RuntimeError:
@@ -92,14 +106,14 @@ def attempt(plan: Plan, sample: Sample, shift: int = 0) -> Fault | None:
     if sample.earlier:
         for buffer, x in zip(buffers.values(), sample.earlier, strict=False):
             buffer.fill(x)
-        first = parts(call(run, plan.device, sample)[0])
+        first = parts(call(run, plan.device, sample, plan.watch)[0])
         owned = [x for x in first if isinstance(x, Tensor) and x.device.type == plan.device]
         kept = [(x, raw(x)) for x in owned if not shares(x, [b.tensor for b in buffers.values()])]
         for buffer in buffers.values():
             buffer.buffer.copy_(buffer.before)
-    result, fault = call(run, plan.device, sample)
+    result, fault = call(run, plan.device, sample, plan.watch)
     if fault:
-        return fault
+        return attempt(plan, sample, shift) if fault.kind == "too large" else fault
     if not all(torch.equal(raw(x), before) for x, before in kept):
         return Fault("keeps state", "it changed the result of the call before")
 

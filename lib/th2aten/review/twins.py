@@ -11,7 +11,7 @@ from th2aten.review.inputs import neighbour
 from th2aten.review.plan import Plan
 from th2aten.review.sample import Sample
 
-THOROUGH = 128  # elements, up to which every kind of twin is tried
+THOROUGH = 64  # elements, up to which every kind of twin is tried
 
 
 def twins(plan: Plan, sample: Sample) -> Iterator[Sample]:
