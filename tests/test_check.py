@@ -240,6 +240,7 @@ def test_each_kind_of_callable_passes(check32, name):
     check32(*RIGHT_IN_FLOAT32[name], skip="large").assert_ok()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("op", "reference"), [(ta.exp, torch.exp), (ta.rsub_, torch.rsub), (ta.equal, torch.equal)]
 )

@@ -137,7 +137,7 @@ def check(
             whole = {
                 dtype: fit(dtype, dtype == "int32") for dtype in INTEGERS if dtype != "bool"
             }  # as for bitwise_and
-            plans = whole if any(isinstance(plan, Plan) for plan in whole.values()) else plans
+            plans = whole if isinstance(whole["int32"], Plan) else plans
         floats_only = {*plans, *map(label, fixed)} <= {*FLOATS, "mixed"}
         cases = [case for case in CASES if not (floats_only and case.name == "integer edges")]
         cases += BACKWARD * backward
