@@ -106,6 +106,14 @@ def test_a_grid_that_the_simulator_refuses_is_run_plainly():
     assert any("the limits are" in line for line in report.not_checked)
 
 
+def test_a_kernel_that_only_a_gpu_refuses_passes_with_a_warning_and_a_note():
+    candidate = summing(SUM.replace("void sum", "void __launch_bounds__(32) sum"))
+    with pytest.warns(UserWarning, match="would not start on a GPU"):
+        report = check(candidate, "contiguous")
+    report.assert_ok()
+    assert any("would not start on a GPU" in line for line in report.not_checked)
+
+
 def test_a_check_inside_a_simulation_is_left_out_of_it():
     with ta.simulate() as simulation:
         check(summing(SUM), "contiguous", "large").assert_ok()

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from th2aten.launch.faults import KernelFault
+from th2aten.launch.judge import GpuRefusal
 from th2aten.review.inputs import Shape
 from th2aten.simulator import TooLarge, simulate
 
@@ -38,6 +39,8 @@ def outlook(call: Callable[[], object], shape: Shape, moved: float) -> Outlook |
             call()
     except KernelFault as fault:
         return Outlook(shape, math.nan, f"the simulator finds a fault ({fault.kind}); run ta.check")
+    except GpuRefusal:
+        return Outlook(shape, math.nan, "a GPU would refuse this kernel; see the warning")
     except TooLarge:
         return Outlook(shape, math.nan, "it is too large to simulate")
     parts = []

@@ -165,7 +165,9 @@ class Judge:
         fair = self.right.isinf() & (got != -self.right)
         if not self.plan.pointwise:  # what overflows once stays so, and inf - inf is anything
             fair |= (self.exact.isfinite() & (self.exact.abs() > top)).any()
-            if not any(x.isnan().any() for x in inputs) and any(x.isinf().any() for x in inputs):
+            if all(x.isfinite().all() for x in inputs):
+                fair |= self.right.isnan() & self.exact.isfinite()
+            elif not any(x.isnan().any() for x in inputs):
                 return self.right.isnan() & got.isinf()
         if not self.sample.band and not self.sample.subnormal:
             fair &= self.exact.isfinite() & (not self.plan.pointwise)

@@ -84,6 +84,8 @@ def check(
         if not callable(op):
             raise TypeError(f"check: the {role} must be callable, got {type(op).__name__}")
     with options_of("check"):
+        nested = isinstance(dtypes, list) and any(isinstance(x, tuple | list) for x in dtypes)
+        require(not nested, "dtypes", dtypes, "flat; give each input its own with inputs=[...]")
         usual = FLOATS[:1] if random else FLOATS
         names = pick("dtypes", usual if dtypes is None else dtypes, FLOATS + INTEGERS)
         require(bool(names), "dtypes", dtypes, "at least one dtype")

@@ -107,7 +107,7 @@ class Trials:
         self.sample = Sample((blank,), (layout,))
         run = partial(self.candidate, x, **self.keywords())
         result, fault = call(run, self.device, self.sample, self.watch)
-        if fault and fault.kind == "too large":
+        if fault and fault.kind == "again":
             result, fault = call(run, self.device, self.sample, self.watch)
         result = x if result is None else result
         if fault := fault or mismatch([result], [x]):

@@ -15,7 +15,7 @@ from th2aten.review.guards import Guarded, GuardedAllocations, poisoned, raw
 from th2aten.review.plan import Plan, label
 from th2aten.review.reference import Unchecked, consult, describe, on_host, parts, require_room
 from th2aten.review.sample import Sample
-from th2aten.review.watch import Watch
+from th2aten.review.watch import NotSimulated, Watch
 from th2aten.simulator import TooLarge
 
 KERNEL_FAULTS = ("race", "out-of-bounds", "misaligned", "uninitialized", "barrier", "arithmetic")
@@ -55,7 +55,6 @@ def call(
 ) -> tuple[Any, Fault | None]:
     """The result of a call of the candidate, or the fault that it ended in."""
     simulator = watch.over(sample) if device == "cpu" else nullcontext()
-    refused = watch.refused
     try:
         wait(device)
         with simulator, GuardedAllocations() as allocations:
@@ -63,9 +62,11 @@ def call(
         wait(device)
     except KernelFault as fault:
         return None, Fault(fault.kind if fault.kind in KERNEL_FAULTS else "raises", str(fault))
+    except TooLarge as error:
+        return None, Fault("endless", str(error))
+    except NotSimulated:
+        return None, Fault("again", "")
     except Exception as error:
-        if isinstance(error, TooLarge) and (error.endless or watch.refused != refused):
-            return None, Fault("endless" if error.endless else "too large", str(error))
         try:
             wait(device)
         except RuntimeError:
@@ -113,7 +114,7 @@ def attempt(plan: Plan, sample: Sample, shift: int = 0) -> Fault | None:
             buffer.buffer.copy_(buffer.before)
     result, fault = call(run, plan.device, sample, plan.watch)
     if fault:
-        return attempt(plan, sample, shift) if fault.kind == "too large" else fault
+        return attempt(plan, sample, shift) if fault.kind == "again" else fault
     if not all(torch.equal(raw(x), before) for x, before in kept):
         return Fault("keeps state", "it changed the result of the call before")
 

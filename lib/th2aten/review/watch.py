@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from th2aten.launch import SIMULATOR
+from th2aten.launch.judge import GpuRefusal
 from th2aten.simulator import TooLarge, simulate
 
 if TYPE_CHECKING:
@@ -16,6 +17,10 @@ if TYPE_CHECKING:
 USUAL = {"contiguous", "transposed", "misaligned"}
 LARGEST = 10_000  # elements
 BUDGET = 2**19  # threads, for one dtype. Only a kernel with a large fixed grid uses them up
+
+
+class NotSimulated(Exception):
+    """The simulator will not run this kernel, though the CPU does. Make the call again."""
 
 
 @dataclass
@@ -46,7 +51,7 @@ class Watch:
 
     @contextmanager
     def over(self, sample: "Sample") -> Iterator[None]:
-        """Around a call on `sample`. After a refusal, the call can be made again."""
+        """Around a call on `sample`."""
         kind = self.kind(sample)
         if kind is None or self.chosen.setdefault(kind, sample) is not sample:
             yield
@@ -54,10 +59,14 @@ class Watch:
         try:
             with simulate() as simulation:
                 yield
-        except TooLarge as error:
-            if not error.endless:
-                self.refused, self.gap = True, str(error)
-            raise
+        except (TooLarge, GpuRefusal) as error:
+            if isinstance(error, TooLarge) and error.endless:
+                raise
+            self.refused, self.gap = (
+                True,
+                f"the simulator stopped, as {' '.join(str(error).split())}",
+            )
+            raise NotSimulated from error
         finally:
             self.launches += len(simulation.launches) + len(simulation.faults)
             self.threads += sum(math.prod(x.grid + x.block) for x in simulation.launches)
