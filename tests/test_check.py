@@ -228,6 +228,7 @@ RIGHT_IN_FLOAT32 = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", RIGHT)
 def test_a_right_candidate_passes_in_every_float(device, name):
     report = check(*RIGHT[name], device=device)

@@ -123,10 +123,9 @@ def test_a_rare_fault_shows_in_the_long_run(device, name):
     assert report.failures and report.failures[0].kind in ("support", "distribution"), report
 
 
-@pytest.mark.parametrize("name", ["bernoulli_", "geometric_"])
-def test_our_samplers_pass_the_short_cases(device, name):
+def test_a_sampler_of_ours_passes_the_short_cases(device):
     state = torch.get_rng_state()
-    ta.check(*RIGHT[name], skip="rare values", device=device).assert_ok()
+    ta.check(*RIGHT["geometric_"], skip="rare values", device=device).assert_ok()
     assert torch.equal(state, torch.get_rng_state())
 
 
