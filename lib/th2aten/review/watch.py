@@ -14,7 +14,6 @@ from th2aten.simulator import TooLarge, simulate
 if TYPE_CHECKING:
     from th2aten.review.sample import Sample
 
-USUAL = {"contiguous", "transposed", "misaligned"}
 LARGEST = 10_000  # elements
 BUDGET = 2**19  # threads, for one dtype. Only a kernel with a large fixed grid uses them up
 
@@ -27,7 +26,7 @@ class NotSimulated(Exception):
 class Watch:
     """The simulator's part in one column of the report. It takes the first call of each kind."""
 
-    thorough: bool = True  # if not, few layouts: another dtype has had them all
+    thorough: bool = True  # if not, no strided layout: each would cost a compilation
     launches: int = 0
     threads: int = 0
     gap: str = ""  # why it ran less than usual
@@ -42,7 +41,7 @@ class Watch:
         if self.threads > BUDGET:
             self.gap = f"only some calls were simulated, as they took over {BUDGET:,} threads"
             return sample.ndim == 1 if size > 1000 else None
-        if not self.thorough and (len(layouts) > 1 or not layouts < USUAL or sample.ndim > 2):
+        if not self.thorough and layouts not in ({"contiguous"}, {"misaligned"}):
             return None
         scale = bisect([1, 100, 300, 2000] if self.thorough else [1000], size)
         broadcast = len({x.shape for x in sample.values}) > 1
