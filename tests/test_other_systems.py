@@ -13,10 +13,13 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import torch
 
+import th2aten as ta
 from th2aten.files import KERNELS
-from th2aten.launch import cpu, program, signature
+from th2aten.launch import cpu, fast, program, signature
 from th2aten.launch.source import labelled
+from th2aten.simulator.trace import Watch
 
 pytestmark = pytest.mark.slow
 
@@ -72,6 +75,7 @@ extern "C" __global__ void kernel(int* out, int which) {
     *out++ = unsigned(-3 * one), *out++ = int(5e9f * one), *out++ = int(sqrtf(-one));
   }
   __syncthreads();  // so that what follows happens on one of the small stacks
+  if (which == 10) tile[me] = i, out[i] = tile[me ^ 1];
   if (i != 300) return;
   if (which == 2) out[512] = 1;
   if (which == 3) out[i] = tile[me + 212];
@@ -135,19 +139,22 @@ def environment(tmp_path_factory):
     shutil.rmtree(prefix, ignore_errors=True)
 
 
+@pytest.mark.parametrize("watched", [False, True], ids=["plain", "simulated"])
 @pytest.mark.parametrize("system", SYSTEMS)
-def test_threads_take_turns_and_every_fault_is_survived(system, tmp_path, environment):
+def test_threads_take_turns_and_every_fault_is_survived(system, watched, tmp_path, environment):
     command, emulator = SYSTEMS[system]
     tool = cpu.find(*command)
     if not tool or not shutil.which(emulator[0]) or not all(map(os.path.exists, emulator[2:])):
         pytest.skip(f"needs {command[0]} and {' '.join(emulator)}; see .ci/run")
     main, source = tmp_path / "main.exe", Path(__file__).with_name("stand_in_for_python.cpp")
-    done = tool.run(*cpu.FLAGS, *tool.linking[1:], source, "-o", main)
+    fields = "-DWATCH=" + ",".join(name for name, _ in Watch._fields_)
+    done = tool.run(*cpu.FLAGS, fields, *tool.linking[1:], source, "-o", main)
     assert done.returncode == 0, done.stderr
 
-    cases = [0, 1, *FAULTS, 0]  # the first once more, after all that
+    endings = FAULTS | ({10: ("RACE", "tile[me] = i,")} if watched else {})
+    cases = [0, 1, *endings, 0]  # the first once more, after all that
     with open(tmp_path / "printed", "w+") as printed:  # Wine's services would hold a pipe open
-        arguments = [*emulator, main, build(tool), *map(str, cases)]
+        arguments = [*emulator, main, build(tool, watched), *map(str, cases)]
         subprocess.run(arguments, env=environment, stdout=printed, timeout=200, check=True)
         printed.seek(0)
         about, first, maths, *faults, last = map(json.loads, printed)
@@ -155,13 +162,23 @@ def test_threads_take_turns_and_every_fault_is_survived(system, tmp_path, enviro
     assert first == last == [0, -1, "255 1.5 1099511627776", *cooperating()]
     assert maths[3:14] == [477, 10000, 765, -1651, 500, 3142, 841, 2719, 334, 1000, 1414]
     assert maths[14:17] == [0, 2**31 - 1, 0]
-    for (kind, site, *_), (expected, piece) in zip(faults, FAULTS.values(), strict=True):
+    for (kind, site, *_), (expected, piece) in zip(faults, endings.values(), strict=True):
         line = CODE.splitlines()[about["sites"][site][1] - 1] if site >= 0 else ""
         assert (KINDS[kind], piece in line) == (expected, True), (piece, line)
 
 
 @pytest.mark.parametrize("watched", [False, True], ids=["plain", "simulated"])
-@pytest.mark.parametrize("target", ["x86_64-macos", "aarch64-macos", "x86_64-windows-gnu"])
-def test_it_builds(target, watched):
+@pytest.mark.parametrize("target", ["x86_64-macos", "aarch64-macos"])
+def test_it_builds_for_macos(target, watched):
     library = build(cpu.find("zig", "-target", target), watched).read_bytes()
     assert_describes_the_kernel(json.loads(re.findall(rb'\{"sites".*?\}', library)[0]))
+
+
+@pytest.mark.parametrize("target", ["x86_64-macos", "aarch64-macos", "x86_64-windows-gnu"])
+def test_the_ops_build(target, tmp_path):
+    with ta.simulate() as sim:
+        ta.geometric_(torch.empty(8), 0.5)
+    launch, tool = sim.launches[-1].trace.launch, cpu.find("zig", "-target", target)
+    code = fast.HEAD + launch.source + fast.ENTRY % launch.name
+    done = tool.compile(code, *fast.FLAGS, *tool.linking, "-o", tmp_path / f"op{tool.suffix}")
+    assert done.returncode == 0, done.stderr
