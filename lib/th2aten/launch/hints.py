@@ -82,7 +82,9 @@ FOREIGN = {
     "where": "Write `c ? a : b`.",
     "sigmoid|relu|sign|square|sum|mean": "C has no such function. Write out its formula.",
     "syncthreads|_syncthreads|__syncthread|__synchthreads": "The barrier is `__syncthreads()`.",
-    r"cuda[A-Z]\w+|malloc|free|cout|cerr|endl|s?rand|exit": f"That is host code. {HOST}",
+    r"malloc|free|clock(?:64)?|(?:tex|surf)\dD\w*|cuda(?:Texture|Surface)Object_t": "In a kernel, "
+    "that needs a GPU.",
+    r"cuda[A-Z]\w+|cout|cerr|endl|s?rand|exit": f"That is host code. {HOST}",
     "CUDART_(?:INF|NAN)(?:_F)?": "Add `#include <cupy/math_constants.h>`.",
     "INFINITY|NAN|HUGE_VALF?": "NVRTC has no <math.h>. Write `CUDART_INF_F` or `CUDART_NAN_F`, "
     "which in a RawKernel need `#include <cupy/math_constants.h>`.",
