@@ -46,6 +46,7 @@ RIGHT = [
     SHARED + "s[t] = t; __syncwarp(3u << (t & 30)); __syncwarp(5u << (t & 29)); y[i] = s[t ^ 3];",
     SHARED + "s[t] = t; if (t >= 40) return; __syncthreads(); y[i] = s[63 - t];",
     "y[0] = 1;",
+    "__shared__ Made made[64]; made[t].v = t; __syncthreads(); y[i] = made[63 - t].v;",
     "if (x[i] >= 0) *(volatile float*)y = 1;",
     "((char*)y)[i] = i;",
     "atomicAdd(y, x[i]); atomicExch(y + 1, i);",
@@ -96,6 +97,7 @@ COUNTED = {
 }
 LINES = [*WRONG, *RIGHT, *COUNTED]
 KERNEL = ta.RawKernel(
+    "struct Made { float v; __device__ Made() {} };\n"
     "__device__ void wait() { __syncthreads(); }\n"
     'extern "C" __global__ void k(float* y, const float* x, int which) {\n'
     "int t = threadIdx.x, i = blockIdx.x * blockDim.x + t;\n"
@@ -144,6 +146,11 @@ def test_a_race_names_both_lines_the_threads_and_the_element():
     assert "line 3:  tile[threadIdx.y]" in line_a and "line 4:  y[threadIdx.y" in line_b
     assert second.startswith("and thread (1, 0) of block 0 read it")
     assert "__syncthreads()" in fix
+
+
+def test_a_stray_read_is_put_down_to_its_own_array():
+    (line,) = (line for line in WRONG if line.startswith("float v = x[i + 1]"))
+    assert [(f.array, f.index) for f in simulated(line, "record").faults] == [("x", 128)]
 
 
 def test_recording_goes_on_past_a_stray_write_and_harms_nothing():

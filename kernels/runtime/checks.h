@@ -42,7 +42,7 @@ __attribute__((noinline)) static void check_further(uintptr_t at, uintptr_t byte
   if (!job) return;  // the library is being loaded
   if (within(uintptr_t(&host_given), sizeof host_given, at, bytes))
     return allow(uintptr_t(&host_given), sizeof host_given, bytes);
-  if (is_private(at, bytes)) return void(host_asking = nullptr);
+  if (is_private(at, bytes)) return allow(uintptr_t(stack_bottom), stack_top - stack_bottom, bytes);
   for (const Region* r = job->regions + job->common_regions; r < job->regions + job->all_regions; r++)
     if (within(r->begin, r->size, at, bytes)) return watch::access(*r, at, bytes, action, manner, site);
   report({OUT_OF_BOUNDS, int(bytes), at, 0, my_deed(site, action)});

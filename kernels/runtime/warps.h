@@ -79,7 +79,7 @@ static void counters_begin_block() {
     memset(notes, 0, sizeof notes);
     doubts = (Doubts(*)[4])borrow((1 + watching->site_count) * sizeof *doubts);
     traffic_begins();
-    for (int t = 0; t < thread_count; t++) notes[t].events = (Event*)borrow((2 * NOTES + 3) * sizeof(Event));
+    for (int t = 0; t < thread_count; t++) notes[t].events = (Event*)borrow((2 * NOTES + 3) * sizeof(Event), false);
   }
   for (int warp = 0; warp < warp_count; warp++) forget_held(warp), striding[warp] = false;
 }

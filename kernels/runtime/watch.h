@@ -38,10 +38,10 @@ static inline int site_number(const void* site) {
   return offset < watching->code_size ? watching->site_at[offset] : 0;
 }
 
-// Zeroed memory that lasts until the launch is over, however it ends.
+// Memory that lasts until the launch is over, however it ends.
 static void** borrowed;
 
-static void* borrow(size_t bytes) {
+static void* borrow(size_t bytes, bool zeroed = true) {
   static char *next, *end;
   bytes = (bytes + 15) & ~size_t(15);
   if (!borrowed || size_t(end - next) < bytes) {
@@ -49,12 +49,13 @@ static void* borrow(size_t bytes) {
     void** chunk;
     {
       Shield shield;
-      if ((chunk = (void**)calloc(size, 1))) *chunk = borrowed, borrowed = chunk;
+      if ((chunk = (void**)malloc(size))) *chunk = borrowed, borrowed = chunk;
     }
     if (!chunk) job->fault = {TOO_LONG}, switch_stacks(&discarded, &home);
     next = (char*)chunk + 16, end = (char*)chunk + size;
   }
-  return (next += bytes) - bytes;
+  next += bytes;
+  return zeroed ? memset(next - bytes, 0, bytes) : next - bytes;
 }
 
 static void give_back() {

@@ -114,18 +114,20 @@ class Scene:
     def region(self) -> Region | None:
         """The array that the address is in, or else the one that the line most likely meant."""
         address, line = self.fault.address, self.text(self.fault.deed)
-        nearest = min(self.regions, key=lambda r: r.distance(address), default=None)
-        if nearest and nearest.distance(address) == 0:
+        nearest = min(self.regions, key=lambda r: r.distance(address))
+        if nearest.distance(address) == 0:
             return nearest
-        target, *value = re.split(r"(?<![=!<>])=(?!=)(?=[^=]*$)", line)
-        for part in target if self.fault.deed.action else "".join(value), line:
-            words = set(re.findall(r"\w+", part))
-            named = [region for region in self.regions if region.name in words]
-            if closest := min(named, key=lambda r: r.distance(address), default=None):
-                near = closest.distance(address) <= max(closest.size, 4096)
-                if near or (len(named) == 1 and address > 1 << 16):
-                    return closest
-        return nearest if nearest and nearest.distance(address) <= 4096 else None
+        assigned = r"(\w+)\s*\[[^;=]*\]\s*[-+*/|&^]?=(?!=)"
+        if self.fault.deed.action == 1 and (targets := re.findall(assigned, line)):
+            words = set(targets)
+        else:  # a read is of no array that is only assigned to
+            words = set(re.findall(r"\w+", re.sub(r"\w+(\[[^];=]*\]\s*=(?!=))", r"\1", line)))
+        named = [region for region in self.regions if region.name in words]
+        if closest := min(named, key=lambda r: r.distance(address), default=None):
+            near = closest.distance(address) <= max(closest.size, 4096)
+            if near or (len(named) == 1 and address > 1 << 16 and nearest.distance(address) > 64):
+                return closest
+        return nearest if nearest.distance(address) <= 4096 else None
 
     def place(self, region: Region) -> tuple[str, str]:
         """The element, such as "x[27]", and a clause that says how large its array is."""

@@ -24,6 +24,7 @@ GCC = (
     *("-fno-section-anchors", "-fno-tree-loop-distribute-patterns", "-fno-tree-sink"),
     *("-fno-tree-vectorize", "-fno-reorder-blocks-and-partition", "-fno-ipa-icf"),
     "-fno-elide-constructors",  # or it does not check a struct that a call takes or returns
+    "-fpeel-loops",  # with which small arrays stay in registers all the same
     *("-fno-crossjumping", "-fno-tree-tail-merge"),  # two lines must not share a call
     "-gstatement-frontiers",  # or a line that only calls an inlined helper leaves no trace
 )

@@ -77,6 +77,10 @@ class Access:
     thread: int
 
 
+def _some(count: int, thing: str) -> str:
+    return f"{count:,} {thing}{'s' * (count != 1)}"
+
+
 class Report:
     """Counters have Nsight Compute's meanings, and are totals for the launch."""
 
@@ -161,9 +165,9 @@ class Report:
         )
         parts = [
             f"Simulated on {blocks} of {size(self.block)} threads: {found} found.",
-            f"Global memory: {self.load_requests:,} load requests fetch {self.load_sectors:,} "
-            f"sectors of 32 bytes, and {self.store_requests:,} store requests write to "
-            f"{self.store_sectors:,}.",
+            f"Global loads: {_some(self.load_requests, 'request')}, for "
+            f"{_some(self.load_sectors, 'sector')} of 32 bytes. Stores: "
+            f"{_some(self.store_requests, 'request')}, for {_some(self.store_sectors, 'sector')}.",
         ]
         if self.shared_wavefronts:
             parts.append(
@@ -182,9 +186,9 @@ class Report:
                 [
                     f"{line.memory} {line.action}",
                     f"{line.requests:,}",
-                    f"{line.sectors:,} sectors"
-                    if line.sectors
-                    else f"{line.wavefronts:,} wavefronts",
+                    _some(
+                        line.sectors or line.wavefronts, "sector" if line.sectors else "wavefront"
+                    ),
                     line.meaning,
                 ],
             )
@@ -193,9 +197,9 @@ class Report:
 
     def __repr__(self) -> str:
         text, last = [self.name, *self._summary()], ""
-        for line, where, (what, requests, cost, meaning) in self._rows():
+        for line, where, (what, _, cost, meaning) in self._rows():
             text += [f"{where}:  {line.text}"] * (where != last)
-            text.append(f"    {what}: {requests} requests, {cost}; {meaning}")
+            text.append(f"    {what}: {_some(line.requests, 'request')}, {cost}; {meaning}")
             last = where
         return "\n".join([*text, *map(str, self.faults)])
 
