@@ -123,6 +123,15 @@ def test_every_choice_has_the_source_of_its_loop_and_of_its_arithmetic():
                 assert f"struct {functor} " in text
 
 
+def test_the_traffic_tab_has_the_counters_and_a_picture(explorer):
+    state = torch.get_rng_state()
+    explorer.choose(op="exp", layout="transposed", rung="aten", size=2**10)
+    explorer.tabs[1].selected_index = 2
+    shown = explorer.panes["traffic"].value
+    assert "use 4 of every 32 bytes" in shown and "Estimate" in shown and "<img" in shown
+    assert torch.equal(torch.get_rng_state(), state)
+
+
 def test_describing_leaves_the_real_ops_and_the_random_state_alone(device):
     state = torch.get_rng_state()
     for op, rung in itertools.product(("exp", "geometric_"), ("cupy", "tuned")):

@@ -23,8 +23,10 @@ from th2aten.machine import choose_device
 
 SWEPT = [case for case in CASES if not case.size]  # the others have one size, so no curve
 SIZES = [4**k for k in range(5, 15)]
-ALT = "A plot of bandwidth against size. The table below has the chosen size's figures."
-TABS = {"ladder": "Ladder", "cards": "Cards"}, {"source": "Source", "ptx": "PTX"}
+TABS = (
+    {"ladder": "Ladder", "cards": "Cards"},
+    {"source": "Source", "ptx": "PTX", "traffic": "Traffic"},
+)
 
 
 def options(choice: Choice) -> dict[str, Sequence[Any]]:
@@ -143,7 +145,7 @@ class Explorer:
         self._add((file.name, partial(Recording.load, file)) for file in files)
 
     def show(self, *names: str) -> None:
-        """Show "ladder", "cards", "source" or "ptx" as plain output, which a saved file keeps."""
+        """Show "ladder", "cards", "source", "ptx" or "traffic" as output that a file keeps."""
         for name in names:
             if name == "source":  # as Markdown, which every viewer colours
                 display(HTML(views.launches(self.choice)))
@@ -153,7 +155,7 @@ class Explorer:
                 continue
             view = self.view(name)
             if view.png:
-                display(Image(view.png, metadata={"alt": ALT}))  # IPython 7 has no alt=
+                display(Image(view.png, metadata={"alt": view.alt}))  # IPython 7 has no alt=
             display(HTML(view.html))
 
     def view(self, name: str) -> views.View:
@@ -163,7 +165,7 @@ class Explorer:
             return views.cards(self.choice, self.recordings)
         if name not in self.panes:
             raise ValueError(f"There is no view {name!r}; there are {', '.join(self.panes)}")
-        return (views.source if name == "source" else views.ptx)(self.choice)
+        return getattr(views, name)(self.choice)
 
     def _add(self, sources: Iterable[tuple[str, Callable[[], Recording]]]) -> None:
         faults, news = [], []
@@ -244,7 +246,7 @@ class Explorer:
             for name in names:
                 view = self.view(name)
                 data = base64.b64encode(view.png).decode()
-                image = f'<img alt="{ALT}" src="data:image/png;base64,{data}">'
+                image = f'<img alt="{view.alt}" src="data:image/png;base64,{data}">'
                 drawn[name] = image * bool(data) + view.html
         finally:  # a pane that failed is emptied: it would show an earlier choice
             for name, pane in self.panes.items():

@@ -1,7 +1,7 @@
 """Which kernels a case of the benchmark launches on an H100, from its layouts alone."""
 
 import re
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any, NamedTuple
 
 import torch
@@ -17,6 +17,7 @@ from th2aten.loops import functor
 from th2aten.loops.pointwise import copy_launch
 from th2aten.loops.predicate import all_launch
 from th2aten.ops import bernoulli, equal, exp, geometric, rsub
+from th2aten.simulator import Report, simulate
 
 
 class Choice(NamedTuple):
@@ -70,6 +71,15 @@ def launched(choice: Choice) -> tuple[Kernel, ...]:
     aligned = tensors[0].itemsize if tensors[0].storage_offset() else 16
     launches, cupy = _launches(choice, aligned, *layouts)
     return tuple(_kernel(launch, cupy) for launch in launches)
+
+
+@lru_cache(maxsize=8)
+def simulated(choice: Choice) -> list[Report]:
+    """The same call, really made, on the CPU under the simulator."""
+    case, dtype = find(*choice.case)
+    with torch.random.fork_rng([]), simulate() as simulation:
+        case.build(choice.size, getattr(torch, dtype), "cpu").ours(kernel=choice.rung)
+    return simulation.launches
 
 
 def _launches(choice: Choice, aligned: int, x: Layout, *more: Layout) -> tuple[list[Launch], Any]:

@@ -16,10 +16,12 @@ from pygments.lexers import get_lexer_by_name
 
 from th2aten.bench import Recording, Series, plot
 from th2aten.bench.tables import figure
-from th2aten.course.explorer_kernels import Choice, Kernel, launched
+from th2aten.course.explorer_kernels import Choice, Kernel, launched, simulated
 from th2aten.launch import nvrtc
 from th2aten.loops import RUNGS
+from th2aten.simulator.plot import draw
 
+SIMULATED_SIZE = 2**16
 NO_NVRTC = (
     "PTX comes from NVRTC, which needs CuPy, and this machine does not have them. "
     "The lessons show PTX that was recorded."
@@ -33,6 +35,7 @@ STAND_IN_PTX = (
 class View(NamedTuple):
     html: str
     png: bytes = b""
+    alt: str = "A plot of bandwidth against size. The table below has the chosen size's figures."
 
 
 def power(size: int) -> str:
@@ -147,6 +150,18 @@ def ptx(choice: Choice) -> View:
         for kernel in launched(choice)
     }
     return View("".join(parts))
+
+
+def traffic(choice: Choice) -> View:
+    """What the simulator counts for the call's kernels, and one warp of the busiest."""
+    size = min(choice.size, SIMULATED_SIZE)
+    reports, sheet = simulated(choice._replace(size=size)), _sheet()
+    draw(max(reports, key=lambda report: report.load_sectors + report.store_sectors), None, sheet)
+    parts = [f"<p>Counted by the simulator at {power(size)} elements, on an H100's grid.</p>"]
+    for report in reports:
+        parts += [report._repr_html_(), f"<p>{html.escape(str(report.estimate()))}</p>"]
+    alt = "The sectors and banks that one warp touches. The table below has the counts."
+    return View("".join(parts), _png(sheet), alt)
 
 
 def _describe(choice: Choice) -> str:

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 import matplotlib.pyplot as plt
 from matplotlib.axes import Axes
+from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 
 if TYPE_CHECKING:
@@ -15,7 +16,7 @@ USED, WASTED, CONFLICT, IDLE = "#0072B2", "#DDDDDD", "#D55E00", "#FFFFFF"
 MOST_PANELS = 4
 
 
-def draw(report: "Report", number: int | None) -> None:
+def draw(report: "Report", number: int | None, figure: Figure | None = None) -> None:
     lines = [line for line in report.lines if number in (None, line.number)]
     if not lines:
         known = ", ".join(dict.fromkeys(str(line.number) for line in report.lines)) or "none"
@@ -25,7 +26,8 @@ def draw(report: "Report", number: int | None) -> None:
         worst = {(line.memory, line.action): line for line in by_waste}
         chosen = [line for line in by_waste if line in worst.values()][-MOST_PANELS:]
         lines = [line for line in lines if line in chosen]
-    figure = plt.figure(figsize=(9, 0.3 + 2.05 * len(lines)), layout="constrained")
+    figure = figure or plt.figure(layout="constrained")
+    figure.set_size_inches(9, 0.3 + 2.05 * len(lines))
     figure.suptitle(
         _plain(f"{report.name}: what one warp touched (simulated)", 90), x=0.005, ha="left", size=12
     )
