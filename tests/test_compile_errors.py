@@ -3,6 +3,7 @@
 import pickle
 import re
 import shutil
+from functools import partial
 from importlib.util import find_spec
 from types import SimpleNamespace
 
@@ -10,7 +11,7 @@ import pytest
 import torch
 
 import th2aten as ta
-from th2aten.custom.cupy_errors import translated
+from th2aten.custom.cupy_errors import explained, translated
 from th2aten.launch import cpu, judge, nvrtc
 
 
@@ -217,3 +218,29 @@ def test_a_gpu_names_it_too(case, library):
     import cupy
 
     check(case, torch.ones(4, device="cuda") if library == "torch" else cupy.ones(4, "float32"))
+
+
+@pytest.mark.skipif(not nvrtc.available(), reason="NVRTC comes with CuPy")
+def test_cupys_own_objects_can_be_read_without_a_gpu():
+    from cupy.cuda.compiler import CompileException
+
+    @explained
+    def launch(bound, error):
+        if error:
+            raise error
+
+    kernel = ta.ElementwiseKernel("raw T x", "T y", "y = x[i, 0]", "two", loop_prep="int n = 1")
+    with pytest.warns(UserWarning, match="one index"):
+        launch(partial(kernel.cupy), None)
+
+    kernel = ta.ReductionKernel("T x", "T y", "exp(x)", "a + b", "y = a", 0, "k")
+    log = 'k.cu(1): error: identifier "ein0p" is undefined\n  ein0p(in0)\n  ^\n'
+    with pytest.raises(ta.CompileError, match="the one in `exp`") as caught:
+        launch(partial(kernel.cupy), CompileException(log, "ein0p(in0)", "k.cu", ()))
+    assert caught.value.log == log
+
+    kernel = ta.RawKernel("__global__ void k(float* x) {}", "k")
+    with pytest.raises(ta.CompileError, match='Put `extern "C"`'):
+        launch(partial(kernel._on_cupy), RuntimeError("CUDA_ERROR_NOT_FOUND: no such symbol"))
+    with pytest.raises(KeyError):
+        launch(partial(kernel._on_cupy), KeyError("not the compiler's"))
