@@ -85,7 +85,7 @@ def _dtype(name: str) -> np.dtype | None:
 def texts(answer: Any) -> dict[str, str]:
     """The C in an answer, by the name of each piece."""
     if isinstance(answer, str | ta.RawKernel):
-        return {"code": getattr(answer, "code", answer)}
+        return {"code": answer if isinstance(answer, str) else answer.code}
     if isinstance(answer, ta.ElementwiseKernel):
         return {"preamble": answer.preamble, "operation": answer.operation}
     return {key: getattr(answer, key) or "" for key in ("preamble", "reduce_type", *EXPRESSIONS)}
@@ -123,7 +123,7 @@ def same_form(exercise: Exercise, answer: Any, stub: Any) -> Any:
 def essence(answer: Any) -> object:
     """What is left of an answer without its comments and white space."""
     if isfunction(answer) or isinstance(answer, CodeType):
-        code = getattr(answer, "__code__", answer)
+        code = answer if isinstance(answer, CodeType) else answer.__code__
         inner = [essence(c) if isinstance(c, CodeType) else c for c in code.co_consts]
         return code.co_code, inner, code.co_names
     if not isinstance(answer, (str, *OBJECTS)):

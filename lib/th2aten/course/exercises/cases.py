@@ -30,7 +30,7 @@ def _helpers() -> dict[str, Any]:
         "blank": blank,
         "distinct": distinct,
         "whole": lambda *shape: rng.integers(1, 10, shape).astype(np.float32),
-        "normal": lambda *shape: rng.standard_normal(shape).round(3).astype(np.float32),
+        "normal": lambda *shape: np.round(rng.normal(size=shape), 3).astype(np.float32),
         "floats": lambda *values: np.array(values, np.float32),
         "zeros": lambda *shape, dtype=np.float32: np.zeros(shape, dtype),
         "cdiv": lambda a, b: -(-a // b),
@@ -69,6 +69,17 @@ class Case:
         if not isinstance(first, dict) or not isinstance(second, dict):
             raise self.mistake(key, "it must give a dict.")
         return first | second
+
+    def numbers(self, key: str, default: Any = None) -> Any:
+        value = self.rule(key, default)
+        if value is not None and np.asarray(value).dtype.kind not in "biuf":
+            raise self.mistake(key, f"it must give numbers, not {value!r:.40}.")
+        return value if value is None else np.asarray(value)
+
+    def refuse(self, keys: tuple[str, ...], kind: str) -> None:
+        """A rule that cannot apply would be a check that cannot fail."""
+        for key in filter(self.has, keys):
+            raise self.mistake(key, f"it is only for {kind}, and the stub is not one.")
 
     def run(self, key: str) -> None:
         """Run the exercise's statements, and then the case's."""

@@ -13,7 +13,7 @@ HALF_RTOL = {"float16": 2**-9, "bfloat16": 2**-6}
 class Difference(NamedTuple):
     text: str
     name: str = ""  # of the output, or the key in a dict
-    index: int = 0  # of the first wrong element, in the flattened array
+    first: int = 0  # wrong element, in the flattened array
     distance: int = 0  # how many elements are wrong
 
 
@@ -23,6 +23,7 @@ class Comparison(NamedTuple):
     rtol: Any = None
     atol: Any = 0
     shown: Mapping[str, Any] = {}
+    flat: bool = False  # name an element as C would index it
 
     def of(self, got: Any, want: Any, name: str) -> Difference | None:
         """Of numbers, arrays, and whatever tuples, lists and dicts hold."""
@@ -74,17 +75,20 @@ class Comparison(NamedTuple):
 
         fits = {key: x for key, x in self.shown.items() if broadcasts(x, got.shape)}
         given = ", ".join(f"{key} = {text(values)}" for key, values in fits.items())
-        told = f"{element(name, got.shape, bad[0])} is {text(got)} and should be {text(want)}"
+        place = element(name, got.shape, bad[0], self.flat)
+        told = f"{place} is {text(got)} and should be {text(want)}"
         told += f" ({given})." if given else "."
         told += f" Wrong: {bad.size:,} of {got.size:,} elements." * (got.size > 1)
         return Difference(told, name, int(bad[0]), bad.size)
 
 
-def element(name: str, shape: tuple[int, ...], index: Any) -> str:
-    """As C would index it, with the row and column if it has any."""
+def element(name: str, shape: tuple[int, ...], index: Any, flat: bool = True) -> str:
+    """As C would index it, with its row and column if it has any, or else as NumPy would."""
     if not shape:
         return name
     place = [int(k) for k in np.unravel_index(index, shape)]
+    if not flat:
+        return f"{name}{place}"
     return f"{name}[{index}]" + (" (row {}, column {})".format(*place) if len(shape) == 2 else "")
 
 

@@ -89,7 +89,10 @@ def read(path: Path) -> dict[str, Exercise]:
     except UnicodeError:
         raise Mistake(f"{path.name} is not UTF-8 text. Save it again with that encoding.") from None
     except tomllib.TOMLDecodeError as error:
-        raise Mistake(f"{path.name} is not valid TOML: {error}.") from None
+        at = re.search(r"at line (\d+)", str(error))
+        # A repr shows what an editor hides, such as a no-break space.
+        quoted = f"\n    {file.text.split(chr(10))[int(at[1]) - 1]!r}" if at else ""
+        raise Mistake(f"{path.name} is not valid TOML: {error}.{quoted}") from None
     setup = tables.pop("setup", "")
     _check_types(file, (), {"setup": setup}, {"setup": str})
     if not tables:

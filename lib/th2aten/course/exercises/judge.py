@@ -1,6 +1,7 @@
 """Runs an answer through its exercise's cases."""
 
 from inspect import isfunction
+from numbers import Real
 from typing import Any
 
 import th2aten as ta
@@ -54,8 +55,8 @@ def _try(trial: Trial, trials: list[Trial], verdict: Verdict) -> None:
     if differences and all(differences):
         found = min(filter(None, differences), key=lambda difference: difference.distance)
         told = found.text
-        if found.name in outputs and found.index not in outputs[found.name].writers:
-            told += "\n" + writers.unwritten(found.name, outputs[found.name], found.index)
+        if found.name in outputs and found.first not in outputs[found.name].writers:
+            told += "\n" + writers.unwritten(found.name, outputs[found.name], found.first)
         raise WrongAnswer(told + _cause(found, trial, trials))
     if isinstance(trial, KernelTrial):
         writers.hold_owners(trial, outputs)
@@ -94,9 +95,11 @@ def _cause(found: Difference, failed: Trial, trials: list[Trial]) -> str:
 
 def _hold_budget(trial: Trial, verdict: Verdict) -> None:
     for key, limit in trial.case.table("budget").items():
-        if not isinstance(trial, KernelTrial):
-            raise trial.case.mistake("budget", "it is only for a kernel.")
-        if limit is not None and trial.launch and (over := overspent(trial.launch, key, limit)):
+        if not isinstance(limit, Real | None):
+            raise trial.case.mistake("budget", f"{key} must give a number, not {limit!r:.40}.")
+        if limit is None or not trial.launch:
+            continue
+        if over := overspent(trial.launch, key, float(limit)):
             told, line = over
             verdict.picture = Picture(trial.title, trial.launch, line.number) if line else None
             raise WrongAnswer(told)

@@ -16,6 +16,7 @@ from th2aten.course.exercises.verdict import WrongAnswer
 from th2aten.simulator import Report, Simulation, TooLarge
 
 MOST_STEPS = 2**25  # about a second
+RAW_RULES = ("grid", "block", "shared_mem", "one_writer", "owners")
 
 
 class Trial:
@@ -31,7 +32,8 @@ class Trial:
             raise case.mistake("reference", "it needs a reference, or a check.")
         want, source = case.rule("reference"), case.source("reference")
         self.wants = want if isinstance(source, list) else [want] * (source is not None)
-        self.comparison = Comparison(case.rule("rtol"), case.rule("atol", 0), case.table("show"))
+        tolerances = case.numbers("rtol"), case.numbers("atol", 0)
+        self.comparison = Comparison(*tolerances, case.table("show"))
 
     def given(self, name: str) -> Any:
         if name not in self.case.names:
@@ -43,11 +45,12 @@ class Trial:
         raise NotImplementedError
 
     def difference(self, want: Any, key: str = "reference") -> Difference | None:
-        return self.comparison.of(self.got, want, "The result")
+        return self.comparison.of(self.got, want, "result")
 
 
 class FunctionTrial(Trial):
     def __init__(self, case: Case, stub: Any, answer: Any) -> None:
+        case.refuse((*RAW_RULES, "axis", "budget", "advice"), "a kernel")
         super().__init__(case, answer)
         self.arguments = {name: self.given(name) for name in inspect.signature(stub).parameters}
 
@@ -71,6 +74,8 @@ class KernelTrial(Trial):
     def __init__(self, case: Case, stub: Any, answer: Any) -> None:
         self.parameters = answers.parameters(case.exercise, stub)
         self.raw, self.options = isinstance(stub, str), {}
+        case.refuse(() if self.raw else RAW_RULES, "a string of CUDA C")
+        case.refuse(() if isinstance(stub, ta.ReductionKernel) else ("axis",), "a ReductionKernel")
         if self.raw:
             block = case.names["block"] = _sizes(case, "block")
             grid = case.names["grid"] = _sizes(case, "grid")
@@ -85,6 +90,7 @@ class KernelTrial(Trial):
         self.judged = list(self.wants[0]) if self.wants else self.outputs
         self.arguments = {p.name: self._argument(p) for p in self.parameters}
         if self.raw:
+            self.comparison = self.comparison._replace(flat=True)
             blocks, threads = (" × ".join(map(str, sizes)) for sizes in self.shape)
             on = f"{blocks} block{'s' * (blocks != '1')} of {threads} thread"
             on += "s" * (threads != "1")

@@ -2,9 +2,7 @@
 
 import math
 
-import numpy as np
-
-from th2aten.course.exercises.compare import broadcasts, element, numpy
+from th2aten.course.exercises.compare import element
 from th2aten.course.exercises.trial import KernelTrial
 from th2aten.course.exercises.verdict import WrongAnswer
 from th2aten.course.threads import Writes, writes_to
@@ -30,7 +28,7 @@ def unwritten(name: str, writes: Writes, index: int) -> str:
 def hold_one_writer(trial: KernelTrial, outputs: dict[str, Writes]) -> None:
     if not trial.case.rule("one_writer"):
         return
-    for name, writes in _needed(trial, outputs, "one_writer").items():
+    for name, writes in _needed(outputs).items():
         for i in writes.twice[:1]:
             first, second = (writes.who(*writer) for writer in writes.writers[i][:2])
             raise WrongAnswer(
@@ -42,13 +40,13 @@ def hold_one_writer(trial: KernelTrial, outputs: dict[str, Writes]) -> None:
 
 
 def hold_owners(trial: KernelTrial, outputs: dict[str, Writes]) -> None:
-    owners = trial.case.rule("owners")
+    owners = trial.case.numbers("owners")
     if owners is None:
         return
-    name, writes = next(iter(_needed(trial, outputs, "owners").items()))
-    if numpy(owners).size != writes.size or not broadcasts(numpy(owners).ravel(), (writes.size,)):
+    name, writes = next(iter(_needed(outputs).items()))
+    if owners.size != writes.size:
         raise trial.case.mistake("owners", f"it must give a number for each element of {name}.")
-    for i, owner in enumerate(np.ravel(numpy(owners)).astype(int).tolist()):
+    for i, owner in enumerate(owners.ravel().astype(int).tolist()):
         wanted = divmod(owner, math.prod(writes.block))
         for writer in writes.writers.get(i, []):
             if owner >= 0 and writer != wanted:
@@ -58,9 +56,7 @@ def hold_owners(trial: KernelTrial, outputs: dict[str, Writes]) -> None:
                 )
 
 
-def _needed(trial: KernelTrial, outputs: dict[str, Writes], key: str) -> dict[str, Writes]:
-    if not trial.raw:
-        raise trial.case.mistake(key, "it is only for a stub that is a string of CUDA C.")
+def _needed(outputs: dict[str, Writes]) -> dict[str, Writes]:
     if not outputs:
         raise WrongAnswer("It touches global memory too often for the check to follow who wrote.")
     return outputs
