@@ -69,7 +69,7 @@ class FunctionTrial(Trial):
 
 
 class KernelTrial(Trial):
-    """Its `got` is a dict of the outputs that are judged."""
+    """Its `got` is a dict of the outputs."""
 
     def __init__(self, case: Case, stub: Any, answer: Any) -> None:
         self.parameters = answers.parameters(case.exercise, stub)
@@ -155,13 +155,11 @@ class KernelTrial(Trial):
         written = [copies[name] for name in self.outputs]
         inputs = [k for k, x in copies.items() if not any(x is output for output in written)]
         _refuse_changes({name: arguments[name] for name in inputs}, copies)
-        return {name: copies[name] for name in self.judged}
+        return {name: copies[name] for name in self.outputs}
 
     def difference(self, want: Any, key: str = "reference") -> Difference | None:
         for name, values in self._by_output(want, key).items():
-            got, values = self.got.get(name), numpy(values)
-            if got is None:
-                continue
+            got, values = self.got[name], numpy(values)
             shape = tuple(got.shape)
             values = values.reshape(shape) if values.size == np.prod(shape) else values
             if not broadcasts(values, shape):
