@@ -61,6 +61,7 @@ class Recording:
         versions = {"th2aten": __version__, "torch": str(torch.__version__)}
         if device == "cpu":
             hardware = str(torch.cpu.get_capabilities()["cpu_name"])
+            versions["threads"] = str(torch.get_num_threads())
         else:
             import cupy
 

@@ -11,7 +11,7 @@ from rich.progress import Progress
 from rich.table import Table
 
 from th2aten.bench import Recording, tables
-from th2aten.bench.sweep import Job, select, sweep
+from th2aten.bench.sweep import Job, can_compile, select, sweep
 from th2aten.cli.errors import UserError
 from th2aten.cli.options import Device
 from th2aten.machine import choose_device
@@ -20,7 +20,10 @@ from th2aten.machine import choose_device
 def bench(
     ops: Annotated[
         list[str] | None,
-        typer.Argument(metavar="[OP]...", help="exp, rsub, equal, bernoulli, geometric, or all."),
+        typer.Argument(
+            metavar="[OP]...",
+            help="exp, rsub, equal, bernoulli, geometric, pointwise, reduction, or all.",
+        ),
     ] = None,
     out: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Write the recording here, as JSON.")
@@ -48,6 +51,8 @@ def bench(
     typer.echo(f"At the largest size, {recording.label}; {recording.software}.")
     ceilings = (f"{kind} {recording.ceiling(kind):,.0f}" for kind in ("copy", "read", "write"))
     typer.echo(f"Ceilings in GB/s: {', '.join(ceilings)}.")
+    if device == "cuda" and not quick and not can_compile():
+        typer.echo("torch.compile was left out: it needs Triton, which is not installed.")
     for wall, title in (False, "GB/s"), (True, "µs a call"):
         header, rows = tables.summary(recording, wall)
         table = Table(*header, title=title, title_justify="left", box=None, pad_edge=False)
