@@ -73,22 +73,24 @@ __global__ void cpu_reduce(Op op, Shape<Index, K> results, Shape<Index, R> terms
   u64 part = blockIdx.x / results.count;
   auto at = results.position(blockIdx.x % results.count);
   int lanes = min(i64(LANES), ROWS ? length : length - i64(at.along[0]) * LANES);
-  Partial<Op> totals[LANES];
-  for (int x = 0; x < lanes; x++) totals[x].value = op.identity();
+  Partial<Op> room[LANES];
+  auto* totals = reinterpret_cast<typename Op::Total*>(room);  // g++ would not vectorise a union
+  for (int x = 0; x < lanes; x++) totals[x] = op.identity();
 
   for (u64 j = part * STEPS; j < min(terms.count, (part + 1) * STEPS); j++) {
     auto step = terms.position(j);
     int width = ROWS ? min(i64(LANES), length - i64(step.along[0]) * LANES) : lanes;
     [&](auto*... row) {
       for (int x = 0; x < width; x++)
-        totals[x].value = op.reduce(totals[x].value, term(op, all.at(row, x)...));
+        totals[x] = op.reduce(totals[x], term(op, all.at(row, x)...));
     }(all.from(at)(step)...);
   }
   for (int half; ROWS && lanes > 1; lanes = half) {
     half = (lanes + 1) / 2;
-    for (int x = 0; x + half < lanes; x++)
-      totals[x].value = op.reduce(totals[x].value, totals[x + half].value);
+    INDEPENDENT
+    for (int x = 0; x < lanes - half; x++)
+      totals[x] = op.reduce(totals[x], totals[x + half]);
   }
   for (int x = 0; x < lanes; x++)
-    finish(op, totals[x], all.at(all(at) + part * all.stride[K], x)...);
+    finish(op, room[x], all.at(all(at) + part * all.stride[K], x)...);
 }

@@ -2,6 +2,11 @@
 // The GPU has an instruction for most of these conversions; elsewhere they are integer work.
 #pragma once
 
+// `when ? a : b` with no branch, so that a loop of conversions vectorises.
+__device__ inline unsigned half_select(bool when, unsigned a, unsigned b) {
+  return b ^ ((a ^ b) & -unsigned(when));
+}
+
 __device__ inline unsigned short float_to_half(float x) {
 #ifdef __CUDA_ARCH__
   unsigned short bits;
@@ -9,11 +14,11 @@ __device__ inline unsigned short float_to_half(float x) {
   return bits;
 #else
   unsigned sign = __float_as_uint(x) >> 16 & 0x8000, size = __float_as_uint(fabsf(x));
-  if (size > 0x7f800000) return sign | 0x7e00;   // NaN
-  if (size >= 0x47800000) return sign | 0x7c00;  // 65,536 and up
+  unsigned bits = (size - (112 << 23) + 0xfff + (size >> 13 & 1)) >> 13;  // ties go to even
   // Below 2^-14 a half is a multiple of 2^-24, and so is a float near 0.5: let the sum round.
-  if (size < 0x38800000) return sign | (__float_as_uint(fabsf(x) + 0.5f) & 0x7ff);
-  return sign | (size - (112 << 23) + 0xfff + (size >> 13 & 1)) >> 13;  // ties go to even
+  bits = half_select(size < 0x38800000, __float_as_uint(fabsf(x) + 0.5f) & 0x7ff, bits);
+  bits = half_select(size >= 0x47800000, 0x7c00, bits);        // 65,536 and up
+  return sign | half_select(size > 0x7f800000, 0x7e00, bits);  // NaN
 #endif
 }
 
@@ -24,9 +29,9 @@ __device__ inline float half_to_float(unsigned short bits) {
   return x;
 #else
   unsigned size = bits & 0x7fff;
-  float x = size < 0x400 ? size * 0x1p-24f
-                         : __uint_as_float((size << 13) + ((size < 0x7c00 ? 112 : 224) << 23));
-  return bits >> 15 ? -x : x;
+  unsigned normal = (size << 13) + (half_select(size < 0x7c00, 112, 224) << 23);
+  unsigned x = half_select(size < 0x400, __float_as_uint(int(size) * 0x1p-24f), normal);
+  return __uint_as_float(x | unsigned(bits >> 15) << 31);
 #endif
 }
 
@@ -37,7 +42,7 @@ __device__ inline unsigned short float_to_bfloat(float x) {
   return bits;
 #else
   unsigned bits = __float_as_uint(x);
-  return x != x ? 0x7fc0 : (bits + 0x7fff + (bits >> 16 & 1)) >> 16;  // ties go to even
+  return half_select(x != x, 0x7fc0, (bits + 0x7fff + (bits >> 16 & 1)) >> 16);  // ties go to even
 #endif
 }
 

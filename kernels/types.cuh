@@ -24,12 +24,16 @@ __device__ To cast(From x) {
   else return To(Math<To>(Math<From>(x)));
 }
 
-// The largest power of two, up to 16, that divides BYTES.
+// The largest power of two, up to 16, that divides BYTES. A CPU's vectors can start anywhere.
+#ifdef HOST_FAST
+template <int BYTES> constexpr int alignment = 1;
+#else
 template <int BYTES> constexpr int alignment = BYTES % 16 ? BYTES & -BYTES : 16;
+#endif
 
 // N values side by side. The alignment lets the compiler move 16 bytes in one instruction.
 template <class T, int N>
-struct alignas(alignment<sizeof(T) * N>) Pack {
+struct alignas(T) alignas(alignment<sizeof(T) * N>) Pack {
   T item[N];
   __device__ T& operator[](int k) { return item[k]; }
   __device__ const T& operator[](int k) const { return item[k]; }

@@ -3,11 +3,22 @@
 
 namespace host {
 
+// a b + c, in one step where the processor has one. Elsewhere the C library's fma is very slow.
+template <class T>
+HOST_INLINE T multiply_add(T a, T b, T c) {
+#if defined(__FMA__) || defined(__ARM_FEATURE_FMA)
+  if constexpr (sizeof(T) == 4) return __builtin_fmaf(a, b, c);
+  else return __builtin_fma(a, b, c);
+#else
+  return a * b + c;
+#endif
+}
+
 // 1/K! + r/(K + 1)! + ... + r^(LAST - K)/LAST!, by Horner's rule.
 template <int K, int LAST, long long FACTORIAL, class T>
 HOST_INLINE T series(T r) {
   if constexpr (K == LAST) return T(1.0 / FACTORIAL);
-  else return T(1.0 / FACTORIAL) + r * series<K + 1, LAST, FACTORIAL * (K + 1)>(r);
+  else return multiply_add(r, series<K + 1, LAST, FACTORIAL * (K + 1)>(r), T(1.0 / FACTORIAL));
 }
 
 // e^x = 2^n e^r, where n is the whole number nearest x / ln 2, and r is what that leaves.
@@ -17,11 +28,13 @@ HOST_INLINE T exponential(T x) {
   constexpr T LIMIT = (BIAS + DIGITS + 3) * 0.7;  // beyond it the result is 0 or infinite
   constexpr T ROUND = Bits(3) << (DIGITS - 1);    // adding it leaves a whole number in the low bits
   constexpr T LN2 = 0x1.62e4p-1, LN2_REST = 0x1.7f7d1cf79abcap-20;  // so that n * LN2 is exact
-  x = x > LIMIT ? LIMIT : x;
-  x = x < -LIMIT ? -LIMIT : x;
-  T rounded = x * T(1.4426950408889634) + ROUND, n = rounded - ROUND;
-  T most = x - n * LN2, rest = n * LN2_REST, r = most - rest;
-  T power = 1 + (most + (r * r * series<2, DEGREE, 2>(r) - rest));
+  // Clamped with a mask: a branch would be copied through all that follows, and not vectorise.
+  Bits bits = __builtin_bit_cast(Bits, x), size = bits << 1 >> 1;
+  Bits beyond = -Bits((x > LIMIT) | (x < -LIMIT));
+  x = __builtin_bit_cast(T, bits ^ (beyond & (size ^ __builtin_bit_cast(Bits, LIMIT))));
+  T rounded = multiply_add(x, T(1.4426950408889634), ROUND), n = rounded - ROUND;
+  T most = multiply_add(n, -LN2, x), rest = n * -LN2_REST, r = most + rest;
+  T power = 1 + (most + multiply_add(r * r, series<2, DEGREE, 2>(r), rest));
 
   // 2^n in two factors, as it may be too large or too small for one.
   Bits biased = __builtin_bit_cast(Bits, rounded) + 2 * BIAS, half = biased / 2;

@@ -5,6 +5,8 @@
 
 #define __shared__ static thread_local
 #define __constant__
+#undef __global__
+#define __global__ __attribute__((flatten))  // a loop with a call left in it would not vectorise
 
 #ifdef ONE_THREAD  // as constants, these make a grid-stride loop a plain loop, which vectorises
 constexpr uint3 threadIdx{0, 0, 0}, blockIdx{0, 0, 0};

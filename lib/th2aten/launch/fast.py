@@ -20,9 +20,9 @@ from th2aten.launch.source import WRAPPER, source
 
 FLAGS = ("-O3", "-fno-trapping-math", "-fwrapv", "-DHOST_FAST")
 HEAD = '#include "cuda.h"\n' + source("half.cuh")
-ENTRY = """HOST_EXPORT void host_run(const char* arguments, unsigned blocks, unsigned threads,
-                          unsigned first, unsigned end) {
-  host::each_thread(blocks, threads, first, end, [=] { host::call(&%s, arguments); });
+ENTRY = """HOST_EXPORT
+void host_run(const char* arguments, unsigned blocks, unsigned size, unsigned first, unsigned end) {
+  host::each_thread(blocks, size, first, end, [=] { host::call(&%s, arguments); });
 }
 """
 GRAIN = 2**17  # elements that are worth waking a thread for

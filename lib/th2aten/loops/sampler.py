@@ -42,7 +42,7 @@ def fill_launch(sampler: Functor, card: Target, aligned: int, *layouts: Layout) 
     out = layouts[0]
     threads, grids = (1, "exact") if card.one_thread else (THREADS, "any")
     nest = merge(out.shape, [*(x.broadcast(out.shape) for x in layouts), dense_strides(out.shape)])
-    width = pack_width(nest, aligned, layouts, card.pack_bytes)
+    width = pack_width(nest, 16 if card.one_thread else aligned, layouts, card.pack_bytes)
     if width > 1 and is_contiguous(nest):
         nest, each = LoopNest(nest.shape, nest.strides[:-1]), width * _turns(width, out, card)
         loop = contiguous("fill_contiguous", (width,), nest, threads, each)
@@ -52,6 +52,7 @@ def fill_launch(sampler: Functor, card: Target, aligned: int, *layouts: Layout) 
     along = nest.strides[-1].index(1)
     step_bytes = abs(nest.strides[0][along]) * out.itemsize
     length = 8 if along or step_bytes == 1 else 4 if step_bytes <= 4 else 2
+    length = 32 if card.one_thread else length  # enough for the compiler to vectorise
     if len(nest.shape) > 1:
         length = math.gcd(length, nest.shape[along])
     runs = in_groups(nest, along, length)
