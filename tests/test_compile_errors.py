@@ -172,6 +172,11 @@ def test_what_has_no_name_is_told_in_the_compilers_words():
     assert "The compiler says: " in message and "operation, line 1:  y = exp(" in message
 
 
+def test_empty_code():
+    with pytest.raises(ta.CompileError, match="no kernel named `k`"):
+        ta.RawKernel("", "k")((1,), (1,), (torch.ones(1),))
+
+
 def test_a_long_line_is_cut_around_the_caret():
     message = str(failure(each("y = " + "x + " * 99 + "oops" + " + x" * 99), torch.ones(4)))
     assert pointed_at(message).startswith("oops") and max(map(len, message.splitlines())) < 125

@@ -49,7 +49,7 @@ class RawKernel:
         backend: str = "nvrtc",
         **kwargs: Any,
     ) -> None:
-        self.code, self.name = code, name
+        self.code, self.name = code.removeprefix("\ufeff"), name  # a file may begin with that mark
         self.kwargs = {"options": options, "backend": backend, **kwargs}
 
     @cached_property

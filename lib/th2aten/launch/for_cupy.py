@@ -62,6 +62,7 @@ def text(name: str, texts: dict[str, str], parameters: tuple[Parameter, ...]) ->
 
 def relabelled(strings: Strings, text: str, log: str) -> str:
     """NVRTC's log for `text`, with each place counted from the start of the user's string."""
+    text = text.replace("\r\n", "\n")
     lines = text.split("\n")
 
     def locate(number: int, byte: int) -> Place | None:

@@ -133,6 +133,8 @@ def _findings(strings: Strings, said: str, place: Place | None) -> Iterator[Find
             return bool(re.search(SYNTAX, said))
         return strings.line(other) == strings.line(place)
 
+    if option := re.search(r"unrecognized option (\S+)", said):
+        yield Finding(f"NVRTC has no option `{option[1]}`.", None, "Take it out of options=.")
     if header := re.search(NO_HEADER, said):
         yield no_header(strings, header[1] or header[2], place)
     clash = r'"C" linkage|conflicting (?:decl|types)|unresolved overloaded|call to .call.$'
@@ -198,7 +200,7 @@ def no_header(strings: Strings, name: str, place: Place | None) -> Finding:
 
 def undeclared(strings: Strings, name: str, place: Place | None) -> Iterator[Finding]:
     uses = [at for at, _ in strings.matches(rf"(?<![\w.]){name}\b")]
-    if not place and name == strings.title.partition("<")[0] and "code" in strings.code:
+    if not place and name == strings.title.partition("<")[0] and "code" in strings.texts:
         yield no_such_kernel(strings)
     if not uses:
         return

@@ -160,23 +160,20 @@ def _judged(
     def ask(path: Path) -> None:
         if not nvrtc.available():
             raise _NoNvrtc
-        flags = ["-arch=sm_90", "--ptxas-options=-v"]
+        ours = ["-arch=sm_90", "--ptxas-options=-v"]
         if private.nvrtc().getVersion() >= (12, 9):
-            flags += ["--no-cache"]  # its cache would start the driver, which a fork cannot share
+            ours += ["--no-cache"]  # its cache would start the driver, which a fork cannot share
         if parameters is None:
-            text, expression, flags = (
-                nvrtc.HALF + texts[0][1],
-                name,
-                [*nvrtc.options(texts[0][1]), *flags],
-            )
+            text, expression = nvrtc.HALF + texts[0][1], name
+            flags = [*ours, *nvrtc.options(texts[0][1])]
         else:
             text, expression = for_cupy.text(name, dict(texts), parameters), ""
-            flags += [*private.cupy_options(*options), "--device-as-default-execution-space"]
+            flags = [*ours, *private.cupy_options(*options), "--device-as-default-execution-space"]
         try:
             done = nvrtc.compile_text(text, expression, flags, name)
             verdict = Verdict(True, done.log, "", "".join(re.findall(r"\.entry [^{]*\{", done.ptx)))
         except CompileError as error:
-            if not _works(flags):
+            if not _works([*ours, *private.cupy_options()]):
                 raise _NoNvrtc from None
             verdict = Verdict(False, error.log, text if parameters is not None else "")
         path.write_text(json.dumps(verdict), encoding="utf-8")
@@ -191,10 +188,9 @@ def _judged(
 
 
 def _works(flags: Sequence[str]) -> bool:
-    """A rejection counts only if the same flags can compile something, with CUDA's headers."""
-    headers = any(flag.startswith("-I") for flag in flags)
+    """A rejection counts only if this NVRTC knows an H100, and finds CUDA's headers."""
     try:
-        nvrtc.compile_text("#include <cuda_fp16.h>\n" * headers, "", flags)
+        nvrtc.compile_text("#include <cuda_fp16.h>\n", "", flags)
     except CompileError:
         return False
     return True
