@@ -13,7 +13,8 @@ struct Held : Request {
 static struct Registers {
   Held held[REMEMBERED];
   int count;
-  long long turn;  // of any loop
+  long long turn;  // of any loop that is not unrolled in full
+  bool unrolled;   // whether the last step was at the head of one that is
 
   Held* begin() { return held; }
   Held* end() { return held + (count < REMEMBERED ? count : REMEMBERED); }
@@ -23,7 +24,7 @@ static void forget_held(int warp) { registers[warp].count = 0; }
 
 // Whether each lane's address is `by` bytes past its address in `old`.
 static bool follows(const Request& request, const Held& old, int by) {
-  if (request.lanes & ~old.valid || old.width != request.width) return false;
+  if (request.lanes & ~old.valid) return false;
   EACH_LANE(lane, request.lanes)
     if (old.address[lane] + by != request.address[lane]) return false;
   return true;
@@ -38,7 +39,7 @@ static bool may_alias(const Request& a, const Request& b) {
 // A later turn of a loop has only what was stored, and what the loop does not change.
 static bool redundant(Registers& warp, const Request& request) {
   for (Held& old : warp) {
-    if (!follows(request, old, 0)) continue;
+    if (old.width != request.width || !follows(request, old, 0)) continue;
     if (request.action == WRITE ? old.action == WRITE && !old.needed
                                 : old.turn == warp.turn || old.action == WRITE || old.site == request.site)
       return true;
@@ -52,7 +53,7 @@ static Held* other_arm(Registers& warp, const Request& request) {
   uintptr_t common = base(request, __builtin_ctz(request.lanes));
   for (Held& old : warp) {
     bool fits = old.lanes && !(old.lanes & request.lanes) && old.action == request.action &&
-                old.width == request.width && old.turn == warp.turn;
+                old.width == request.width && old.turn == warp.turn && old.site != request.site;
     if (!fits) continue;
     EACH_LANE(lane, old.lanes | request.lanes) fits &= base(old.lanes >> lane & 1 ? old : request, lane) == common;
     if (fits) return &old;
@@ -67,7 +68,7 @@ static struct Doubts { uintptr_t alone_at; bool alone_twice, was_lower; } (*doub
 // only the pointer's type can vouch for that. In shared memory, the compiler knows the addresses.
 static Held* lower_half(Registers& warp, const Request& request, int site) {
   int width = request.width;
-  bool possible = request.shared() ? request.action == READ : watching->pointees[request.region].alignment > width;
+  bool possible = request.shared() || watching->pointees[request.region].alignment > width;
   if (!possible || width == 16) return nullptr;
   unsigned upper = 0;
   EACH_LANE(lane, request.lanes) upper |= unsigned(!!(request.address[lane] & width)) << lane;
@@ -76,7 +77,9 @@ static Held* lower_half(Registers& warp, const Request& request, int site) {
   if (!upper || doubt.alone_twice) return nullptr;
   for (Held& old : warp) {
     bool paired = old.site == request.site || !doubt.was_lower;  // in a loop, one site is both halves
-    if (paired && old.lanes == upper && old.action == request.action && !old.needed && follows(request, old, width))
+    paired &= watching->sites[old.site].guard == watching->sites[request.site].guard;
+    if (paired && old.lanes == upper && old.width == width && old.action == request.action && !old.needed &&
+        follows(request, old, width))
       return &old;
   }
   uintptr_t address = request.address[__builtin_ctz(upper)];
@@ -106,6 +109,7 @@ static void issue(int number, Request request) {
   if (!dropped) count_request(number, request);
   for (Held& old : warp) {
     if (!(old.valid & lanes) || !may_alias(old, request)) continue;
+    if (old.action == WRITE && request.action == WRITE && follows(request, old, old.width)) continue;  // yet to be joined
     if (request.action != READ) old.valid &= ~lanes;
     else if (old.action == WRITE) old.needed = true;
     else if (old.site == site && old.turn != warp.turn && !old.shared()) old.valid = 0;

@@ -41,7 +41,8 @@ static void count_step(int warp, const Event& event) {
   if (event.order >> 48 >= loop_depth) striding[warp] = site.striding;  // a helper is where its caller is
   site.runs[striding[warp]]++;
   if (site.rolled) progress[warp].under_way = 0;
-  registers[warp].turn += event.turns;
+  registers[warp].turn += event.turns && !registers[warp].unrolled;
+  registers[warp].unrolled = site.unrolled;
 }
 
 // The lanes that are furthest behind take a step together, so those that a branch has parted

@@ -9,10 +9,11 @@ struct Touch {  // one access to global memory
 
 struct Pointee { int size, alignment; };  // of a raw kernel's parameter; 0 if not known
 
-struct Site {  // simulator/text.py says the first two of its line
-  long long rolled;    // it heads a loop that the GPU's compiler does not unroll
-  long long striding;  // not 0 if it is in a grid-stride loop
-  long long runs[2];   // how often a warp took a step here: outside such a loop, and inside
+struct Site {  // all but the last is what simulator/text.py says of its line
+  long long rolled, unrolled;  // it heads a loop that the GPU's compiler leaves, or unrolls in full
+  long long striding;          // not 0 if it is in a grid-stride loop
+  long long guard;             // its number, if it has a condition
+  long long runs[2];           // how often a warp took a step here: outside such a loop, and inside
 };
 
 struct Watch {

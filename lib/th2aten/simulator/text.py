@@ -15,12 +15,16 @@ from th2aten.launch.source import without_comments
 if TYPE_CHECKING:
     from th2aten.simulator.trace import Trace
 
-SITE = np.dtype([("rolled", "i8"), ("striding", "i8"), ("runs", "i8", 2)])  # see runtime/watch.h
+# As in kernels/runtime/watch.h.
+SITE = np.dtype(
+    [*((name, "i8") for name in ("rolled", "unrolled", "striding", "guard")), ("runs", "i8", 2)]
+)
 BODY, HEAD = 1, 2  # of a grid-stride loop
 
 # The compiler unrolls a loop whose step it knows, and by custom a constant is in capitals.
 ROLLED = re.compile(r"\bwhile\b|\bfor\b.*;.*;[^)]*\+=[^)]*\b[a-z]")
 UNROLLED = re.compile(r"\bfor\s*\(\s*\w+ (\w+)\b(?:\b\1\b|[^a-z()])*\)")  # with constant bounds
+GUARDED = re.compile(r"\bif\b|\?")
 COSTS = {
     "operators": re.compile(r"[-+*/%&|^<>!?]+=?|==|\[|\w\("),
     "divisions": re.compile(r"[/%]=?\s*[a-z(]|(?:sqrt|exp2?)f?\s*\("),  # and what costs as much
@@ -56,7 +60,14 @@ def _whole(statement: str) -> bool:
 
 @lru_cache(maxsize=64)
 def code_of(kernel: Program) -> dict[tuple[str, int], str]:
-    return {place: without_comments(line) for place, line in kernel.lines.items()}
+    """Its lines without comments. Parameters in capitals, which are no constants, lose them."""
+    lines = {place: without_comments(line) for place, line in kernel.lines.items()}
+    code = re.sub(r"template\s*<.*?>", "", " ".join(lines.values()))
+    given = set(re.findall(r"\b(?:int|unsigned|long|\w+_t) ([A-Z]\w*)\s*[,)]", code))
+    return {
+        at: re.sub(r"\w+", lambda w: w[0].lower() if w[0] in given else w[0], line)
+        for at, line in lines.items()
+    }
 
 
 @lru_cache(maxsize=64)
@@ -64,8 +75,19 @@ def sites(kernel: Program) -> np.ndarray:
     """A SITE for no call, and then for each call in the kernel."""
     lines = code_of(kernel)
     inside = _striding(lines)
-    known = [(bool(ROLLED.search(lines[at])), inside.get(at, 0), 0) for at in kernel.sites.values()]
-    return np.array([(0, 0, 0), *known], SITE)
+    found = np.zeros(1 + len(kernel.sites), SITE)
+    for number, at in enumerate(kernel.sites.values(), 1):
+        rolled, unrolled, guarded = (bool(p.search(lines[at])) for p in (ROLLED, UNROLLED, GUARDED))
+        found[number] = rolled, unrolled, inside.get(at, 0), guarded * at[1], 0
+    return found
+
+
+@lru_cache(maxsize=64)
+def cast_alignment(kernel: Program) -> int:
+    """The alignment that a cast vouches for, if the text goes on to use `p[i].x` and the like."""
+    code = " ".join(code_of(kernel).values())
+    cast = re.search(r"\b(?:float|u?int)([24])\s*\*\s*[)>]", code)
+    return 4 * int(cast[1]) if cast and re.search(r"\]\.y\b", code) else 0
 
 
 def arithmetic(kernel: Program, runs: np.ndarray) -> Counter[str]:
@@ -97,7 +119,7 @@ def keeps_its_grid(trace: "Trace") -> bool:
     code = "\n".join(line for (label, _), line in lines.items() if label == "code")
     if (
         not code
-    ):  # CuPy's grid, or ours. CuPy gives a reduction of several inputs to one value one block.
+    ):  # the grid is ours or CuPy's, which reduces several inputs to one value on one block
         arrays = [field for field in launch.given if isinstance(field, Buffer)]
         results = max((array.layout.count for array in arrays if array.written), default=0)
         return "_reduce_as_cupy<" in launch.source and results == 1 and len(arrays) > 2

@@ -82,7 +82,8 @@ def trace(launch: Launch, given: Sequence[Any], recording: bool, most_steps: int
     code_begin, site_at = _site_numbers(kernel)
     pointees = np.zeros((len(regions), 2), np.int32)
     if len(kernel.parameters) == len(launch.given):  # each argument is one pointer or one value
-        pointers = [(p.size, p.alignment) for p in kernel.parameters if p.pointer]
+        cast = text.cast_alignment(kernel)
+        pointers = [(p.size, max(p.alignment, cast)) for p in kernel.parameters if p.pointer]
         pointees[: len(pointers)] = np.reshape(pointers, (-1, 2))
     faults, touches = (Fault * MOST_FAULTS)(), np.empty(MOST_TOUCHES, TOUCH)
     totals = np.zeros((), record_type("Totals"))
