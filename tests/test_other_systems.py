@@ -70,7 +70,8 @@ extern "C" __global__ void kernel(int* out, int which) {
     sincospif(one / 6, &s, &c);
     double values[] = {erfinvf(one / 2), exp10f(one), j0f(one), yn(2, 1.0 * one), s, M_PI,
                        normcdf(one), hexp(__float2half(one)), __float2bfloat16(one / 3),
-                       __fadd_ru(one, 1e-20f) > one ? 1.0 : 0.0, std::pow(one + 1, 0.5f)};
+                       __fadd_ru(one, 1e-20f) > one ? 1.0 : 0.0, std::pow(one + 1, 0.5f),
+                       rsqrtf(4 * one), sinpif(one / 2), cospi(1.0 * one)};
     for (double value : values) *out++ = rint(1000 * value);
     *out++ = unsigned(-3 * one), *out++ = int(5e9f * one), *out++ = int(sqrtf(-one));
   }
@@ -161,7 +162,8 @@ def test_threads_take_turns_and_every_fault_is_survived(system, watched, tmp_pat
     assert_describes_the_kernel(about)
     assert first == last == [0, -1, "255 1.5 1099511627776", *cooperating()]
     assert maths[3:14] == [477, 10000, 765, -1651, 500, 3142, 841, 2719, 334, 1000, 1414]
-    assert maths[14:17] == [0, 2**31 - 1, 0]
+    assert maths[14:17] == [500, 1000, -1000]
+    assert maths[17:20] == [0, 2**31 - 1, 0]
     for (kind, site, *_), (expected, piece) in zip(faults, endings.values(), strict=True):
         line = CODE.splitlines()[about["sites"][site][1] - 1] if site >= 0 else ""
         assert (KINDS[kind], piece in line) == (expected, True), (piece, line)

@@ -1,12 +1,20 @@
 // CUDA's maths functions, on top of C's.
 //
 // What is added here is a template, so that a plain function of the same name wins over it: the
-// kernel's own, or one that only some C libraries have (exp10f, sinpi, j0f).
+// kernel's own, or one that only some C libraries have (exp10f, j0f).
 #pragma once
 #include <fenv.h>
 #include <math.h>
 
 #include "exp.h"
+
+// zig's math.h declares these even where the C library is too old to have them.
+#define rsqrt cuda_rsqrt
+#define rsqrtf cuda_rsqrtf
+#define sinpi cuda_sinpi
+#define sinpif cuda_sinpif
+#define cospi cuda_cospi
+#define cospif cuda_cospif
 
 #define CUDART_INF_F __builtin_inff()
 #define CUDART_NAN_F __builtin_nanf("")
