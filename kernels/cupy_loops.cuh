@@ -10,6 +10,45 @@
        i += ptrdiff_t(gridDim.x) * blockDim.x)
 #endif
 
+#if !defined(ONE_THREAD) && !defined(__CUDA_ARCH__)
+// For the simulator: the shape of what CuPy builds from CUB, for dense rows of a single input.
+template <class Partial, class Fold>
+__device__ Partial _block_total(Partial mine, Fold fold) {
+  __shared__ __align__(16) char room[16 * sizeof(Partial)];
+  for (int by = 1; by < 32; by *= 2) {
+    union { Partial value; int word[(sizeof(Partial) + 3) / 4]; } next{mine};
+    for (int& word : next.word) word = __shfl_down_sync(0xffffffff, word, by);
+    mine = fold(mine, next.value);
+  }
+  if (threadIdx.x % 32 == 0) ((Partial*)room)[threadIdx.x / 32] = mine;
+  __syncthreads();
+  for (int warp = 1; !threadIdx.x && warp < blockDim.x / 32; warp++) mine = fold(mine, ((Partial*)room)[warp]);
+  __syncthreads();
+  return mine;
+}
+
+// A block has a row, or a tile of the only row, and a thread four neighbours of each tile.
+// CuPy joins the tiles of an only row in a second launch. Here each adds to the last.
+template <class Partial, class Identity, class Term, class Fold, class Finish>
+__device__ void _reduce_as_cub(ptrdiff_t results, ptrdiff_t length, Identity identity, Term term,
+                               Fold fold, Finish finish) {
+  bool split = gridDim.x > results;
+  ptrdiff_t tile = 4 * blockDim.x, row = split ? 0 : blockIdx.x;
+  Partial total = identity();
+  for (ptrdiff_t start = split ? blockIdx.x * tile : 0; start < length; start += split ? length : tile) {
+    Partial mine = identity();
+    for (int k = 0; k < 4; k++)
+      if (ptrdiff_t j = start + 4 * threadIdx.x + k; j < length) mine = fold(mine, term(row, j));
+    total = fold(total, _block_total(mine, fold));
+  }
+  if (threadIdx.x) return;
+  __constant__ static char so_far[sizeof(Partial)];  // unwatched, as blocks come in order here
+  if (split && blockIdx.x) total = fold(*(Partial*)so_far, total);
+  *(Partial*)so_far = total;
+  if (!split || blockIdx.x == gridDim.x - 1) finish(row, total);
+}
+#endif
+
 // There are `results` results, each of `length` terms. Many partial results start at the identity
 // and meet in a tree, so a wrong identity, or a fold that depends on the order, shows.
 template <class Partial, class Identity, class Term, class Fold, class Finish>
@@ -26,6 +65,9 @@ __device__ __forceinline__ void _reduce_as_cupy(ptrdiff_t results, ptrdiff_t len
     finish(result, partial[0]);
   }
 #else
+#ifndef __CUDA_ARCH__
+  if (!per_block) return _reduce_as_cub<Partial>(results, length, identity, term, fold, finish);
+#endif
   // A block of 512 threads works on `per_block` results at once. Neighbours take different ones.
   __shared__ __align__(16) char room[512 * sizeof(Partial)];
   Partial* partial = (Partial*)room;

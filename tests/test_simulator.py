@@ -11,7 +11,7 @@ import pytest
 import torch
 
 import th2aten as ta
-from every_loop import launches_go_to, operands, run_ops, run_tuned
+from every_loop import launches_go_to, operands, run_ops
 from th2aten.files import KERNELS
 from th2aten.simulator import Simulation, TooLarge
 
@@ -197,8 +197,11 @@ def test_cupys_classes_get_cupys_grid():
         dot = ta.ReductionKernel("T x, T y", "T z", "x * y", "a + b", "z = a", "0", "dot")
         assert dot(x, x * 0 + 1, axis=1).equal(x.sum(1))
         assert dot(x, x * 0 + 1, axis=0).equal(x.sum(0))
+        total = ta.ReductionKernel("T v", "T z", "v", "a + b", "z = a", "0", "cub")
+        assert total(x, axis=1).equal(x.sum(1)) and total(x) == x.sum()
     shapes = [(launch.name, launch.grid[0], launch.block[0]) for launch in sim.launches]
-    assert shapes == [("twice", 24, 128), ("dot", 3, 512), ("dot", 8, 512)]
+    assert shapes[:3] == [("twice", 24, 128), ("dot", 3, 512), ("dot", 8, 512)]
+    assert shapes[3:] == [("cub", 3, 256), ("cub", 2, 512)]  # one dense input goes to CUB
 
 
 def test_too_much_is_refused_with_a_size_that_would_do():
@@ -264,12 +267,16 @@ def barriers():
 
 def work_with_barriers():
     wide, ones = torch.rand(130, 70), torch.ones(9000)
-    yield lambda: ta.rsub(wide.t(), wide.t(), alpha=2).t().contiguous()
+    dot = ta.ReductionKernel("T x, T y", "T z", "x * y", "a + b", "z = a", "0")
+    yield lambda: ta.exp(wide.t(), out=torch.empty(70, 130))
     yield lambda: ta.equal(wide.t().contiguous(), wide.t())
     yield lambda: ta.equal(ones, ones.clone(), kernel="before")
-    yield lambda: run_tuned(torch.ones(500, 16))
-    yield lambda: ta.rsub_(wide.t().contiguous(), wide.t())
-    yield lambda: ta.ReductionKernel("T x, T y", "T z", "x * y", "a + b", "z = a", "0")(ones, ones)
+    yield lambda: dot(ones, ones)
+    yield lambda: ta.ReductionKernel("T v", "T z", "v", "a + b", "z = a", "0")(
+        ones.view(2, -1), axis=1
+    )
+    yield lambda: dot.tuned()(ones, ones)
+    yield lambda: dot.tuned()(ones[:8000].view(20, 400), 1, axis=0)  # two threads to a column
 
 
 def without(launch, file, number):

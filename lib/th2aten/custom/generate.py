@@ -11,6 +11,7 @@ import numpy as np
 from th2aten.custom.signature import Parameter
 from th2aten.dtypes import FROM_NUMPY, NAMES
 from th2aten.launch import Argument, Buffer, Launch, Origin, Value
+from th2aten.launch.for_cupy import fits_cub
 from th2aten.launch.source import WRAPPER, labelled, source, without_comments
 from th2aten.layout import Layout, Sizes, broadcast_shape, dense_strides, merge
 from th2aten.loops import ceil_div, constant, integers
@@ -131,9 +132,8 @@ def reduction(
     if not dict(strings.texts)["reduce_type"]:
         pieces["reduce_type"] = kernel.types[next(p for p in strings.parameters if p.output)]
     pieces["head"] += f"typedef {'long long' if length >= 2**31 else 'int'} IndexT;\n"
-    matrix = sizes == (length, results) and not strings.has(
-        DIMENSIONS
-    )  # then no division is needed
+    # Where the terms and the results are one dimension each, no division is needed.
+    matrix = sizes == (length, results) and not strings.has(DIMENSIONS)
     text = REDUCTION.format(
         **pieces,
         locate="const ptrdiff_t _at[] = {_J, _i};" if matrix else "_in_ind.set(_j);",
@@ -145,9 +145,13 @@ def reduction(
     rows = tuple(shape[d] for d in kept)
     together = max(_dense_run(rows, strides[len(axes) :]) for strides in turned.values())
     per_block = 1 << max(min(together, 32), 512 // max(length, 1), 1).bit_length() - 1
-    kernel.indexers.append(("_block_stride", constant("int", per_block)))
+    blocks, threads = ceil_div(results, per_block), 512
     alone, kernel.axes = not strings.has(THREADED), axes
-    return kernel.launch(text, ceil_div(results, per_block), 512, alone, trusted)
+    if alone and len(layouts) == 2 and fits_cub(next(iter(inputs.values())), axes):
+        per_block, threads = 0, min(max(32, 1 << (ceil_div(length, 4) - 1).bit_length()), 512)
+        blocks = results if kept else ceil_div(length, 4 * threads)
+    kernel.indexers.append(("_block_stride", constant("int", per_block)))
+    return kernel.launch(text, blocks, threads, alone, trusted)
 
 
 def _dense_run(shape: Sizes, strides: Sizes) -> int:

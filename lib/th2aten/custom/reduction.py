@@ -101,7 +101,7 @@ class ReductionKernel:
     def describe(
         self, layouts: tuple[Layout | None, ...], axes: Sizes, trusted: bool = False
     ) -> Launch:
-        """CuPy's general loop, given a layout for each array and None for a number."""
+        """The launch that CuPy would make, given a layout for each array and None for a number."""
         return generate.reduction(self.strings, layouts, axes, trusted)
 
     @cached_property

@@ -8,7 +8,7 @@ from th2aten.dtypes import NAMES
 from th2aten.launch import Buffer, Launch, hints
 from th2aten.launch.errors import NVRTC_PLACE
 from th2aten.launch.strings import Finding, Place, Strings
-from th2aten.layout import dense_strides
+from th2aten.layout import Layout, dense_strides
 
 DTYPES = {names.c: names.numpy for names in NAMES.values()}
 
@@ -46,10 +46,12 @@ def uses_cub(launch: Launch) -> bool:
     arrays = [field for field in launch.given if isinstance(field, Buffer)]
     if not launch.origin.axes or [field.written for field in arrays] != [False, True]:
         return False
-    x, axes = arrays[0].layout, launch.origin.axes
-    dense = x.strides == dense_strides(x.shape) and x.count > 1
+    return len(launch.origin.parameters) == 2 and fits_cub(arrays[0].layout, launch.origin.axes)
+
+
+def fits_cub(x: Layout, axes: tuple[int, ...]) -> bool:
     last = axes == tuple(range(len(x.shape) - len(axes), len(x.shape)))
-    return len(launch.origin.parameters) == 2 and dense and last
+    return bool(axes) and last and x.strides == dense_strides(x.shape) and x.count > 1
 
 
 def text(name: str, texts: dict[str, str], parameters: tuple[Parameter, ...]) -> str:
