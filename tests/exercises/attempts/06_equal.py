@@ -11,7 +11,7 @@ WRONG = {
         ("x == y", "fabsf(x - y) < 1e-6f", "tolerance"),
         ("x == y", "x - y == 0", "inf - inf"),
         ("x == y", "fabsf(x) == fabsf(y)", r"\[3\] against \[-3\].*False\.$"),
-        ("x == y", "float16(x) == float16(y)", "next float"),
+        ("x == y", "int(x * 1000) == int(y * 1000)", "next float"),
         (STRINGS, ("x != y", "a + b", "same = !a", '"0", reduce_type="char"'), "256 elements"),
     ],
     "equal_nan": [
