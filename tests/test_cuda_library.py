@@ -17,6 +17,7 @@ from scipy import special
 import th2aten as ta
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")  # NumPy's, on special values
+cpu_only = pytest.mark.filterwarnings("ignore:.*would not compile on a GPU")
 INF, NAN = math.inf, math.nan
 C_TYPES = {"float32": "float", "float64": "double", "int64": "long long"}
 ROUNDINGS = {"rn": np.rint, "rz": np.trunc, "ru": np.ceil, "rd": np.floor}
@@ -449,6 +450,7 @@ def test_constants_and_the_standard_library(device):
     assert_all(evaluate(device, expected, inputs, before=before), expected, inputs)
 
 
+@cpu_only
 def test_the_includes_of_a_whole_program_are_harmless():
     headers = ["cuda.h", "cuda_runtime.h", "device_launch_parameters.h", "stdio.h", "stdlib.h"]
     headers += ["math.h", "assert.h", "cassert", "cstdio", "cstdlib", "cstring", "cstddef", "cmath"]
@@ -469,6 +471,7 @@ def test_a_kernel_may_define_what_it_took_to_be_missing():
     assert_all(evaluate("cpu", expected, inputs, before=before), expected, inputs)
 
 
+@cpu_only
 def test_a_kernel_may_have_the_name_of_a_maths_function():
     x = torch.zeros(1)
     code = 'extern "C" __global__ void norm(float* x) { *x = uint(clock64() > 0); }'
@@ -492,6 +495,7 @@ def test_constructing_a_shared_array_is_no_race():
     assert x.tolist() == [2 * (i ^ 1) for i in range(32)]
 
 
+@cpu_only
 def test_a_stray_pointer_given_to_the_library_is_blamed_on_the_line_that_gave_it():
     calls = [
         "sincosf(a, &b, far)",
