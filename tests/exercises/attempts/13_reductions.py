@@ -1,0 +1,31 @@
+STEP = "if (t < half) s[t] = fmaxf(s[t], s[t + half]);\n    __syncthreads();"
+ALONG = "for (int col = lane; col < cols; col += 32) sum"
+
+WRONG = {
+    "tree_max": [
+        ("-3.4e38f", "0", "spare threads hold 0"),
+        ("-3.4e38f", "-1e9f", "should be"),
+        (STEP, STEP.partition("\n")[0], "race"),
+        ("half = 64", "half = 32", "should be"),
+    ],
+    "row_sums": [
+        ("sum = warp_sum(sum);", "", "not joined"),
+        (
+            ALONG,
+            "int each = (cols + 31) / 32;"
+            "for (int col = lane * each; col < min(cols, lane * each + each); col++) sum",
+            "sectors",
+        ),
+        ("col < cols", "col <= cols", "out-of-bounds"),
+    ],
+    "rms_norm": [
+        (" / cols + 1e-6f", " + 1e-6f", "not divided"),
+        (" + 1e-6f", "", "1e-6 is missing"),
+        ("warp_sum(squares)", "squares", "should be"),
+    ],
+}
+ALSO_RIGHT = {
+    "tree_max": [("i < n ? x[i] : -3.4e38f", "x[min(i, n - 1)]"), ("fmaxf", "max")],
+    "row_sums": [("if (lane == 0) y", "y"), ("lane == 0", "lane == 31")],
+    "rms_norm": [(("= sqrtf", "/ root"), ("= rsqrtf", "* root"))],
+}
