@@ -20,7 +20,8 @@ needs_nvrtc = pytest.mark.skipif(not nvrtc.available(), reason="NVRTC comes with
 
 def raw(body="", before='extern "C" __global__', grid=(1,), block=(1,), most=None, **options):
     name = options.pop("name", "k")
-    kernel = ta.RawKernel(f"{before} void {name}(float* x) {{\n  {body}\n  x[0] = 1;\n}}", name)
+    code = f"{before} void {name}(float* x) {{\n  {body}\n  x[0] = 1;\n}}"
+    kernel = ta.RawKernel(f"{code} // {most}", name)  # CuPy keeps the limit with the code
     kernel.max_dynamic_shared_size_bytes = most
     return lambda x: kernel(grid, block, (x,), **options)
 
@@ -32,7 +33,7 @@ def each(operation, name="k", inputs="T x", **options):
 
 def fold(term="value", join="a + b", last="total = a", names=("value", "total"), axis=None):
     kernel = ta.ReductionKernel(f"T {names[0]}", f"T {names[1]}", term, join, last, "0", "k")
-    return lambda x: kernel(x.reshape(2, -1), axis=axis)
+    return lambda x: kernel(x.repeat(2, 32), axis=axis)  # long enough for CUB
 
 
 def array(kind, count):

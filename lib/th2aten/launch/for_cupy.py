@@ -1,5 +1,6 @@
 """The text that CuPy would compile on a GPU, and the way back from its errors to the user's."""
 
+import math
 import re
 from typing import NamedTuple
 
@@ -41,7 +42,7 @@ def _sees_dimensions(launch: Launch) -> bool:
 
 
 def uses_cub(launch: Launch) -> bool:
-    """Whether CuPy hands it to CUB: a reduction of one dense input over its last axes."""
+    """Whether CuPy hands it to CUB: a reduction of one dense input over long last axes."""
     assert launch.origin
     arrays = [field for field in launch.given if isinstance(field, Buffer)]
     if not launch.origin.axes or [field.written for field in arrays] != [False, True]:
@@ -51,7 +52,8 @@ def uses_cub(launch: Launch) -> bool:
 
 def fits_cub(x: Layout, axes: tuple[int, ...]) -> bool:
     last = axes == tuple(range(len(x.shape) - len(axes), len(x.shape)))
-    return bool(axes) and last and x.strides == dense_strides(x.shape) and x.count > 1
+    long = math.prod(x.shape[axis] for axis in axes) >= 128  # cupy/cupy#10076
+    return last and long and x.strides == dense_strides(x.shape)
 
 
 def text(name: str, texts: dict[str, str], parameters: tuple[Parameter, ...]) -> str:
