@@ -22,22 +22,23 @@ __device__ inline double portable_log2(double x) {
 }
 
 // log2(1 + k / 128), by the same series, worked out while compiling.
-struct Logarithms {
-  double of[128] = {};
+__device__ constexpr double table_log2(int k) {
+  double s = k / (256.0 + k), series = 0;
+  for (int n = 35; n > 0; n -= 2) series = series * s * s + 1.0 / n;
+  return s * series * 2.8853900817779268;
+}
 
-  __device__ constexpr Logarithms() {
-    for (int k = 0; k < 128; k++) {
-      double s = k / (256.0 + k), series = 0;
-      for (int n = 35; n > 0; n -= 2) series = series * s * s + 1.0 / n;
-      of[k] = s * series * 2.8853900817779268;
-    }
-  }
-};
+// Spelt out as a list: NVRTC leaves a table at zero if a constexpr constructor fills it.
+#define FOUR(k) table_log2(k), table_log2(k + 1), table_log2(k + 2), table_log2(k + 3)
+#define MANY(k) FOUR(k), FOUR(k + 4), FOUR(k + 8), FOUR(k + 12)
+__device__ constexpr double LOGARITHMS[128] = {MANY(0),  MANY(16), MANY(32), MANY(48),
+                                               MANY(64), MANY(80), MANY(96), MANY(112)};
+#undef FOUR
+#undef MANY
 
 // log2 of x in [2^-1, 2^32], to within 0.05 * 2^-32: log2(x c) - log2(c), for a c near 1 / x
 // that has so few bits that a table holds its logarithm.
 __device__ inline double fine_log2(double x) {
-  static constexpr Logarithms LOGARITHMS;
   double c;
 #ifdef __CUDA_ARCH__
   asm("rcp.approx.ftz.f64 %0, %1;" : "=d"(c) : "d"(x));  // 20 bits, in one instruction
@@ -48,7 +49,7 @@ __device__ inline double fine_log2(double x) {
   double r = fma(x, __longlong_as_double(u64(top) << 45), -1.0);  // from -2^-7 to about 0
   const double L = 1.4426950408889634;                            // 1 / ln 2
   double series = fma(r, fma(r, fma(r, -L / 4, L / 3), -L / 2), L);
-  return fma(r, series, (1023 - int(top >> 7)) - LOGARITHMS.of[top % 128]);
+  return fma(r, series, (1023 - int(top >> 7)) - LOGARITHMS[top % 128]);
 }
 
 // log2 of x in [2^-16, 1], to within 2^-19.

@@ -4,6 +4,7 @@ import contextlib
 import re
 from concurrent.futures import ThreadPoolExecutor
 
+import numpy as np
 import pytest
 import torch
 
@@ -64,6 +65,14 @@ def test_the_contiguous_loop_moves_16_bytes_and_keeps_subnormals():
     assert re.search(r"st\.global\.v4\.[fub]32", ptx)
     assert "fma.rn.f32" in ptx
     assert ".ftz" not in ptx
+
+
+def test_the_table_of_logarithms_reaches_the_gpu():
+    with collecting() as kernels:
+        ta.geometric_(torch.ones(64), 1e-4)
+    ptx = nvrtc.compile_kernel(*next(iter(kernels)), 90).ptx
+    table = bytes(map(int, re.findall(r"LOGARITHMS\w*\[1024\] = \{(.*?)\}", ptx)[0].split(",")))
+    assert np.frombuffer(table) == pytest.approx(np.log2(1 + np.arange(128) / 128), abs=1e-15)
 
 
 def test_an_error_names_the_file_and_line():

@@ -21,7 +21,7 @@ FORMULAS: dict[str, tuple[ta.ElementwiseKernel, Callable[..., Tensor]]] = {
         torch.lerp,
     ),
 }
-NORM = ta.ReductionKernel("T v", "T r", "v * v", "a + b", "r = sqrt(a)", "0", "norm", "float")
+NORM = ta.ReductionKernel("T v", "T r", "v * v", "a + b", "r = sqrt(a)", "0", "length", "float")
 
 
 def _both(plain: Any, *operands: Tensor, **options: Any) -> Callable[..., Any]:

@@ -154,7 +154,7 @@ def tiled(
         for k, (x, s) in enumerate(zip(layouts, plane.strides, strict=True))
     ]
     pack = common_width(aligned, layouts, plane.shape[:2], rows)
-    width, height, threads = tile_shape(plane, widest(layouts), outputs)
+    width, height, threads = tile_shape(plane, widest(layouts), pack, outputs)
     pack = 1 if widest(layouts) == 8 else pack
     tiles = in_groups(in_groups(plane, 0, width), 1, height).shape
     sizes = (shape_argument(tiles, shape_type(nest.shape)[0]), constant("Plane", *plane.shape[:2]))
@@ -163,14 +163,19 @@ def tiled(
     return Loop(name, settings, math.prod(tiles), threads, sizes, plane.strides, grids="exact")
 
 
-def tile_shape(plane: LoopNest, itemsize: int, outputs: int) -> tuple[int, int, int]:
+def tile_shape(plane: LoopNest, itemsize: int, pack: int, outputs: int) -> tuple[int, int, int]:
     """A tile's width and height, and its block's threads.
 
     A store that covers part of a 128-byte line is slow. So where an output's rows do not
     start on lines, tiles are wider, and fewer of their stores are at an edge.
     """
     if outputs and plane.strides[0][1] * itemsize % 128 and plane.shape[0] >= 1024:
-        return min(512 // itemsize, 128), 64, 512
+        if itemsize >= 4:
+            return 512 // itemsize, 64, 512
+        if pack > 1:
+            return 128, 128, 512
+        if len(plane.strides) == 2:  # with more inputs, the loads are what holds it back
+            return 256, 32, THREADS
     return (64, 64, THREADS) if itemsize <= 4 else (32, 32, THREADS)
 
 

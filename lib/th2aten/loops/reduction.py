@@ -159,7 +159,7 @@ def _columns(
     width = common_width(aligned, ins, results.shape[:1], results.strides)
     width = math.gcd(width, *(step for each in terms.strides for step in each))
     packs, length = math.prod(results.shape) // width, math.prod(terms.shape)
-    loads = 4 if width > 1 or widest(ins) > 4 else length if 0 < length <= 16 else 8
+    loads = 4 if width > 1 or widest(ins) > 4 else 8
     across = min(packs, THREADS if length < 128 else 32)
     block, blocks = (across, THREADS // across), ceil_div(packs, across)
     parts = _parts(card, 2 if width > 1 else 8, blocks, ceil_div(length, block[1] * loads))
