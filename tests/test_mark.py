@@ -8,17 +8,20 @@ import time
 from pathlib import Path
 from unittest.mock import patch
 
-import psutil
 import pytest
-from bs4 import BeautifulSoup
 from typer.testing import CliRunner
 
 from th2aten import course, files
 from th2aten.cli import app
 from th2aten.course.exercises import EXERCISES
-from th2aten.marking import answer, handin, marks, report, runner
-from th2aten.marking.marks import Mark, Marks
-from th2aten.marking.runner import Verdict
+
+# A machine that only runs the kernels' tests may lack these.
+psutil = pytest.importorskip("psutil")
+BeautifulSoup = pytest.importorskip("bs4").BeautifulSoup
+
+from th2aten.marking import answer, handin, marks, report, runner  # noqa: E402
+from th2aten.marking.marks import Mark, Marks  # noqa: E402
+from th2aten.marking.runner import Verdict  # noqa: E402
 
 RELEASED = Path(__file__).parent / "released"
 GUARD, LEAKY, BYTES = "bounds_guard", "first_elementwise", "count_bytes"
@@ -158,7 +161,7 @@ def hand_in_a_class():
         "accidents elsewhere": [right, right, missing],
         "loop": [error, right, missing],
         "crash": [error, right, missing],
-        "typo": [error, right, error],
+        "typo": [error, right, wrong],
         "deleted": [missing, right, missing],
         "helpers": [right, right, missing],
         "two files": [right, right, missing],
@@ -388,7 +391,7 @@ def test_the_workshop_guide_leads_from_an_exercise_of_ones_own_to_the_marks():
     folders = sorted(Path("handed-in").iterdir())
 
     del EXERCISES["differences"]
-    assert "Name your copy" in th2aten("mark", *folders, "--out", "without")[1]
+    assert "Name your copy" in th2aten("mark", *folders, "--out", "without", "--only", "1")[1]
     status, said = th2aten(*(word for w in mark for word in (folders if "*" in w else [w])))
     assert status == 0, said
     rows = sheet()
@@ -397,3 +400,16 @@ def test_the_workshop_guide_leads_from_an_exercise_of_ones_own_to_the_marks():
 
     del EXERCISES["differences"]
     assert "Passed: 1 of 1." in th2aten("progress", "handed-in/ana", "--only", "week1")[1]
+
+
+@pytest.mark.slow
+def test_every_solution_passes_where_its_lesson_has_the_stub():
+    for name in {exercise.lesson for exercise in EXERCISES.values()}:
+        its = {id: RIGHT[id] for id, exercise in EXERCISES.items() if exercise.lesson == name}
+        save(f"{'odd' if int(name[:2]) % 2 else 'even'}/{name}.ipynb", lesson(name, **its))
+    status, said = th2aten("mark", "odd", "even", "--out", "marks")
+    assert status == 0, said
+    rows = sheet()
+    assert [
+        id for id in EXERCISES if {row[id] for row in rows.values()} != {"passed", "missing"}
+    ] == []
