@@ -183,3 +183,14 @@ def test_the_explorer_follows_its_controls_and_takes_uploads(lab, page, tmp_path
     expect(explorer.get_by_role("alert")).to_contain_text(re.compile(r"cut\.json.*bad JSON"))
     expect(explorer.get_by_role("table")).to_contain_text(renamed.hardware)
     shot("uploads")
+
+
+@pytest.mark.slow
+def test_the_simulators_report_and_plot(lab, page, tmp_path):
+    open_and_run(page, lab("12_coalescing"))
+    report = cell_with(page, "tiled = count(TILED)")
+    expect(report.locator("table")).to_contain_text("a 32-way bank conflict")
+    report.screenshot(path=tmp_path / "report.png")
+    plot = cell_with(page, "tiled.plot(")
+    expect(plot.locator(".jp-OutputArea-output img")).to_be_visible()
+    plot.screenshot(path=tmp_path / "plot.png")
