@@ -25,6 +25,7 @@ WRONG = {
     "warp_gaps": [
         ("__shfl_down_sync(0xffffffff, v, 1) - v", "v - __shfl_down_sync(~0u, v, 1)", "wrong way"),
         ("__shfl_down", "__shfl_up", "previous lane"),
+        ("y[i] = __shfl", "y[i] = i % 32 == 31 ? 0 : __shfl", "lane 31"),
         (
             "__shfl_down_sync(0xffffffff, v, 1) - v",
             "i % 32 < 31 ? x[i + 1] - v : 0",

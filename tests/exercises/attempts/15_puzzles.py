@@ -44,6 +44,14 @@ WRONG = {
             "if (!t) for (int k = 0; k < gap; k++) s[k] += s[k + gap];",
             "wavefronts",
         ),
+        (
+            ("gap > 0", "if (t < gap) s[t] += s[t + gap];"),
+            (
+                "gap > 64",
+                "if (!t) { float v = 0; for (int k = 0; k < 256; k++) v += s[k]; s[0] = v; }",
+            ),
+            "wavefronts",
+        ),
     ],
     "running_sum": [
         ("__syncthreads();\n    s[t] +=", "s[t] +=", "race"),
