@@ -37,6 +37,11 @@ def fold(term="v", join="a + b", last="total = a", identity="0"):
 CASES = {
     "power": (each("y = x ** 2"), "C has no `**`", "** 2"),
     "power of a name": (raw("\tx[0] = x[1] ** n;"), "C has no `**`", "** n"),
+    "sized at run time": (raw("__shared__ float s[n]; x[0] = s[0];"), "must be known", "[n]"),
+    "no size": (raw("__shared__ float s[]; x[0] = s[0];"), "extern __shared__", "[]"),
+    "no axis": (raw("x[threadIdx] = 1;"), "Pick one", "threadIdx"),
+    "float index": (raw("x[n / 2.0] = 1;"), "must be an integer", "[n"),
+    "old shuffle": (raw("x[0] = __shfl_down(1.f, 1);"), "`_sync`", "__shfl_down"),
     "caret": (each("y = x ^ 2"), "exclusive or", "^ 2"),
     "remainder": (each("y = x % 2"), "fmodf", "% 2"),
     "floor": (raw("int r = n // 2;\nx[r] = 1;"), "starts a comment", "// 2"),

@@ -53,6 +53,7 @@ RIGHT = [
     "y[i] = i; __syncthreads(); float v = y[i ^ 63]; __syncthreads(); y[i] = v;",
     "int* at = (int*)y; int old = *at; while (i > old) old = atomicCAS(at, old, i);",
     "if (!t) { y[i] = 1; __threadfence(); if (atomicAdd(y + 1, 1) == 1) y[2] = y[0] + y[64]; }",
+    "if (!t) { y[i] = 1; __threadfence(); if (atomicAdd(y + 1, 1) == 1) y[1] = 0; }",
     "while (atomicCAS((int*)y, 0, 1)) {} __threadfence(); y[1]++;"
     " __threadfence(); atomicExch(y, 0);",
 ]
@@ -146,6 +147,32 @@ def test_a_race_names_both_lines_the_threads_and_the_element():
     assert "line 3:  tile[threadIdx.y]" in line_a and "line 4:  y[threadIdx.y" in line_b
     assert second.startswith("and thread (1, 0) of block 0 read it")
     assert "__syncthreads()" in fix
+
+
+TOLD = {
+    "__shared__ Pair p[2 * N]; p[t + 1].b = 1;": "wrote p[64], but the shared array p has 64 el",
+    "__shared__ Pair one; one.b = t;": "wrote one:",
+    "total = t;": "wrote total:",
+    "__shared__ int c[2][4][8]; c[t / 32][t / 8 % 4][0] = t < 40 ? 0 : t;": "wrote c[1][1][0]:",
+    "float own[4]; own[t - 1] = 1; y[t] = own[0];": "index -1 in own, which has 4 elements",
+    "__shared__ int s[8]; int* q = s; q[t + 99] = 1; y[t] = 1;": "wrote s[99]",
+    "y[t - 1] = 1;": "a negative one",
+    "extern __shared__ float d[]; d[t] = 1;": "Pass shared_mem=",
+    "volatile float* v = y;\nif (t < 8) v[t] += v[t + 1];": "Put __syncwarp()",
+    "if (y[0] < 9) atomicAdd(y, 1);": "safe only among atomics",
+    "if (!t && !blockIdx.x) y[0] = 1;\nif (!t && atomicAdd(y + 1, 1) == 1)\ny[2] = y[0];": "fence",
+}
+
+
+@pytest.mark.parametrize("line", TOLD)
+def test_a_message_names_the_element_as_declared_and_the_fix_that_fits(line):
+    code = (
+        "#define N 32\nstruct Pair { double a; int b; };\n__device__ int total;\n"
+        'extern "C" __global__ void k(float* y, int which) { int t = threadIdx.x;\n'
+        + "".join(f"if (which == {k}) {{ {text} }}\n" for k, text in enumerate(TOLD))
+    )
+    with pytest.raises(ta.KernelFault, match=re.escape(TOLD[line])), ta.simulate():
+        ta.RawKernel(code + "}", "k")((2,), (64,), (torch.zeros(64), list(TOLD).index(line)))
 
 
 def test_a_stray_read_is_put_down_to_its_own_array():

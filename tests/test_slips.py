@@ -24,6 +24,7 @@ __device__ float table[4];
 """
 SLIPS = {
     "x[t + 1] = 1;": ("out-of-bounds", "Thread 7 of block 0 wrote x[8], but x has 8 elements"),
+    "if (table[0] < 1) x[t + 9] = 1;": ("out-of-bounds", "wrote x[9]"),
     "x[t] = x[t - 1];": ("out-of-bounds", "Thread 0 of block 0 read x[-1]"),
     "x[t] = x[n * (1ll << 40)];": ("out-of-bounds", f"read x[{2**43}]"),
     "*(float*)(size_t)n = 1;": ("out-of-bounds", "wrote the address 0x8"),
@@ -40,9 +41,9 @@ SLIPS = {
     "extern __shared__ float s[]; s[t] = 1;": ("out-of-bounds", "shared_mem=0 counts bytes"),
     "__shared__ int q[8]; int r[3] = {}; r[t] = q[t] = n; x[t] = r[n % 3];": (
         "out-of-bounds",
-        "index 3 in an array of 3",
+        "index 3 in r, which has 3",
     ),
-    "table[t] = 1;": ("out-of-bounds", "index 4 in an array of 4"),
+    "table[t] = 1;": ("out-of-bounds", "index 4 in table, which has 4"),
     "x[t] = n / t;": ("arithmetic", "Thread 0 of block 0 divided an integer by zero"),
     "x[t] = 5ull % (t - 3);": ("arithmetic", "Thread 3 of"),
     "assert(t < 6);": ("assertion", "Thread 6 of"),

@@ -221,6 +221,35 @@ def test_a_float_is_cast_as_on_a_gpu(device):
     ]
 
 
+def test_text_that_only_a_cuda_compiler_would_expect(device):
+    preamble = """#define FIXED(name) \\\r\n static __shared__ int name[64]\r
+    #define DYNAMIC(name) extern __shared__ int name[]
+    __constant__ int gamma = 2, index = 3;  // not extern __shared__
+    __device__ int turns;
+    __device__ int card() { static const int none[] = {0};
+    #if __CUDA_ARCH__ >= 600
+      return 1;
+    #endif
+      return none[0];
+    }"""
+    rows = {
+        "FIXED(a); DYNAMIC(b); a[t] = b[t] = v; __syncthreads(); r = a[0] + b[1]": 201,
+        "r = gamma * index": 6,
+        "r = card()": 1,
+        "int a; if (!lane) a = atomicAdd(&turns, 2); r = __shfl_sync(ALL, a, 0) % 2": 0,
+    }
+    assert_table(rows, device, preamble=preamble, shared_mem=256)
+
+
+def test_numpy_records_are_structs():
+    code = """struct P { float x; int n; };
+    extern "C" __global__ void k(P* all, P one) { all[threadIdx.x].x = one.x * one.n; }"""
+    record = np.dtype([("x", np.float32), ("n", np.int32)])
+    every = np.zeros(3, record)
+    ta.RawKernel(code, "k")((1,), (3,), (every, np.array((1.5, 4), record)))
+    assert every.tolist() == [(6, 0)] * 3
+
+
 TYPED = """typedef float real;
 #define ARGUMENTS const float4* x, real* y, size_t count, int n, unsigned u, double d
 extern "C" __global__ void typed(ARGUMENTS) { y[0] = x[0].w + count + n + u + d; }"""

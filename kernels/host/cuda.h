@@ -1,12 +1,17 @@
 // What a C++ compiler needs to read CUDA C. Every kernel that runs on the CPU begins with this.
 #pragma once
 #define _USE_MATH_DEFINES  // M_PI, on Windows
+// The C library declares these, and CUDA leaves them to the kernel.
+#define gamma libc_gamma
+#define index libc_index
 #include <float.h>
 #include <limits.h>
 #include <math.h>
 #include <stddef.h>
 #include <stdio.h>
 #include <string.h>
+#undef gamma
+#undef index
 
 #define __global__
 #define __device__

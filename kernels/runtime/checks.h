@@ -162,7 +162,7 @@ void __ubsan_handle_divrem_overflow(Check*, Word, Word divisor) {
 // An index into an array of the thread's own. Those accesses are not shown to `check`.
 void __ubsan_handle_out_of_bounds(Binary* of, Word index) {
   const char* sizes = strchr((const char*)(of->first + 1), '[');  // its type, as in 'float [4]'
-  fail({LOCAL_INDEX, sizes ? atoi(sizes + 1) : 0, 0, of->second->value(index), my_deed(CALLER)});
+  fail({LOCAL_INDEX, sizes ? atoi(sizes + 1) : 0, of->column, of->second->value(index), my_deed(CALLER)});
 }
 
 void __ubsan_handle_type_mismatch_v1(Alignment* of, uintptr_t at) {

@@ -49,6 +49,11 @@ static inline bool happened_before(Mark mark) {
          mark.when < published_by_block[(mark.who - 1) / thread_count];
 }
 
+// An atomic that publishes is itself over for whoever receives it, so they may reset the counter.
+static inline bool was_received(Mark atomic) {
+  return published_by_thread[atomic.who - 1] && (atomic.when < clocks[current].received || atomic.when < block_received);
+}
+
 static inline void remember(Mark (&marks)[2], Mark mine) {
   for (Mark& mark : marks)
     if (mark.who && mark.relaxed >= mine.relaxed && happened_before(mark)) mark.who = 0;
@@ -104,7 +109,8 @@ __attribute__((noinline)) static void conflict(Mark mark, int earlier, int actio
                                                uintptr_t bytes, const void* site) {
   const void* other_site = (const void*)(watching->code_begin + mark.site);
   Deed other = {other_site, (mark.who - 1) / thread_count, int((mark.who - 1) % thread_count), earlier};
-  Fault fault = {RACE, int(bytes), at, 0, deed_of(current, site, action), other};
+  bool signalled = clocks[current].received > mark.when || block_received > mark.when;
+  Fault fault = {RACE, int(bytes), at, signalled, deed_of(current, site, action), other};
   if (earlier == WRITE && action == WRITE) {
     second_write.fault = fault, second_write.at = (const void*)at;
     memcpy(second_write.before, (const void*)at, second_write.bytes = bytes < 64 ? bytes : 64);
@@ -145,7 +151,8 @@ static inline void look_for_races(const Region& region, uintptr_t at, uintptr_t 
       if (earlier == slot && slot != WRITE) continue;
       for (Mark mark : marks[earlier]) {
         bool both_atomic = earlier == ATOMIC ? relaxed : slot == ATOMIC && mark.relaxed;
-        if (mark.who && !both_atomic && !happened_before(mark)) conflict(mark, earlier, action, at, bytes, site);
+        if (!mark.who || both_atomic || happened_before(mark) || (earlier == ATOMIC && was_received(mark))) continue;
+        conflict(mark, earlier, action, at, bytes, site);
       }
     }
     remember(marks[slot], mine);

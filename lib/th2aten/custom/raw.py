@@ -69,6 +69,7 @@ class RawKernel:
         on_cupy = partial(self._on_cupy, blocks, threads, **options)
         if on_gpu.all_cupy(args):
             return on_gpu.call_directly(on_cupy, args)
+        args = [_without_records(arg) for arg in args]
         names = _names(self.code, self.name, len(args))
         arrays = {k: read(self.name, names[k], x) for k, x in enumerate(args) if is_array(x)}
         if not arrays:
@@ -147,7 +148,17 @@ class RawKernel:
 
 @lru_cache(maxsize=4096)
 def _text(code: str, options: tuple[str, ...]) -> str:
-    return defines(options) + labelled("code", code)
+    # Undefined, it would compare as 0, and the code for every real GPU would drop out unseen.
+    compared = re.search(r"__CUDA_ARCH__\s*[<>=]", code) and not re.search(r"\b(_*asm|w?mma)", code)
+    h100 = "#ifndef __CUDA_ARCH__\n#define __CUDA_ARCH__ 900\n#endif\n" if compared else ""
+    return h100 + defines(options) + labelled("code", code)
+
+
+def _without_records(arg: Any) -> Any:
+    """One NumPy record is a struct's value, as in CuPy. An array of them arrives as its bytes."""
+    if not isinstance(arg, np.ndarray) or not arg.dtype.names:
+        return arg
+    return arg.flat[0] if arg.size == 1 else arg.view(np.uint8)
 
 
 @lru_cache(maxsize=4096)

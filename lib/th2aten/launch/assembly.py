@@ -114,7 +114,7 @@ def _mark_calls(
     for line, place, column in _with_places(lines, visible, clang):
         if CALL.match(line):
             bounds = place and "handle_out_of_bounds" in line
-            named = _indexed(visible[place], column) if place and bounds else set()
+            named = indexed(visible[place], column) if place and bounds else set()
             # A shared array's rows may be read as one, and its real bounds are checked anyway.
             if unwanted.search(line) or named & shared_names:
                 continue
@@ -161,7 +161,7 @@ def _with_places(
             yield line, statement if here[1] else None, 0
 
 
-def _indexed(line: str, column: int) -> set[str]:
+def indexed(line: str, column: int) -> set[str]:
     """The array that is indexed there. A compiler points at its name, its `]`, or an `=` after."""
     before = line[:column].rstrip(" =+-*/|&^")
     names = re.findall(r"^\w+(?=\s*\[)", line[column - 1 :])

@@ -11,7 +11,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from th2aten.launch import Dim3, Launch
+from th2aten.launch.assembly import indexed
 from th2aten.launch.program import Program, shared_declarations
+from th2aten.launch.source import without_comments
+from th2aten.launch.strings import Strings
 from th2aten.layout import Layout
 
 # As in kernels/runtime/job.h.
@@ -21,6 +24,7 @@ Code = IntEnum(
     "NO_RETURN STACK CRASH STOPPED ODD_CAST ODD_SHIFT RACE UNINITIALIZED TOO_LONG",
 )
 VERBS = ("read", "wrote", "atomically updated")
+SUBSCRIPTS = r"\s*(?:\[(?:[^][]|\[[^][]*\])*\]\s*)+"  # as in a[i][at[j]]
 ITEM_BYTES = {"double|long|size_t|int64": 8, "float(?!16)|int(?![18]|16)|unsigned$": 4}
 ITEM_BYTES |= {"short|half(?!2)|float16|int16": 2, "char|bool|int8": 1}
 
@@ -117,22 +121,27 @@ class Scene:
         nearest = min(self.regions, key=lambda r: r.distance(address))
         if nearest.distance(address) == 0:
             return nearest
-        assigned = r"(\w+)\s*\[[^;=]*\]\s*[-+*/|&^]?=(?!=)"
+        assigned = rf"(\w+){SUBSCRIPTS}(?:\.\w+\s*)*[-+*/|&^]?=(?!=)"
         if self.fault.deed.action == 1 and (targets := re.findall(assigned, line)):
-            words = set(targets)
+            words = subscripted = set(targets)
         else:  # a read is of no array that is only assigned to
-            words = set(re.findall(r"\w+", re.sub(r"\w+(\[[^];=]*\]\s*=(?!=))", r"\1", line)))
+            line = re.sub(rf"\w+({SUBSCRIPTS}=(?!=))", r"\1", line)
+            words, subscripted = set(re.findall(r"\w+", line)), set(re.findall(r"(\w+)\[", line))
         named = [region for region in self.regions if region.name in words]
         if closest := min(named, key=lambda r: r.distance(address), default=None):
             near = closest.distance(address) <= max(closest.size, 4096)
-            if near or (len(named) == 1 and address > 1 << 16 and nearest.distance(address) > 64):
+            alone = len(named) == 1 and subscripted <= {closest.name}
+            if near or (alone and address > 1 << 16 and nearest.distance(address) > 64):
                 return closest
         return nearest if nearest.distance(address) <= 4096 else None
 
     def place(self, region: Region) -> tuple[str, str]:
         """The element, such as "x[27]", and a clause that says how large its array is."""
         declared = shared_declarations(self.launch.source).get(region.name, "")
+        shape = None if region.layout else _shape(region.name, declared, self.launch.source)
         item = region.layout.itemsize if region.layout else _item_bytes(declared, self.fault.bytes)
+        if shape is not None and region.size % math.prod(shape) == 0:
+            item = region.size // math.prod(shape) or item
         address = self.fault.address
         if region.distance(address) == 0 and self.fault.kind == Code.OUT_OF_BOUNDS:
             address = region.begin + region.size  # a wide access that runs over the end
@@ -144,11 +153,11 @@ class Scene:
         if "extern" in declared:
             size += f" (shared_mem={self.launch.shared_bytes} counts bytes)"
         element = f"{region.name}[{self.index}]"
-        rows = re.search(rf"\b{region.name}\s*\[[^]]*\]\s*\[([^]]+)\]\s*(?!\[)", declared)
-        if rows and (width := _constant(rows[1], self.launch.source)):
-            element = f"{region.name}[{self.index // width}][{self.index % width}]"
-        scalar = declared and not re.search(rf"\b{region.name}\s*\[", declared) and count == 1
-        return region.name if scalar and not self.index else element, size
+        if shape:
+            row, rest = divmod(self.index, math.prod(shape[1:]))
+            indices = (row, *np.unravel_index(rest, shape[1:]))
+            element = region.name + "".join(f"[{k}]" for k in indices)
+        return region.name if shape == [] and not self.index else element, size
 
 
 def _position(number: int, sizes: Dim3) -> str:
@@ -157,9 +166,20 @@ def _position(number: int, sizes: Dim3) -> str:
     return str(tuple(place) if used > 1 else place[0])
 
 
+def _shape(name: str, declaration: str, source: str) -> list[int] | None:
+    """A variable's declared sizes, if the text gives them plainly. One value has none."""
+    text = without_comments(source)
+    declarator = rf"\b{re.escape(name)}\s*((?:\[[^]]*\]\s*)*)(?:[,;=]|$)"
+    found = re.search(declarator, declaration) or re.search(
+        rf"__(?:device|constant)__[\w\s]*{declarator}", text
+    )
+    sizes = [_constant(size, text) for size in re.findall(r"\[(.*?)\]", found[1])] if found else [0]
+    return sizes if all(sizes) else None
+
+
 def _item_bytes(declaration: str, accessed: int) -> int:
     """The size of an element of a shared array. For a type of the user's, that of the access."""
-    kind = re.sub(r"\w+\s*[\[,].*|\w+\s*$", "", declaration, flags=re.DOTALL).strip()
+    kind = re.sub(r"\w+\(.*?\)+|\w+\s*[\[,].*|\w+\s*$", "", declaration, flags=re.DOTALL).strip()
     if not re.search(r"[a-z][234]$", kind.replace("32", "").replace("64", "")):  # not a vector
         for pattern, size in ITEM_BYTES.items():
             if re.search(pattern, kind):
@@ -167,15 +187,18 @@ def _item_bytes(declaration: str, accessed: int) -> int:
     return max(accessed, 1)
 
 
-def _constant(expression: str, text: str) -> int | None:
-    """The value of a sum such as `TILE + 1`, if the text defines its names as plain numbers."""
-    total = 0
-    for term in map(str.strip, expression.split("+")):
-        found = re.search(rf"(?m)\b{re.escape(term)}(?:\s*=\s*| +)(\d+)\s*(?:[;,]|//|$)", text)
-        if not term.isdigit() and not found:
-            return None
-        total += int(term if term.isdigit() else found[1])  # type: ignore[index]
-    return total
+def _constant(expression: str, text: str) -> int:
+    """The value of `2 * TILE + 1`, if the text defines each name as one plain number. Else 0."""
+
+    def value(word: str) -> int:
+        defined = rf"(?m)\b{re.escape(word)}(?:\s*=\s*| +)(\d+)\s*(?:[;,]|$)"
+        found = {word} if word.isdigit() else set(re.findall(defined, text))
+        return int(found.pop()) if word and len(found) == 1 else 0
+
+    terms = [
+        math.prod(value(word.strip()) for word in term.split("*")) for term in expression.split("+")
+    ]
+    return sum(terms) if all(terms) else 0
 
 
 def explain(
@@ -210,8 +233,12 @@ def _out_of_bounds(scene: Scene) -> Story:
     fix = "Check how this line's index or pointer is worked out."
     if region:
         what = "{}, but {}".format(*scene.place(region))
-        if region.space == "shared":
+        if region.space == "shared" and not region.size:
+            fix = "An `extern` array gets its size at the launch. Pass shared_mem=, in bytes."
+        elif region.space == "shared":
             fix = "Check the index against the array's size. Each block has its own, from 0."
+        elif 0 < region.begin - scene.fault.address <= max(region.size, 1 << 14):
+            fix = "Keep the index inside the array. In C, a negative one does not wrap around."
         elif region.distance(scene.fault.address) <= max(region.size, 1 << 14):
             fix = "Keep the index inside the array, as with a guard `if (i < n)` before this line."
     return "out-of-bounds", _did(scene, deed, f"{VERBS[deed.action]} {what}"), fix
@@ -228,8 +255,11 @@ def _bad_index(scene: Scene) -> Story:
 
 def _local_index(scene: Scene) -> Story:
     fault, scene.index = scene.fault, scene.fault.value
-    what = f"used the index {fault.value} in an array of {fault.bytes} elements"
-    return "out-of-bounds", _did(scene, fault.deed, what), "Keep it below the declared size."
+    names = indexed(scene.text(fault.deed), fault.address)  # the address holds the column
+    scene.array = names.pop() if len(names) == 1 else None
+    where = f"{scene.array}, which has" if scene.array else "an array of"
+    what = f"used the index {fault.value} in {where} {fault.bytes} elements"
+    return "out-of-bounds", _did(scene, fault.deed, what), f"Keep it from 0 to {fault.bytes - 1}."
 
 
 def _misaligned(scene: Scene) -> Story:
@@ -267,13 +297,25 @@ def _race(scene: Scene) -> Story:
     story = _did(scene, other, f"{VERBS[other.action]} {element}")
     story += f"\nand {_did(scene, deed, f'{VERBS[deed.action]} it, with no barrier between them')}"
     line, one_line = scene.text(deed), len(set(scene.lines)) == 1
+    code = " ".join(Strings(scene.launch.name, scene.launch.source).code.values())
+    fenced = "__threadfence" in code
     once = one_line and region and len(re.findall(rf"\b{region.name}\b", line)) == 1
     if once and re.search(r"[-+|&^]=|\+\+|--", line):
         fix = "Updates get lost. Use atomicAdd or its kin, or give each element one thread."
     elif one_line and deed.action == other.action == 1:
         fix = "Either may come last. Give each element one writer, or use an atomic."
+    elif 2 in (deed.action, other.action) and one_line:
+        fix = "An atomic is safe only among atomics. Use the value that it returns."
+    elif deed.block != other.block and scene.fault.value and not fenced:  # after an atomic
+        fix = "No barrier holds between blocks. Use a second launch, or if an atomic says that "
+        fix += "the value is ready, put __threadfence() between the write and that atomic."
     elif deed.block != other.block:
         fix = "No barrier holds between blocks. Use an atomic, another array, or a second launch."
+    elif deed.thread // 32 == other.thread // 32 and re.search(r"volatile|__syncwarp", code):
+        fix = (
+            "A warp's lanes need not move in step, and `volatile` does not make them. Put "
+            "__syncwarp() between each read and write, or __syncthreads() if other warps take part."
+        )
     else:
         fix = "Either may come first. Put __syncthreads() between the two, where all threads pass."
         if one_line:

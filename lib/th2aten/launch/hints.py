@@ -11,6 +11,7 @@ from th2aten.launch.strings import EXPRESSIONS, Finding, Place, Strings
 HOST = "Keep only the `__global__` and `__device__` functions. Python does the rest."
 INDEX = "A thread finds its element with `int i = blockIdx.x * blockDim.x + threadIdx.x;`."
 SIZE = "Pass each size as an argument, such as `int n`. A `raw` array has `.size()` and `.shape()`."
+DYNAMIC = "To size it at the launch, write `extern __shared__ float s[];` and pass shared_mem=."
 MATHS = (
     "a?(?:sin|cos|tan)h?|exp(?:2|10|m1)?|log(?:2|10|1p)?|r?sqrt|cbrt|pow|erfc?|f?abs|f?max|f?min"
     "|floor|ceil|round|trunc|norm|hypot|fma|fmod|[lt]gamma"
@@ -60,6 +61,20 @@ HABITS = [
     (r"\.(?P<at>exp|log|sqrt|abs|sin|cos|tanh|pow|sum|max|min|clamp|item|float|to|astype)\(",
      f"{NO_MEMBER}|{SYNTAX}", "A number has no methods in C.",
      "Call a function, as in `exp(x)`, or cast, as in `(float)x`."),
+    (r"\bextern\s+__shared__[^;[]*(?P<at>\*)", "conflicting spec|cannot combine|__shared__",
+     "Dynamic shared memory is declared as an array.", DYNAMIC),
+    (r"\b__shared__[^;=]*(?P<at>\[)(?!\d+\])",
+     "storage size|constant value|variable length|explicit size|incomplete type",
+     "A `__shared__` array's size must be known when it is compiled.", DYNAMIC),
+    (r"\b__shared__[^;]*(?P<at>=)", "initializer not allowed",
+     "Shared memory cannot be given a first value.", "Have a thread set it, then __syncthreads()."),
+    (r"\b(?:threadIdx|blockIdx|blockDim|gridDim)\b(?!\s*\.)", r"uint3|dim3|\[\]|integral",
+     "This holds three numbers.", "Pick one, with `.x`, `.y` or `.z`."),
+    (r"\[", r"\[(?:float|double)\]' for array subscript|subscript is not an integer",
+     "An index must be an integer.", "Work it out in `int`, or cast it with `(int)`."),
+    (r"\[[^][]*\d\.\d", "integral", "An index must be an integer.", "Write `2`, not `2.0`."),
+    (r"\batomicM(?:ax|in)\b", r"atomicM\w+\" matches.*\((?:float|double)",
+     "CUDA has this atomic only for integers.", "For floats, write a loop around `atomicCAS`."),
     (r"\basm\b", r"asm|constraint|instruction|register", "Inline PTX runs only on a GPU.",
      "Put it under `#ifdef __CUDA_ARCH__`, with plain C under `#else`."),
     (r"[^\x00-\x7f]", rf"{SYNTAX}|character|\\[uU]|[^\x00-\x7f]",
@@ -81,7 +96,9 @@ FOREIGN = {
     "maximum|minimum|clip|clamp": "C has `max(a, b)` and `min(a, b)`.",
     "where": "Write `c ? a : b`.",
     "sigmoid|relu|sign|square|sum|mean": "C has no such function. Write out its formula.",
-    "syncthreads|_syncthreads|__syncthread|__synchthreads": "The barrier is `__syncthreads()`.",
+    "_*synch?_?threads?": "The barrier is `__syncthreads()`.",
+    "__shfl(?:_up|_down|_xor)?|__ballot|__any|__all": "Today's GPUs have only the form that ends "
+    "in `_sync`. Its first argument names the lanes, as in `__shfl_down_sync(0xffffffff, v, 1)`.",
     r"malloc|free|clock(?:64)?|(?:tex|surf)\dD\w*|cuda(?:Texture|Surface)Object_t": "In a kernel, "
     "that needs a GPU.",
     r"cuda[A-Z]\w+|cout|cerr|endl|s?rand|exit": f"That is host code. {HOST}",

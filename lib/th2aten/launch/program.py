@@ -14,6 +14,7 @@ from th2aten.launch.cache import cached
 from th2aten.launch.cpu import Compiler, compiler
 from th2aten.launch.errors import compile_error
 from th2aten.launch.source import WRAPPER, lines_of, source, without_comments
+from th2aten.launch.strings import NOT_CODE
 
 CHECKS = "alignment,integer-divide-by-zero,float-cast-overflow,shift-exponent,return"
 LARGEST_FRAME = 4_000_000  # bytes; plain.py leaves more than that below the last stack
@@ -37,6 +38,8 @@ CLANG = (  # -Xclang, since its driver refuses sanitizers on systems that lack t
     *("-mllvm", "-simplifycfg-sink-common=false", "-mllvm", "-simplifycfg-hoist-common=false"),
     *("-mllvm", "-enable-tail-merge=false"),
 )
+# A lane may bring an unset variable to a shuffle. clang would conclude that no lane gets there.
+PLAIN_CLANG = ("-O2", "-ftrivial-auto-var-init=pattern")
 # The simulator sees every access as it was written, and every branch that a thread takes.
 WATCHED_GCC = ("-O0", "-fsanitize-coverage=trace-pc")
 WATCHED_CLANG = (
@@ -54,6 +57,8 @@ void (*host_parameters)() = &%s;
 SHARED = re.compile(
     r"(?:\b(?:static|extern|volatile|__device__)\s+|\b__align__\(\w+\)\s*)*\b__shared__\b[^;{]*"
 )
+# A declaration ends with the macro that it is in, and there is none in a comment or a string.
+PIECES = re.compile(rf"{NOT_CODE.pattern}|(?P<macro>#[ \t]*define(?:\\\r?\n|.)*)|{SHARED.pattern}")
 # The copying that a compiler writes for a struct is put down to this line. Its caller's says more.
 TYPE = re.compile(r"(?!.*__device__)\s*(template\s*<.*>\s*)?(typedef\s+)?(struct|class|union)\b")
 
@@ -102,12 +107,15 @@ load = cache(Program)
 
 def library(build: Build, tool: Compiler) -> Path:
     """Compile to assembly, mark that up, and link it with the runtime."""
-    text = SHARED.sub(_as_cpp, build.source)
+    text = PIECES.sub(_as_cpp, build.source)
     code = "#define ONE_THREAD\n" * build.one_thread + HEAD + text + WRAPPER + signature.AFTER
     code += ENTRY % (build.name, signature.probe(build.name))
     clang = tool.defines("__clang__")
     flags = [*EITHER, *(CLANG if clang else GCC), *_no_wide_registers(tool)]
-    flags += (WATCHED_CLANG if clang else WATCHED_GCC) if build.watched else ["-O2"]
+    if build.watched:
+        flags += WATCHED_CLANG if clang else WATCHED_GCC
+    else:
+        flags += PLAIN_CLANG if clang else ["-O2"]
     unwanted = "__tsan_func_exit" + f"|{assembly.ACCESS.pattern}" * (not build.pointers)
 
     def link(path: Path) -> None:
@@ -148,12 +156,17 @@ def _by_way_of_llvm(
 
 def shared_declarations(text: str) -> dict[str, str]:
     """For each name that `__shared__` declares, the whole declaration."""
-    found = SHARED.findall(without_comments(text))
+    pieces = PIECES.finditer(without_comments(text))
+    found = [line for piece in pieces for line in SHARED.findall(piece[0])]
     return {name: line for line in found for name in re.findall(r"(\w+)\s*(?:\[|,|$)", line)}
 
 
 def _as_cpp(declaration: re.Match[str]) -> str:
     """The two forms of `__shared__` that the macro in kernels/host/plain.h cannot cover."""
+    if declaration.lastgroup == "macro":
+        return SHARED.sub(_as_cpp, declaration[0])
+    if NOT_CODE.match(declaration[0]):
+        return declaration[0]
     text = re.sub(r"\bstatic\b|\balignas\(\w+\)", lambda word: " " * len(word[0]), declaration[0])
     if not re.search(r"\bextern\b", text) or "[" not in text:
         return text
