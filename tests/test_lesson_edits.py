@@ -35,7 +35,7 @@ INVITED = {
             "alignas(4 * N) ": "",
             '"y = exp(x)"': '"y = exp2(x * 1.442695f)"',
         },
-        [EDITED, "`packed` has no fault. Estimate", "the original"],
+        [EDITED, "`packed` has no fault. Estimate", "`plain_exp` has no fault"],
     ),
     "05_rsub": ({'"y = other - alpha * x"': '"y = fmaf(-alpha, x, other)"'}, [EDITED]),
     "06_equal": ({'map_expr="x == y"': 'map_expr="!(x != y)"'}, [EDITED, "too few blocks"]),
