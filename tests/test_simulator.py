@@ -159,6 +159,7 @@ TOLD = {
     "y[t - 1] = 1;": "a negative one",
     "extern __shared__ float d[]; d[t] = 1;": "Pass shared_mem=",
     "volatile float* v = y;\nif (t < 8) v[t] += v[t + 1];": "Put __syncwarp()",
+    "atomicAdd(&total, 1);\ny[t] = total;": "use what the atomic returns",
     "if (y[0] < 9) atomicAdd(y, 1);": "safe only among atomics",
     "if (!t && !blockIdx.x) y[0] = 1;\nif (!t && atomicAdd(y + 1, 1) == 1)\ny[2] = y[0];": "fence",
 }

@@ -325,6 +325,8 @@ def _race(scene: Scene) -> Story:
             )
         if region and region.space != "shared" and math.prod(scene.launch.grid) > 1:
             fix += " If other blocks touch it too, no barrier helps: write to another array."
+    if {deed.action, other.action} == {0, 2} and not one_line:
+        fix += " For the value at this thread's own turn, use what the atomic returns."
     return "race", story, fix
 
 
