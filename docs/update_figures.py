@@ -1,6 +1,8 @@
 """Rewrites the tables and the plot in the README and docs/performance.md from the recordings."""
 
+import dataclasses
 import re
+import runpy
 from pathlib import Path
 
 import matplotlib.pyplot as plt
@@ -10,6 +12,8 @@ from th2aten.files import RECORDED
 
 DOCS = Path(__file__).resolve().parent
 PAGES = [DOCS.parent / "README.md", DOCS / "performance.md"]
+MACHINES = ("H100", "H200", "CPU")  # each has a recording of that name, in lower case
+OWN = ("pointwise", "reduction")
 HEADLINES = [
     ("exp", "contiguous", "`exp`"),
     ("exp", "transposed", "`exp`, transposed into a contiguous `out=`"),
@@ -25,9 +29,19 @@ def source(recording: Recording) -> str:
     return f"R{recording.label[1:]}; {recording.software}. Ceilings in GB/s: {', '.join(kinds)}."
 
 
+def bandwidth(recording: Recording, own: bool) -> str:
+    """The table of the five ops, or of a user's own kernels."""
+    series = [s for s in recording.series if s.op == "ceiling" or (s.op in OWN) == own]
+    header, rows = tables.summary(dataclasses.replace(recording, series=series), wall=False)
+    header = ["plain" if own and name == "cupy" else name for name in header]
+    return tables.markdown(header, rows) if rows else "Not recorded."
+
+
 def blocks() -> dict[str, str]:
     """What goes between <!-- name --> and <!-- end --> in the pages."""
-    gpu, cpu = (Recording.load(RECORDED / name) for name in ("h100.json", "cpu.json"))
+    paths = {machine: RECORDED / f"{machine.lower()}.json" for machine in MACHINES}
+    recordings = {machine: Recording.load(path) for machine, path in paths.items() if path.exists()}
+    gpu, cpu = recordings["H100"], recordings["CPU"]
     headline = [
         "| 2²⁸ float32 elements | torch, GB/s | th2aten, GB/s | Speed |",
         "|---|--:|--:|--:|",
@@ -37,9 +51,12 @@ def blocks() -> dict[str, str]:
         headline.append(f"| {name} | {theirs:,.0f} | {ours:,.0f} | {ours / theirs:.2f}× |")
     return {
         "headline": "\n".join(headline),
-        "gpu": f"{source(gpu)}\n\n{tables.markdown(*tables.summary(gpu, wall=False))}",
+        "machines": "\n".join(f"- {name}: {source(each)}" for name, each in recordings.items()),
+        "targets": runpy.run_path(str(DOCS / "targets.py"))["reached"](recordings),
+        "gpu": bandwidth(gpu, own=False),
+        "own": bandwidth(gpu, own=True),
         "calls": tables.markdown(*tables.summary(gpu, wall=True)),
-        "cpu": f"{source(cpu)}\n\n{tables.markdown(*tables.summary(cpu, wall=False))}",
+        "cpu": f"{bandwidth(cpu, own=False)}\n\n{bandwidth(cpu, own=True)}",
     }
 
 

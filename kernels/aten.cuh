@@ -13,7 +13,8 @@ __global__ void aten_vectorized(Op op, i64 n, Out* out, In*... in) {
     u32 full = blockDim.x * 8, first = threadIdx.x;
     if (n - start >= full) {
       Shape<u32, 1> chunk{full / N};
-      auto results = apply<Out>(op, gather<N, U>(chunk, View<In, 1>{in + start, {N}}, first)...);
+      auto results =
+          apply<Out>(op, gather<N, U, true>(chunk, View<In, 1>{in + start, {N}}, first)...);
       scatter<N, U>(chunk, View<Out, 1>{out + start, {N}}, first, results);
     } else if (first < n - start) {
       Shape<u32, 1> chunk{u64(n - start)};

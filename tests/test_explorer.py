@@ -60,7 +60,10 @@ def upload(explorer, *paths):
 def explorer_on(device):
     lesson = course.Lesson("10_explorer", device, quick=True)
     lesson.recorded = made_up("First card")
-    return Explorer(lesson)
+    explorer = Explorer(lesson)
+    explorer.recordings.pop("h200.json", None)
+    explorer.choose()
+    return explorer
 
 
 @pytest.fixture
@@ -74,6 +77,13 @@ def figures(monkeypatch):
     drawn, save = [], Figure.savefig
     monkeypatch.setattr(Figure, "savefig", lambda f, *a, **k: (drawn.append(f), save(f, *a, **k)))
     return drawn
+
+
+def test_an_h200_recording_beside_the_h100_s_is_offered(monkeypatch, tmp_path):
+    saved(tmp_path / "h200.json", "Second card")
+    monkeypatch.setattr(module, "H100", tmp_path / "h100.json")
+    explorer = Explorer(course.Lesson("10_explorer", "cpu", quick=True))
+    assert explorer.recordings["h200.json"].hardware == "Second card"
 
 
 # The kernels

@@ -51,7 +51,7 @@ def choose_compiler(monkeypatch):
     def forget():
         for memory in cpu.compiler, fast._load, program.load, launch.compiled:
             memory.cache_clear()
-        again._starts.clear()
+        again._known.clear()
 
     def choose(**environment):
         monkeypatch.delenv("TH2ATEN_CXX", raising=False)

@@ -56,7 +56,9 @@ PAIRS = {
 }
 
 
-@pytest.mark.parametrize("pair", PAIRS)
+@pytest.mark.parametrize(
+    "pair", [pytest.param(p, marks=[slow] * (p != "transposed")) for p in PAIRS]
+)
 def test_outputs_numbers_and_the_index(anywhere, pair):
     x, count = PAIRS[pair](lambda *shape: torch.rand(shape, device=anywhere))
     count = (count * 9).short()
@@ -87,12 +89,14 @@ def test_the_manners_of_the_five_ops(anywhere):
     assert x._version > version
 
 
+@slow
 def test_an_output_that_is_not_always_set_keeps_its_values(anywhere):
     positive = ta.ElementwiseKernel("T x", "T y", "if (x <= 0) return; y = x").tuned()
     x = torch.randn(999, device=anywhere)
     assert_close(positive(x, torch.full_like(x, 7)), torch.where(x > 0, x, 7))
 
 
+@slow
 def test_a_preamble_may_use_the_names_of_the_loops(device):
     preamble = """#define N 3
     struct Pack { float x; };
@@ -115,7 +119,7 @@ def test_a_preamble_may_use_the_names_of_the_loops(device):
         ((9000, 12), 0),
         ((12, 3001), 0),
         ((300, 261), 0),
-        ((5, 6, 7, 8), (0, 2)),
+        pytest.param((5, 6, 7, 8), (0, 2), marks=slow),
         ((4, 0), 1),
         ((0, 4), 1),
         ((), None),
@@ -145,6 +149,7 @@ def test_any_axes_of_any_view(device):
             assert found.tolist() == expected.tolist(), (x.shape, x.stride(), axes)
 
 
+@slow
 @pytest.mark.parametrize(("shape", "axis"), [((3, 70_001), 1), ((9000, 12), 0)])
 def test_a_struct_and_two_results(anywhere, shape, axis):
     x = torch.rand(shape, device=anywhere)
@@ -154,6 +159,7 @@ def test_a_struct_and_two_results(anywhere, shape, axis):
     assert_close(found, expected)
 
 
+@slow
 def test_out_can_be_read_and_can_overlap_the_input(anywhere):
     add_mean = ta.ReductionKernel(
         "T v, T k", "T r", "v", "a + b", "r += k * a * _out_ind.size() / _in_ind.size()", "0"
@@ -163,6 +169,7 @@ def test_out_can_be_read_and_can_overlap_the_input(anywhere):
     assert_close(add_mean(x, 2, out=x[:1], axis=0, keepdims=True), expected)
 
 
+@slow
 @pytest.mark.parametrize(("shape", "axis"), [((2**25,), None), ((2**24, 2), 0)])
 def test_a_long_sum_stays_accurate(device, shape, axis):
     x = torch.tensor(0.1, device=device).expand(shape)
@@ -171,6 +178,7 @@ def test_a_long_sum_stays_accurate(device, shape, axis):
     )
 
 
+@slow
 def test_the_bits_do_not_depend_on_the_number_of_threads(device):
     x, threads = torch.randn(3, 2**18 + 1, device=device), torch.get_num_threads()
     results = []
@@ -185,6 +193,7 @@ def test_the_bits_do_not_depend_on_the_number_of_threads(device):
     assert_close(results[0][1:3], [x.sum(0), x.exp()])
 
 
+@slow
 def test_numpy_and_cupy_arrays(device):
     xp = np if device == "cpu" else pytest.importorskip("cupy")
     x = xp.arange(12, dtype="float32").reshape(3, 4)[::-1]

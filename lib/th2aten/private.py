@@ -1,5 +1,6 @@
 """Every private name of torch and CuPy that th2aten uses. tests/test_private.py calls each."""
 
+from collections.abc import Callable
 from types import ModuleType
 from typing import Any
 
@@ -37,6 +38,21 @@ def is_watched() -> bool:
     """A quick look: if not, then no tensor has a tangent and nothing is tracing."""
     dispatching = _python_dispatch._is_in_torch_dispatch_mode
     return forward_ad._current_level >= 0 or dispatching or torch._C._is_tracing()
+
+
+def quick_empty(device: int) -> Callable[..., torch.Tensor]:
+    """torch.empty_strided(shape, strides, dtype) without the dispatcher, as Inductor calls it."""
+    guards = torch._C._dynamo.guards
+    if device < 0:
+        return guards._empty_strided_cpu
+    current, on_current = torch._C._cuda_getDevice, guards._empty_strided_cuda
+
+    def empty(shape: Any, strides: Any, dtype: torch.dtype) -> torch.Tensor:
+        if current() == device:
+            return on_current(shape, strides, dtype)
+        return torch.empty_strided(shape, strides, dtype=dtype, device=f"cuda:{device}")
+
+    return empty
 
 
 def cuda_bindings() -> tuple[ModuleType, ModuleType]:

@@ -47,6 +47,9 @@ class Explorer:
     def __init__(self, lesson: Lesson) -> None:
         self.lesson, self.choice = lesson, Choice()
         self.recordings = {H100.name: lesson.recorded}
+        self.recordings |= {
+            path.name: Recording.load(path) for path in H100.parent.glob("h200.json")
+        }
         self._shown = H100.name  # the recording whose ladder is drawn
         self._updating = False
 

@@ -2,6 +2,7 @@
 
 import math
 import operator
+from collections.abc import Callable, Sequence
 from functools import cached_property, lru_cache, partial
 from typing import Any
 
@@ -9,6 +10,7 @@ from th2aten.custom import generate, on_gpu
 from th2aten.custom.signature import Call, parse, refuse_stream
 from th2aten.launch import Launch
 from th2aten.layout import CPU, Layout, Sizes, broadcast_shape
+from th2aten.loops.again import kernel_again
 
 
 class ElementwiseKernel:
@@ -48,6 +50,8 @@ class ElementwiseKernel:
 
     def __call__(self, *arguments: Any, **options: Any) -> Any:
         """Takes the inputs, then all of the outputs or none, and `size=` if all arrays are raw."""
+        if not options and (results := kernel_again(self, arguments)):
+            return self._returned(results)
         if on_gpu.all_cupy(arguments):
             return on_gpu.call_directly(partial(self.cupy, **options), arguments)
         if options and (unknown := options.keys() - {"size", "block_size", "stream"}):
@@ -57,12 +61,18 @@ class ElementwiseKernel:
         call.make_outputs(shape)
         if call.first.layout.device != CPU:
             on_gpu.call(partial(self.cupy, **options), call.first.layout, call.values)
+            if not options:
+                call.remember(self, self.starter(call.layouts))
         else:
             refuse_stream(self.name, options.get("stream"))
             if math.prod(shape):
                 block_size = options.get("block_size", 128)
                 call.run(self.describe(call.layouts, shape, block_size, call.from_op))
         return self._returned(call.results())
+
+    def starter(self, layouts: tuple[Layout | None, ...]) -> Callable[[Sequence[Any]], None]:
+        """Starts it on a GPU with no checks, given an address or a number for each of `layouts`."""
+        return partial(on_gpu.call_again, self.cupy, layouts)
 
     def tuned(self) -> "ElementwiseKernel":
         """The same strings and the same call, on the loops that carry `ta.exp`."""

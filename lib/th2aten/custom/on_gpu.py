@@ -40,9 +40,23 @@ def call_directly(kernel: Callable[..., Any], arguments: Sequence[Any]) -> Any:
 @explained
 def call(kernel: Callable[..., Any], layout: Layout, values: Sequence[Any]) -> None:
     refuse_simulated_gpu()
-    stream = open_gpu(layout.device).stream(layout.library)  # explains itself if CuPy is missing
-    cuda = sys.modules["cupy"].cuda
+    open_gpu(layout.device)  # explains itself if CuPy is missing
     arguments = [as_cupy(x.address, x.layout) if type(x) is Operand else x for x in values]
+    _on_stream(kernel, layout, arguments)
+
+
+def call_again(
+    kernel: Callable[..., Any], layouts: Sequence[Layout | None], values: Sequence[Any]
+) -> None:
+    """Like an earlier `call`, given an address for each layout. The last is an array's."""
+    arguments = [
+        as_cupy(x, layout) if layout else x for x, layout in zip(values, layouts, strict=True)
+    ]
+    _on_stream(kernel, layouts[-1], arguments)  # type: ignore[arg-type]
+
+
+def _on_stream(kernel: Callable[..., Any], layout: Layout, arguments: Sequence[Any]) -> None:
+    stream, cuda = open_gpu(layout.device).stream(layout.library), sys.modules["cupy"].cuda
     if cuda.get_device_id() == layout.device and cuda.get_current_stream().ptr == stream:
         kernel(*arguments)  # switching to them would take as long as the call
     else:

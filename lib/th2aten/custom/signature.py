@@ -10,6 +10,7 @@ import torch
 from th2aten.dtypes import FROM_NUMPY, NAMES, number, short
 from th2aten.launch import Launch, run
 from th2aten.layout import Layout, Sizes
+from th2aten.loops import again
 from th2aten.operands import (
     Operand,
     allocate,
@@ -80,20 +81,8 @@ class Call:
         self.numbers = []
         for k in range(len(layouts)) if None in layouts else ():
             if layouts[k] is None:
-                self.values[k] = self._number(parameters[k], self.dtypes[k], arguments[k])
+                self.values[k] = _number(kernel, parameters[k], self.dtypes[k], arguments[k])
                 self.numbers.append(self.values[k])
-
-    def _number(self, p: Parameter, dtype: torch.dtype, value: Any) -> Any:
-        scalar = NAMES[dtype].numpy.type
-        if type(value) is scalar:
-            return value
-        value = number(self.kernel, p.name, value, "a real number or an array")
-        try:
-            return scalar(value)
-        except OverflowError:
-            raise ValueError(
-                f"{self.kernel}: {p.name} = {value} does not fit {short(dtype)}"
-            ) from None
 
     def make_outputs(self, shape: Sizes, layout: Callable[..., Layout] | None = None) -> None:
         """Check the outputs, or make them: row-major, unless `layout` gives one for a dtype."""
@@ -109,6 +98,27 @@ class Call:
             self.values.append(made)
             self.outputs.append(made)
             self.layouts += (made.layout,)
+
+    def remember(self, kernel: object, start: Callable[[list[Any]], object]) -> None:
+        """Let a call like this one take the short way, unless it brought its own outputs.
+
+        `start` is given a value for each parameter: an address, or a NumPy scalar.
+        """
+        if len(self.given) == len(self.values) or self.from_op:
+            return
+        name, fields = (
+            self.kernel,
+            list(zip(self.parameters, self.dtypes, self.layouts, strict=True)),
+        )
+
+        def with_numbers(values: list[Any]) -> object:
+            pairs = zip(fields, values, strict=True)
+            return start(
+                [x if array else _number(name, p, dtype, x) for (p, dtype, array), x in pairs]
+            )
+
+        results, inputs = [x.layout for x in self.outputs], self.values[: len(self.given)]
+        again.remember(kernel, inputs, results, with_numbers if self.numbers else start)
 
     @property
     def from_op(self) -> bool:
@@ -133,6 +143,14 @@ class Call:
         return [
             a if a is x else mark_written(a, x) for a, x in zip(given, self.outputs, strict=True)
         ]
+
+
+def _number(kernel: str, p: Parameter, dtype: torch.dtype, value: Any) -> Any:
+    value = number(kernel, p.name, value, "a real number or an array")
+    try:
+        return NAMES[dtype].numpy.type(value)
+    except OverflowError:
+        raise ValueError(f"{kernel}: {p.name} = {value} does not fit {short(dtype)}") from None
 
 
 @lru_cache(maxsize=4096)

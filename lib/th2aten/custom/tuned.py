@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
 import torch
@@ -15,6 +15,7 @@ from th2aten.custom.signature import Call
 from th2aten.launch import Launch, Target, run, target
 from th2aten.layout import Layout, Sizes, broadcast_shape, dense_strides, result_layout
 from th2aten.loops import Indices, alignment, integers
+from th2aten.loops.again import kernel_again
 from th2aten.loops.pointwise import clone, copy_if_overlapping, map_launch, overlap
 from th2aten.loops.reduction import reduce, reduce_launches, reduced_layout
 
@@ -31,6 +32,8 @@ class TunedElementwiseKernel(ElementwiseKernel):
     def __call__(self, *arguments: Any, **options: Any) -> Any:
         """Takes the inputs, then all of the outputs or none."""
         _refuse_options(self.name, options)
+        if results := kernel_again(self, arguments):
+            return self._returned(results)
         call = Call(self.name, self.parameters, arguments)
         given = len(arguments) == len(self.parameters)
         shape, layout = _results(self.name, call.layouts)
@@ -42,7 +45,8 @@ class TunedElementwiseKernel(ElementwiseKernel):
             arrays, card = outs + ins, target(where.device)
             layouts = [x.layout for x in arrays]
             launch = _map(self.strings, call.layouts, given, card, alignment(arrays), *layouts)
-            call.write(run, launch, where, _members(call, where.count), *arrays)
+            call.write(run, launch, where, _members(call.numbers, where.count), *arrays)
+            call.remember(self, partial(_start, launch, call.layouts, len(outs)))
         return self._returned(call.results())
 
 
@@ -76,7 +80,9 @@ class TunedReductionKernel(ReductionKernel):
             card, aligned = target(where.device), alignment(outs + ins)
             layouts = [x.layout for x in outs + ins]
             passes = _fold(self.strings, call.layouts, given, card, aligned, shape, axes, *layouts)
-            call.write(reduce, passes, _members(call, math.prod(shape), where.count), outs, ins)
+            call.write(
+                reduce, passes, _members(call.numbers, math.prod(shape), where.count), outs, ins
+            )
         return call.results()[0]
 
 
@@ -119,9 +125,17 @@ def _fold(
     )
 
 
-def _members(call: Call, *counts: int) -> bytes:
+def _start(launch: Launch, layouts: Layouts, outputs: int, values: list[Any]) -> None:
+    """Like an earlier call, given an address or a number for each parameter."""
+    numbers = [x for x, array in zip(values, layouts, strict=True) if not array]
+    arrays = [x for x, array in zip(values, layouts, strict=True) if array]
+    where: Any = layouts[-1]
+    run(launch, where, _members(numbers, where.count), *arrays[-outputs:], *arrays[:-outputs])
+
+
+def _members(numbers: list[Any], *counts: int) -> bytes:
     """The functor's: what its `size()` calls give, and then the numbers."""
-    return b"".join([integers(*counts), *[x.tobytes().ljust(8) for x in call.numbers]])
+    return b"".join([integers(*counts), *[x.tobytes().ljust(8) for x in numbers]])
 
 
 def _refuse_options(kernel: str, options: dict[str, Any]) -> None:

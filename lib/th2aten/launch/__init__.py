@@ -123,10 +123,11 @@ def refuse_simulated_gpu() -> None:
 
 
 def target(device: int) -> Target:
-    if device == CPU:
-        return H100 if SIMULATOR.get() else FAST_CPU
-    refuse_simulated_gpu()
-    return open_gpu(device).target
+    if not SIMULATOR.get():
+        return FAST_CPU if device == CPU else open_gpu(device).target
+    if device != CPU:
+        refuse_simulated_gpu()
+    return H100
 
 
 def run(launch: Launch, where: Layout, *given: Any) -> None:

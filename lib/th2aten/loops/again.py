@@ -1,50 +1,90 @@
 """The short way through a call that is like an earlier one.
 
-On a small tensor, an op's checks and its choice of loop take longer than its kernel. They see
-only what is in `key` below, so a call with the same key can go straight to the launch.
+On a small tensor, the checks and the choice of loop take longer than the kernel. They see only
+what is in the keys below, so a call with the same key can go straight to its launch.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
-from torch import Tensor, empty_like
+from torch import Tensor
 from torch.autograd.graph import increment_version
 
-from th2aten.launch import SIMULATOR, Launch, compiled
+from th2aten.launch import SIMULATOR
+from th2aten.layout import Layout
 from th2aten.operands import Operand
-from th2aten.private import is_watched
+from th2aten.private import is_watched, quick_empty
 
-_starts: dict[tuple[Any, ...], Callable[[tuple[Any, ...]], None]] = {}
-
-
-def remember(op: str, launch: Launch, x: Operand, out: Operand) -> None:
-    """Note a launch that took the floating tensor `x` to itself, or to a new one like it."""
-    like = x.layout
-    if like is out.layout and like.library == "torch" and like.dtype.is_floating_point:
-        if len(_starts) >= 4096:
-            _starts.clear()
-        key = (op, x.array.device, like.dtype, like.shape, like.strides, x.address & 15)
-        if not SIMULATOR.get():
-            _starts[key] = compiled(launch, like.device, like.library)
+Start = Callable[[Any], object]
+_known: dict[tuple[Any, ...], tuple[Start, list[Callable[[], Tensor]]]] = {}
 
 
-def again(op: str, x: Any, in_place: bool, members: bytes = b"") -> Tensor | None:
-    """The result of `op`, or None if this call must go the long way."""
+def remember(who: object, inputs: Sequence[Any], results: Sequence[Layout], start: Start) -> None:
+    """Note how `who` starts its kernel for these inputs, each an Operand or a number."""
+    if SIMULATOR.get() or results[0].library != "torch" or not results[0].count:
+        return
+    key = [who]
+    for x in inputs:
+        if isinstance(x, Operand):
+            key += (
+                x.array.device,
+                x.layout.dtype,
+                x.layout.shape,
+                x.layout.strides,
+                x.address & 15,
+            )
+        else:
+            key.append(None)
+    if len(_known) >= 4096:
+        _known.clear()
+    makers = [partial(quick_empty(x.device), x.shape, x.strides, x.dtype) for x in results]
+    _known[tuple(key)] = start, makers  # type: ignore[assignment]
+
+
+def op_again(who: object, x: Any, in_place: bool, members: bytes = b"") -> Tensor | None:
+    """The result of an op on one tensor, or None if this call must go the long way."""
     if type(x) is not Tensor or x.requires_grad or x.is_neg() or is_watched() or SIMULATOR.get():
         return None
     try:
         address = x.data_ptr()
-        start = _starts.get((op, x.device, x.dtype, x.shape, x.stride(), address & 15))
-    except RuntimeError:  # it is no plain, dense tensor
+        start, (make,) = _known[who, x.device, x.dtype, x.shape, x.stride(), address & 15]
+    except (KeyError, RuntimeError, TypeError):  # a new kind of call, or no plain, dense tensor
         return None
-    if not start or not address:
+    if not address or (in_place and x.is_inference()):
         return None
-    if not in_place:
-        out = empty_like(x)
-        start((members, out.data_ptr(), address))
-        return out
-    if x.is_inference():
+    if in_place:
+        start((members, address, address))
+        increment_version(x)
+        return x
+    out = make()
+    start((members, out.data_ptr(), address))
+    return out
+
+
+def kernel_again(kernel: object, inputs: Sequence[Any]) -> list[Tensor] | None:
+    """Likewise for a kernel that makes its results. It is started with numbers and addresses."""
+    key, values = [kernel], []
+    try:
+        for x in inputs:
+            if (
+                type(x) is Tensor
+                and not x.requires_grad
+                and not x.is_neg()
+                and (at := x.data_ptr())
+            ):
+                key += (x.device, x.dtype, x.shape, x.stride(), at & 15)
+                values.append(at)
+            elif type(x) in (int, float):
+                key.append(None)
+                values.append(x)
+            else:
+                return None
+        start, makers = _known[tuple(key)]
+    except (KeyError, RuntimeError):
         return None
-    start((members, address, address))
-    increment_version(x)
-    return x
+    if is_watched() or SIMULATOR.get():
+        return None
+    results = [make() for make in makers]
+    start(values + [x.data_ptr() for x in results])
+    return results

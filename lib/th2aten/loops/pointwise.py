@@ -1,15 +1,15 @@
 """out = op(in...), element by element: the result, overlap, and the choice of loop."""
 
 from collections.abc import Callable, Sequence
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any, NamedTuple
 
 import torch
 
-from th2aten.dtypes import short
-from th2aten.launch import Launch, Target, run, target
+from th2aten.dtypes import NAMES, short
+from th2aten.launch import SIMULATOR, Launch, Target, compiled, run, target
 from th2aten.launch.source import source
-from th2aten.layout import Layout, broadcast_shape, loop_nest, result_layout
+from th2aten.layout import CPU, Layout, broadcast_shape, loop_nest, result_layout
 from th2aten.loops import (
     CPU_LOOPS,
     THREADS,
@@ -73,7 +73,7 @@ class Pointwise(NamedTuple):
     ) -> Operand:
         """Compute in `dtype`, into `out` or a new array. `scalars` are the functor's members."""
         check_rung(op, rung)
-        usual = rung == "tuned" and len(inputs) == 1 and (out is None or op.endswith("_"))
+        alone = len(inputs) == 1 and (out is None or op.endswith("_"))
         if out is None:
             out = allocate(result_layout(op, dtype, *[x.layout for x in inputs]), inputs[0])
         else:
@@ -81,13 +81,15 @@ class Pointwise(NamedTuple):
             inputs = [copy_if_overlapping(x, out) for x in inputs]
         if not out.layout.count:
             return out
+        where = out.layout
+        usual = alone and where is inputs[0].layout and where.dtype.is_floating_point
         if rung != "cupy":
             operands, card = (out, *inputs), target(out.layout.device)
             layouts = [x.layout for x in operands]
             launch = self.describe(rung, dtype, card, alignment(operands), *layouts)
             run(launch, out.layout, b"".join(scalars), *operands)
-            if usual:
-                remember(op, launch, inputs[0], out)
+            if usual and rung == "tuned" and not SIMULATOR.get():
+                remember((op, rung), inputs, [where], compiled(launch, where.device, where.library))
             return out
         # An ElementwiseKernel does not promote, so other dtypes go through temporaries.
         result = out
@@ -95,6 +97,9 @@ class Pointwise(NamedTuple):
             result = allocate(result_layout(op, dtype, out.layout), out)
         numbers = [scalar.value for scalar in scalars]
         self.cupy(dtype)(*[converted(x, dtype) for x in inputs], *numbers, result)
+        if usual and where.device != CPU:
+            start = self.cupy(dtype).starter((where, *[None] * len(numbers), where))
+            remember((op, rung), inputs, [where], partial(_start_cupy, start, NAMES[dtype].math))
         return out if result is out else copy(result, out)
 
     @lru_cache(maxsize=4096)  # noqa: B019 (ops live as long as the process)
@@ -110,6 +115,12 @@ class Pointwise(NamedTuple):
         kernel, (out, *inputs) = self.cupy(dtype), layouts
         numbers = [None] * (len(kernel.parameters) - len(layouts))
         return kernel.describe((*inputs, *numbers, out), out.shape)
+
+
+def _start_cupy(start: Callable[..., None], c_type: Any, given: tuple[bytes, int, int]) -> None:
+    """Its kernel takes the members as numbers, between the input and the output."""
+    members, out, x = given
+    start([x, *memoryview(members).cast(c_type._type_), out])
 
 
 @lru_cache(maxsize=4096)

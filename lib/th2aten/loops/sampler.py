@@ -136,7 +136,8 @@ class Sampler(NamedTuple):
 
     def cupy_kernel(self, card: Target, aligned: int, out: Layout) -> tuple[Any, int]:
         """The ElementwiseKernel that suits `out`, and its size= if it takes one."""
-        if not self.in_packs or aligned < 16 or out.strides != dense_strides(out.shape):
+        few = out.itemsize < 4 and out.count < 2**19  # long packs would leave too few threads
+        if not self.in_packs or few or aligned < 16 or out.strides != dense_strides(out.shape):
             return self.cupy(out.dtype), 0
         width = 16 // out.itemsize
         return self.in_packs(out.dtype), ceil_div(out.count, width * _turns(width, out, card))

@@ -4,7 +4,7 @@ import torch
 
 from th2aten.custom import ElementwiseKernel
 from th2aten.launch.source import source
-from th2aten.loops.again import again
+from th2aten.loops.again import op_again
 from th2aten.loops.pointwise import Pointwise
 from th2aten.operands import Array, Operand, mark_written, read, writable
 
@@ -15,7 +15,7 @@ EXP = Pointwise("Exp", source("exp.cuh"), lambda dtype: CUPY)
 
 def exp(x: Array, *, out: Array | None = None, kernel: str = "tuned") -> Array:
     """e to the power of each element. Integers and bools give torch's default float dtype."""
-    if out is None and kernel == "tuned" and (y := again("exp", x, False)) is not None:
+    if out is None and (y := op_again(("exp", kernel), x, False)) is not None:
         return y
     a = read("exp", "x", x)
     if out is None:
@@ -27,7 +27,7 @@ def exp(x: Array, *, out: Array | None = None, kernel: str = "tuned") -> Array:
 
 def exp_(x: Array, *, kernel: str = "tuned") -> Array:
     """`exp` in place. Returns `x`."""
-    if kernel == "tuned" and again("exp_", x, True) is not None:
+    if op_again(("exp_", kernel), x, True) is not None:
         return x
     a = writable("exp_", "x", x)
     return mark_written(x, EXP.run("exp_", kernel, _result_type(a), (a,), a))

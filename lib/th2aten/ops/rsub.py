@@ -12,7 +12,7 @@ from th2aten.custom import ElementwiseKernel
 from th2aten.dtypes import NAMES, largest, number, promote, short
 from th2aten.launch.source import source
 from th2aten.layout import broadcast_shape
-from th2aten.loops.again import again
+from th2aten.loops.again import op_again
 from th2aten.loops.pointwise import Pointwise, check_fit, copy
 from th2aten.operands import (
     Array,
@@ -45,26 +45,26 @@ FROM_ARRAY = Pointwise("Rsub", source("rsub.cuh"), partial(cupy_kernel, other_is
 
 def rsub(x: Array, other: Array | float, *, alpha: float = 1, kernel: str = "tuned") -> Array:
     """other - alpha * x"""
-    if kernel == "tuned" and (y := _again("rsub", x, other, alpha)) is not None:
+    if (y := _again("rsub", x, other, alpha, kernel)) is not None:
         return y
     return _rsub("rsub", read("rsub", "x", x), other, alpha, kernel, None).array
 
 
 def rsub_(x: Array, other: Array | float, *, alpha: float = 1, kernel: str = "tuned") -> Array:
     """`rsub` in place. Returns `x`, whose shape and dtype must hold the result."""
-    if kernel == "tuned" and _again("rsub_", x, other, alpha) is not None:
+    if _again("rsub_", x, other, alpha, kernel) is not None:
         return x
     a = writable("rsub_", "x", x)
     return mark_written(x, _rsub("rsub_", a, other, alpha, kernel, a))
 
 
-def _again(op: str, x: Array, other: Any, alpha: Any) -> Array | None:
+def _again(op: str, x: Array, other: Any, alpha: Any, rung: str) -> Array | None:
     """The short way, for plain numbers that no floating dtype refuses."""
     plain = type(other) in (int, float) and type(alpha) in (int, float)
     if not (plain and abs(other) < 1e18 and abs(alpha) < 1e18):
         return None
     members = "2d" if getattr(x, "dtype", None) is torch.float64 else "2f"
-    return again(op, x, op == "rsub_", struct.pack(members, other, alpha))
+    return op_again((op, rung), x, op == "rsub_", struct.pack(members, other, alpha))
 
 
 def _rsub(

@@ -1,0 +1,84 @@
+"""The speed that th2aten aims for, and the table of what the recordings reached."""
+
+import re
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from th2aten.bench import Recording, tables
+
+
+class Target(NamedTuple):
+    name: str
+    least: float
+    of: str  # "ceiling" or "torch"
+    cases: str  # a pattern for "op: case, dtype"
+    contender: str = "tuned"
+    machines: tuple[str, ...] = ("H100", "H200")
+
+    def show(self, value: float) -> str:
+        return f"{value:.1%}".replace(".0%", "%") if self.of == "ceiling" else f"{value:.2f}×"
+
+    def reached(self, recording: Recording) -> dict[str, float]:
+        """By case, at its largest size."""
+        found = {}
+        for s in recording.series:
+            name = f"{s.op}: {s.case}, {s.dtype}"
+            if s.contender == self.contender and re.fullmatch(self.cases, name):
+                if self.of == "ceiling":
+                    found[name] = s.gbps[-1] / recording.ceiling(s.ceiling)
+                else:
+                    found[name] = recording.select(s.op, s.case, s.dtype)["torch"].us[-1] / s.us[-1]
+        return found
+
+
+TARGETS = [
+    Target(".tuned() pointwise, one to three inputs", 0.97, "ceiling", r"pointwise: \w+, odd.*"),
+    Target(
+        ".tuned() pointwise, one operand transposed", 0.9, "ceiling", "pointwise: .*transposed.*"
+    ),
+    Target(".tuned() reduction, every shape", 0.8, "ceiling", "reduction: .*"),
+    Target(".tuned() reduction, every shape", 0.95, "torch", "reduction: .*"),
+    Target(
+        '"cupy" rung: bernoulli_ and geometric_',
+        *(0.95, "torch", "(bernoulli|geometric)_: (contiguous|odd), float32", "cupy"),
+    ),
+    Target('"cupy" rung: equal, transposed', 0.95, "torch", "equal: transposed.*", "cupy"),
+    Target(
+        'Small call of an ElementwiseKernel, and of the "cupy" rung',
+        *(0.55, "torch", r"(pointwise|exp|rsub_): .*\d,000.*", "cupy"),
+    ),
+    Target("Small exp", 0.9, "torch", "exp: 10,000.*"),
+    Target("Small rsub_, against 1 - a", 1, "torch", "rsub_: 1,000.*"),
+    Target("geometric_, p = 1e-5", 1, "torch", "geometric_: small p.*"),
+    Target("exp and equal, transposed, 16 bits", 0.9, "ceiling", "(exp|equal): transposed.*16"),
+    Target("rsub_, float64", 0.98, "torch", "rsub_: (contiguous|odd), float64"),
+    Target("CPU: exp", 0.8, "torch", "exp_?: contiguous.*", machines=("CPU",)),
+    Target(
+        "CPU: offset, broadcast and transposed views",
+        *(0.7, "torch", ".*(offset|broadcast|transposed).*", "tuned", ("CPU",)),
+    ),
+]
+
+
+def reached(recordings: Mapping[str, Recording]) -> str:
+    """Each target with the range of its cases on each machine, and then every case that misses."""
+    rows, misses = [], []
+    for target in TARGETS:
+        aim = (
+            f"{target.show(target.least)} {'of the ceiling' if target.of == 'ceiling' else 'torch'}"
+        )
+        rows.append([target.name, aim])
+        for machine, recording in recordings.items():
+            found = target.reached(recording) if machine in target.machines else {}
+            short = {case: value for case, value in found.items() if value < target.least}
+            misses += [[case, machine, target.show(value), aim] for case, value in short.items()]
+            values = sorted(found.values())
+            span = " to ".join(dict.fromkeys(map(target.show, values[:1] + values[-1:])))
+            absent = "not recorded" * (machine in target.machines)
+            rows[-1].append(
+                f"{span}; {len(short)} of {len(found)} miss" if short else span or absent
+            )
+    text = tables.markdown(["Case", "Target", *recordings], rows)
+    if misses:
+        text += "\n\n" + tables.markdown(["Case that misses", "On", "Reached", "Target"], misses)
+    return text

@@ -1,0 +1,62 @@
+"""A call like an earlier one takes a short way. It must do all that the long way does."""
+
+import pytest
+import torch
+from torch.testing import assert_close
+
+import th2aten as ta
+from th2aten.loops import again
+
+PLAIN = ta.ElementwiseKernel("T x, int8 k, T z", "T y, T w", "y = x * k; w = z", "twice")
+KERNELS = {"plain": PLAIN, "tuned": PLAIN.tuned()}
+
+
+@pytest.mark.parametrize("kernel", ["tuned", "cupy"])
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float64])
+def test_an_op_again(device, kernel, dtype):
+    for other, alpha in (1, 1), (0.5, -3), (-0.0, 0):
+        x = torch.rand(5, 7, device=device, dtype=dtype).t()
+        y = ta.exp(x, kernel=kernel)
+        assert_close(y, x.exp(), check_stride=True)
+        expected, version = torch.rsub(x, other, alpha=alpha), x._version
+        assert_close(ta.rsub(x, other, alpha=alpha, kernel=kernel), expected)
+        assert ta.rsub_(x, other, alpha=alpha, kernel=kernel) is x
+        assert_close(x, expected)
+        assert x._version > version
+    if kernel == "tuned" or device != "cpu":
+        assert again.op_again(("exp", kernel), x, False) is not None
+
+
+def test_what_the_long_way_refuses_or_mends(device):
+    x = torch.rand(8, device=device)
+    ta.exp(x), ta.exp_(x)
+    with pytest.raises(ValueError, match="gradient"):
+        ta.exp(x.clone().requires_grad_())
+    with pytest.raises(ValueError, match="kernel must be"):
+        ta.exp(x, kernel=[])
+    with torch.inference_mode():
+        frozen = ta.exp(x)
+    with pytest.raises(ValueError, match="inference"):
+        ta.exp_(frozen)
+    assert_close(ta.exp(torch._neg_view(x)), (-x).exp())
+    shifted = torch.rand(9, device=device)[1:]
+    assert_close(ta.exp(shifted), shifted.exp())
+
+
+def test_the_simulator_sees_a_repeated_call():
+    x = torch.rand(8)
+    ta.exp(x)
+    with ta.simulate() as sim:
+        ta.exp(x), ta.exp(x)
+    assert len(sim.launches) == 2
+
+
+@pytest.mark.parametrize("name", KERNELS)
+def test_a_kernel_again(device, name):
+    for k in 2, -3, 4.0:
+        x, z = torch.rand(6, 4, device=device), torch.rand(4, device=device)
+        assert_close(KERNELS[name](x, k, z), (x * k, z.expand(6, 4)))
+    with pytest.raises(ValueError, match="does not fit int8"):
+        KERNELS[name](x, 300, z)
+    if name == "tuned" or device != "cpu":
+        assert again.kernel_again(KERNELS[name], (x, 1, z))
