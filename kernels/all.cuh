@@ -50,8 +50,9 @@ __global__ void all_strided(Verdict verdict, Test test, Shape<Index, D> shape, V
 // Tiles share their edges' memory with their neighbours, so they must run in order: a block has
 // one, and begins by looking whether it is still needed.
 template <class Tile, class Index, int D, class Test, class... In>
-__global__ __launch_bounds__(Tile::BLOCK, Tile::AT_ONCE)
-void all_tiled(Verdict verdict, Test test, Shape<Index, D> tiles, Plane plane, View<In, D>... in) {
+TILE_BOUNDS
+__global__ void all_tiled(Verdict verdict, Test test, Shape<Index, D> tiles, Plane plane,
+                          View<In, D>... in) {
   for (Index i = blockIdx.x; i < Index(tiles.count); i += gridDim.x) {
     if (__syncthreads_or(verdict.known())) return;
     auto corner = tiles.position(i);

@@ -24,8 +24,9 @@ __global__ void map_strided(Op op, Shape<Index, D> shape, View<Out, D> out, View
 
 // An input that is transposed against the output: a block to a tile.
 template <class Tile, class Index, int D, class Op, class Out, class... In>
-__global__ __launch_bounds__(Tile::BLOCK, Tile::AT_ONCE)
-void map_tiled(Op op, Shape<Index, D> tiles, Plane plane, View<Out, D> out, View<In, D>... in) {
+TILE_BOUNDS
+__global__ void map_tiled(Op op, Shape<Index, D> tiles, Plane plane, View<Out, D> out,
+                          View<In, D>... in) {
   for (Index i = blockIdx.x; i < Index(tiles.count); i += gridDim.x) {
     auto corner = tiles.position(i);
     Tile tile(plane, corner);

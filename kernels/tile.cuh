@@ -4,6 +4,9 @@
 #pragma once
 #include "access.cuh"
 
+// For a kernel whose template has a Tile: tells the compiler how many registers it may use.
+#define TILE_BOUNDS __launch_bounds__(Tile::BLOCK, Tile::AT_ONCE)
+
 struct Plane { i64 width, height; };  // the sizes of dimensions 0 (x) and 1 (y), in elements
 
 // WIDTH x HEIGHT elements of at most BYTES each, for a block of THREADS that move packs of N.

@@ -36,8 +36,8 @@ __global__ void update_strided(Op op, Shape<Index, D> shape, View<T, D>... all) 
 }
 
 template <class Tile, class Index, int D, class Op, class... T>
-__global__ __launch_bounds__(Tile::BLOCK, Tile::AT_ONCE)
-void update_tiled(Op op, Shape<Index, D> tiles, Plane plane, View<T, D>... all) {
+TILE_BOUNDS
+__global__ void update_tiled(Op op, Shape<Index, D> tiles, Plane plane, View<T, D>... all) {
   for (Index i = blockIdx.x; i < Index(tiles.count); i += gridDim.x) {
     auto corner = tiles.position(i);
     Tile tile(plane, corner);

@@ -42,7 +42,7 @@ def is_watched() -> bool:
 
 def quick_empty(device: int) -> Callable[..., torch.Tensor]:
     """torch.empty_strided(shape, strides, dtype) without the dispatcher, as Inductor calls it."""
-    guards = torch._C._dynamo.guards
+    guards: Any = torch._C._dynamo.guards
     if device < 0:
         return guards._empty_strided_cpu
     current, on_current = torch._C._cuda_getDevice, guards._empty_strided_cuda

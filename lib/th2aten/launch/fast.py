@@ -5,7 +5,7 @@ import ctypes
 import os
 import re
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor, wait
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from functools import cache, partial
 from pathlib import Path
 from typing import Any
@@ -57,7 +57,7 @@ def _share(work: Callable[[int, int], None], blocks: int, threads: int, keep: ob
         for first in firsts:
             work(first, min(first + size, blocks))
 
-    helpers = []
+    helpers: list[Future[None]] = []
     try:
         with contextlib.suppress(RuntimeError):  # while Python exits, no thread can start
             helpers += (_pool(os.getpid()).submit(take, keep) for _ in range(threads - 1))

@@ -89,12 +89,12 @@ def reduce_launches(
     order = memory_order(shape, [x.broadcast(shape) for x in voters])
     terms = merge(shape, strides, [dim for dim in order if dim in axes])
     for x in outs:
-        steps = dict(zip(kept if len(x.shape) == len(kept) else range(len(shape)), x.strides))  # noqa: B905
-        strides.insert(-len(ins), tuple(steps.get(dim, 0) for dim in range(len(shape))))
+        by_dim = dict(zip(kept if len(x.shape) == len(kept) else range(len(shape)), x.strides))  # noqa: B905
+        strides.insert(-len(ins), tuple(by_dim.get(dim, 0) for dim in range(len(shape))))
     results = merge(shape, strides, [dim for dim in order if dim in kept])
     rows = 0 not in shape and next((dim in axes for dim in order if shape[dim] > 1), False)
 
-    launches = []
+    launches: list[Launch] = []
     while True:
         choose = _on_cpu if card.one_thread else _rows if rows else _columns
         sharing = choose(card, rows, aligned, ins, results, terms)
@@ -222,7 +222,7 @@ def _launch(
     ):  # its grid has one dimension, and its lanes a step of their own
         lanes = terms if sharing.terms > 1 else results
         views = [(*view, each[0]) for view, each in zip(views, lanes.strides, strict=True)]
-        sizes = (*sizes, constant("i64", lanes.shape[0]))
-        loop = Loop(loop.name, settings, loop.blocks * loop.parts, 1, sizes, views)
+        length = constant("i64", lanes.shape[0])
+        loop = Loop(loop.name, settings, loop.blocks * loop.parts, 1, (*sizes, length), views)
     text = CPU_LOOPS if sharing.name == "cpu_reduce" else FOLD
     return loop._replace(grids="exact").launch(text, op, (*outs, *ins), outputs=len(outs))

@@ -4,7 +4,7 @@ import math
 import struct
 from collections.abc import Callable, Sequence
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import torch
 
@@ -40,7 +40,8 @@ _philox = struct.Struct("QQ").pack
 def fill_launch(sampler: Functor, card: Target, aligned: int, *layouts: Layout) -> Launch:
     """layouts[0] = sampler.draw(row-major index, *layouts[1:]), by a loop of kernels/fill.cuh."""
     out = layouts[0]
-    threads, grids = (1, "exact") if card.one_thread else (THREADS, "any")
+    threads = 1 if card.one_thread else THREADS
+    grids: Literal["exact", "any"] = "exact" if card.one_thread else "any"
     nest = merge(out.shape, [*(x.broadcast(out.shape) for x in layouts), dense_strides(out.shape)])
     width = pack_width(nest, 16 if card.one_thread else aligned, layouts, card.pack_bytes)
     if width > 1 and is_contiguous(nest):
