@@ -11,7 +11,7 @@ struct Traffic {  // for the estimate: see traffic.h
   long long waits, shared_in_turn;  // for memory, and requests to shared, by each block's slowest warp
   long long barriers, l1_passes, l1_conflicts, shared_passes, conflicts, atomic_passes, retries;
   long long l2_load_sectors, l2_load_lines, l2_store_sectors, l2_store_lines;
-  long long memory_bytes, pages_read, pages_written, hottest, hottest_float;
+  long long memory_bytes, pages_read, pages_written, lines_left_open, hottest, hottest_float;
 };
 
 struct Row {  // one call in the kernel, one action, one kind of memory

@@ -17,7 +17,11 @@ static Patch** patches;  // for each region
 static uintptr_t largest_region;
 
 // What a warp has done since the last barrier. Loads that are under way together make one wait.
-static struct Progress { int waits[2], shared[2], under_way; } progress[32];  // by `striding`
+static struct Progress {
+  int waits[2], shared[2];  // by `striding`
+  int under_way;
+  uintptr_t stored_to, resumes_at;  // where its first lane's last store ended; the same, after a load
+} progress[32];
 static const int UNROLLED = 16;  // the most turns of a loop that the compiler lays side by side
 
 static Patch& patch_of(int region, uintptr_t sector) {
@@ -81,9 +85,14 @@ static void follow_traffic(int warp, const Request& request) {
   }
   if (request.action == READ) {
     sum.l2_load_sectors += passed, sum.l2_load_lines += lines_passed;
+    mine.resumes_at = mine.stored_to;
     if (passed && mine.under_way++ % UNROLLED == 0) mine.waits[striding[warp]]++;
   } else {
     sum.l2_store_sectors += passed, sum.l2_store_lines += lines_passed;
+    // Each thread fills a line of its own, bit by bit, between loads. L2 cannot keep so many open.
+    uintptr_t first = request.address[__builtin_ctz(request.lanes)];
+    if (lines_passed == 32 && first == mine.resumes_at) sum.lines_left_open += 32;
+    mine.stored_to = first + request.width;
     mine.under_way = 0;  // a later load might read what was stored
   }
 }

@@ -102,6 +102,7 @@ def _work(trace: Trace) -> SimpleNamespace:
     work.resident = min(CARD.sms * max(on_each, 1), blocks if fixed else math.inf)
     work.sms = min(CARD.sms, work.resident)
     work.too_few = fixed and work.resident * warps < CARD.sms * MOST_WARPS / 2
+    work.pages_written += 0 if work.too_few else work.lines_left_open
 
     # In a matrix product, several blocks load each byte and use it often: the larger, the more.
     read, used = totals["distinct_read"], trace.rows["useful_bytes"][:, 0].sum()

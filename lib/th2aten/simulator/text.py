@@ -117,12 +117,11 @@ def keeps_its_grid(trace: "Trace") -> bool:
     """Whether a larger input would get the same grid, and so more work for each thread."""
     launch, lines = trace.launch, code_of(trace.kernel)
     code = "\n".join(line for (label, _), line in lines.items() if label == "code")
-    if (
-        not code
-    ):  # the grid is ours or CuPy's, which reduces several inputs to one value on one block
-        arrays = [field for field in launch.given if isinstance(field, Buffer)]
-        results = max((array.layout.count for array in arrays if array.written), default=0)
-        return "_reduce_as_cupy<" in launch.source and results == 1 and len(arrays) > 2
+    if "_reduce_as_cupy<" in launch.source:  # CuPy gives a result one block, unless CUB takes it
+        results = max(f.layout.count for f in launch.given if isinstance(f, Buffer) and f.written)
+        return results == 1 and launch.arguments[-1].fields != (bytes(8),)
+    if not code:  # no RawKernel, so the grid was made to fit
+        return False
     blocks = math.prod(launch.grid)
     heads = trace.sites["runs"][trace.sites["striding"] == HEAD, 1]
     if heads.any():  # if each warp takes one turn of a grid-stride loop, the grid was made to fit
