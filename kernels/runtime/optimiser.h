@@ -40,14 +40,14 @@ static bool may_alias(const Request& a, const Request& b) {
 static bool redundant(Registers& warp, const Request& request) {
   for (Held& old : warp) {
     if (old.width != request.width || !follows(request, old, 0)) continue;
-    if (request.action == WRITE ? old.action == WRITE && !old.needed
+    if (request.action == WRITE ? old.action == WRITE && !old.needed && old.lanes == request.lanes
                                 : old.turn == warp.turn || old.action == WRITE || old.site == request.site)
       return true;
   }
   return false;
 }
 
-// Both arms of a branch touch element `lane` of one array: that is done once, outside the branch.
+// Both arms of a branch load element `lane` of one array: that is done once, outside the branch.
 static Held* other_arm(Registers& warp, const Request& request) {
   auto base = [](const Request& of, int lane) { return of.address[lane] - lane * of.width; };
   uintptr_t common = base(request, __builtin_ctz(request.lanes));
@@ -87,7 +87,10 @@ static Held* lower_half(Registers& warp, const Request& request, int site) {
   return nullptr;
 }
 
-static void take_back(int warp, Held& old) { count_request(warp, old, -1), old.lanes = old.valid = 0; }
+static void take_back(int warp, Held& old) {
+  count_request(warp, old, -1), old.lanes = old.valid = 0;
+  progress[warp].shared[striding[warp]] -= old.shared();
+}
 
 static void issue(int number, Request request) {
   Registers& warp = registers[number];
@@ -98,7 +101,7 @@ static void issue(int number, Request request) {
   unsigned lanes = request.lanes, valid = lanes;
   int site = request.site;
   if (plain && !dropped) {
-    if (Held* arm = lanes == ~0u ? nullptr : other_arm(warp, request)) {
+    if (Held* arm = lanes == ~0u || request.action != READ ? nullptr : other_arm(warp, request)) {
       EACH_LANE(lane, arm->lanes) request.address[lane] = arm->address[lane];
       request.lanes |= arm->lanes, request.site = arm->site, valid |= arm->valid;
       take_back(number, *arm);

@@ -74,10 +74,14 @@ static void follow_traffic(int warp, const Request& request) {
     if (request.action != WRITE) sector.block = block_number + 1;
     unsigned here = 0;
     if (request.action != READ) EACH_LANE(lane, request.lanes) here |= unsigned(request.address[lane] / 32 == sectors[k]) << lane;
-    EACH_LANE(lane, here) sector.written |= ((1u << request.width) - 1) << request.address[lane] % 32;
+    unsigned bytes = 0;
+    EACH_LANE(lane, here) bytes |= ((1u << request.width) - 1) << request.address[lane] % 32;
+    bool rewritten = sector.written & bytes;
+    sector.written |= bytes;
     sum.memory_bytes += 32 * sector.partial();
 
-    if (request.action != ATOMIC) continue;
+    bool flag = request.action == WRITE && rewritten && job->regions[request.region].size <= 32;  // stores queue too
+    if (request.action != ATOMIC && !flag) continue;
     int turns = most_at_one_place(request, here);
     if (request.manner == FLOATING) sum.hottest_float = larger<long long>(sum.hottest_float, sector.atomics += turns);
     else if (turns == __builtin_popcount(request.lanes)) turns = 1;  // the warp adds them up first

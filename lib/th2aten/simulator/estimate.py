@@ -93,7 +93,9 @@ def _work(trace: Trace) -> SimpleNamespace:
     work = SimpleNamespace(
         **{k: int(trace.traffic[k][parts].sum()) for k in trace.traffic.dtype.names or ()}
     )
-    work.arithmetic = text.arithmetic(trace.kernel, trace.sites["runs"][:, parts].sum(1))
+    runs = trace.sites["runs"][:, parts].sum(1)
+    runs -= parts.start * blocks * warps * (trace.sites["striding"] == text.HEAD)  # its last test
+    work.arithmetic = text.arithmetic(trace.kernel, runs)
     work.useful = int(totals["distinct_read"] + totals["distinct_written"])
     work.blocks, work.warps, work.started = blocks, warps, 0 if fixed else blocks
 
@@ -106,7 +108,8 @@ def _work(trace: Trace) -> SimpleNamespace:
 
     # In a matrix product, several blocks load each byte and use it often: the larger, the more.
     read, used = totals["distinct_read"], trace.rows["useful_bytes"][:, 0].sum()
-    work.like_a_product = 32 * work.l2_load_sectors >= 2 * read > 0 and used >= 10 * read
+    shared_by_blocks = 32 * work.l2_load_sectors >= 2 * read > 0
+    work.like_a_product = shared_by_blocks and used >= 8 * read and work.waits >= 2 * blocks
     return work
 
 
