@@ -10,7 +10,7 @@ ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
-@pytest.mark.parametrize("name", ["README.md", "docs/kernels.md"])
+@pytest.mark.parametrize("name", ["README.md", "docs/kernels.md", "docs/simulator.md"])
 def test_examples_run(name):
     (example,) = re.findall(r"(?s)```python\n(.*?)```", (ROOT / name).read_text(encoding="utf-8"))
     exec(example, {})

@@ -12,7 +12,12 @@ from corpus.accuracy import RECORDED, TOOLS
 COUNTERS_MISS = {"sum_groups", "scan_brent_kung", "sum_shared_atomic", "waves_in_double"}
 ESTIMATE_MISSES = {"scan_brent_kung", "copy_chunks", "sum_shared_atomic", "sum_by_one_thread"}
 ARITHMETIC = {"newton_root", "matmul_naive", "matmul_tiled", "sum_divergent", "waves_in_double"}
-KINDS_OF_TOOL = {"memcheck": {"out-of-bounds", "misaligned"}, "racecheck": {"race"}, "synccheck": {"barrier"}, "initcheck": set()}
+KINDS_OF_TOOL = {
+    "memcheck": {"out-of-bounds", "misaligned"},
+    "racecheck": {"race"},
+    "synccheck": {"barrier"},
+    "initcheck": set(),
+}
 
 
 def test_the_card_found_the_right_kernels_right():
@@ -22,7 +27,9 @@ def test_the_card_found_the_right_kernels_right():
         assert not any(RECORDED[name][tool] for tool in TOOLS), name
 
 
-@pytest.mark.parametrize("name", sample(WRONG, "no_barrier_in_the_tree", "overruns_into_the_next_array"))
+@pytest.mark.parametrize(
+    "name", sample(WRONG, "no_barrier_in_the_tree", "overruns_into_the_next_array")
+)
 def test_a_wrong_kernel_has_its_fault(name):
     with pytest.raises(ta.KernelFault) as caught, ta.simulate():
         WRONG[name].bind(ta, WRONG_SIZE)(WRONG[name].setup(WRONG_SIZE).arguments())
@@ -31,15 +38,23 @@ def test_a_wrong_kernel_has_its_fault(name):
         assert not RECORDED[name].get(tool) or caught.value.kind in KINDS_OF_TOOL[tool]
 
 
-@pytest.mark.parametrize("name", sample(RIGHT, "matmul_tiled", "histogram_shared", "scan_two_buffers"))
+@pytest.mark.parametrize(
+    "name", sample(RIGHT, "matmul_tiled", "histogram_shared", "scan_two_buffers")
+)
 def test_a_right_kernel_raises_no_alarm_and_runs_as_on_the_card(name):
     error, ratio = accuracy.errors(name)
     assert error <= 0.01 or name in COUNTERS_MISS
     assert math.isnan(ratio) == (name in ARITHMETIC)
-    assert abs(ratio - 1) <= 0.25 or name in ARITHMETIC or (name in ESTIMATE_MISSES and 0.5 <= ratio <= 2)
+    assert (
+        abs(ratio - 1) <= 0.25
+        or name in ARITHMETIC
+        or (name in ESTIMATE_MISSES and 0.5 <= ratio <= 2)
+    )
 
 
 @pytest.mark.slow
 def test_the_page_has_todays_figures():
     assert len(HELD_OUT) == len(RIGHT) // 3
-    assert accuracy.updated_page() == accuracy.PAGE.read_text("utf-8"), "run python -m corpus.accuracy"
+    assert accuracy.updated_page() == accuracy.PAGE.read_text("utf-8"), (
+        "run python -m corpus.accuracy"
+    )

@@ -63,15 +63,11 @@ def estimate(trace: Trace) -> Estimate:
     }
     ceilings = {name: work.useful / time for name, time in times.items()}
 
-    # Instructions are counted from the text, to within a factor of two: too rough to lead.
-    arithmetic = (
-        sum(n / getattr(CARD, f"{kind}_per_ns") for kind, n in work.arithmetic.items()) / work.sms
-    )
-    if (
-        arithmetic > 1.5 * total(0)
-        or work.like_a_product
-        or text.draws_random_numbers(trace.kernel)
-    ):
+    # Instructions are counted from the text, which is too rough for them to lead.
+    arithmetic = sum(n / getattr(CARD, f"{kind}_per_ns") for kind, n in work.arithmetic.items())
+    arithmetic /= work.sms
+    heavy = work.like_a_product or text.draws_random_numbers(trace.kernel)
+    if heavy or arithmetic > 1.5 * total(0):
         return Estimate(math.nan, _why(ARITHMETIC, work), ceilings)
     time = total(arithmetic)
     if time == floors[STARTS]:
