@@ -389,7 +389,7 @@ def test_the_handout_reads_as_a_book(course, printed):
     (course.parent / "docs" / "glossary.md").write_text(glossary, encoding="utf-8")
     (course / "c_primer.md").write_text("# C", encoding="utf-8")
     cells = [
-        new_markdown_cell("# First\n\nWhat is it? See [C](c_primer.md)."),
+        new_markdown_cell("# First\n\nSee [C](c_primer.md).\n\n## A `for` loop"),
         new_code_cell("quick = False", metadata={"tags": ["parameters"]}),
         new_code_cell("# Parameters\nquick = True", metadata={"tags": ["injected-parameters"]}),
         new_code_cell("draw()", outputs=[new_output("display_data", {"image/png": "AAAA"})]),
@@ -408,10 +408,10 @@ def test_the_handout_reads_as_a_book(course, printed):
     for words in "quick", "solution(", ".check(", "not attempted", "failed":
         assert words not in page.text
     assert ("if (i < n)" in page.text) == ("solution" in printed)
-    assert [image["alt"] for image in page.select("img")] == ["A figure for “First”"]
+    assert [image["alt"] for image in page.select("img")] == ["A figure for “A for loop”"]
     assert page.select("a[href='c_primer.html']") and page.select("a[href='glossary.html']")
     assert [link["href"] for link in terms.select("td a")] == ["01_first.html"]
-    assert index.select_one("li p").text == "What is it?"
+    assert index.select_one("li p").text == "A for loop"
 
 
 @pytest.mark.parametrize("name", ["index.html", "04_exp.html"])

@@ -22,6 +22,7 @@ main { max-width: 62rem; margin: 0 auto; padding: 0 1rem; --jp-content-font-size
 .jp-RenderedHTMLCommon :is(pre, code) { font-family: monospace !important; font-size: 13px }
 .jp-RenderedMarkdown pre { margin: 0 0 1em !important; padding: .3em .8em !important;
   border-left: 3px solid #ccc; overflow-x: auto }
+.jp-RenderedHTMLCommon :is(h1, h2, h3) code { font-size: .85em; background: none }
 .course { font: 16px/1.6 system-ui, sans-serif; color: #222 }
 .course a { color: #0b5fa5; text-decoration: none }
 .course a:hover { text-decoration: underline }
@@ -104,16 +105,15 @@ def render(executed: dict[str, Notebook]) -> dict[str, str]:
         )
         pages[f"{name}.html"] = _finish(page, name, [*names, INDEX])
         mark = ' <span class="failed">(failed)</span>' * failed
-        items.append(f"<li>{link(name)}{mark}{_question(lessons[name])}</li>")
+        items.append(f"<li>{link(name)}{mark}{_sections(lessons[name])}</li>")
     pages[f"{INDEX}.html"] = _INDEX.format(style=_STYLE, items="\n".join(items))
     return pages
 
 
-def _question(lesson: Notebook) -> str:
-    """A lesson opens on one."""
-    first = lesson.cells[0].source if lesson.cells else ""
-    found = re.search(r"(?:^|(?<=\n\n)|(?<=\. ))[^#.?|]+(?:\.\w[^#.?|]*)*\?", first)
-    return f"<p>{escape(re.sub('[*`]', '', found[0]).strip())}</p>" if found else ""
+def _sections(lesson: Notebook) -> str:
+    text = "\n".join(cell.source for cell in lesson.cells if cell.cell_type == "markdown")
+    headings = [h.replace("`", "") for h in re.findall(r"(?m)^## +(.+)", text) if h != "Key points"]
+    return f"<p>{escape(' · '.join(headings))}</p>" if headings else ""
 
 
 def _title(name: str, lesson: Notebook) -> str:
