@@ -72,8 +72,8 @@ struct Geometric {
     for (int k = 0; k < N; k++) {
       auto tries = guess(high[k], doubt);
       // A certain guess is below 2^31, so only the narrow types can overflow.
-      if constexpr (sizeof(T) < 4) out[k] = cast<T>(tries > float(largest) ? float(largest) : tries);
-      else out[k] = cast<T>(tries);
+      if constexpr (sizeof(T) >= 4) out[k] = cast<T>(tries);
+      else out[k] = cast<T>(tries > float(largest) ? float(largest) : tries);
     }
     if (doubt) {
       Pack<u32, N> low = rng.words<N>(first, 1);
@@ -83,5 +83,8 @@ struct Geometric {
   }
 };
 
-template <class T> using GeometricOfSmall = Geometric<T, FineGuess>;
-template <class T> using GeometricOfTiny = Geometric<T, NoGuess>;
+template <class T>
+struct GeometricOfSmall : Geometric<T, FineGuess> {};
+
+template <class T>
+struct GeometricOfTiny : Geometric<T, NoGuess> {};

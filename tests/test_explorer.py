@@ -125,7 +125,10 @@ def test_every_choice_has_the_source_of_its_loop_and_of_its_arithmetic():
         for kernel in kernels:
             text = "\n".join(kernel.sources().values())
             if kernel.strings:
-                assert re.search(r"(\w+_op|geometric_at)\b", kernel.strings)[0] in text
+                assert (
+                    re.search(r"(\w+_op|geometric_at|Bernoulli|Geometric)\b", kernel.strings)[0]
+                    in text
+                )
                 continue
             assert f"__global__ void {kernel.name.partition('<')[0]}(" in text
             assert text.count("__global__") == 1

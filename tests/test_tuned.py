@@ -79,6 +79,15 @@ def test_a_new_result_follows_the_input(anywhere, dtype):
     assert SILU.tuned()(x[:0]).shape == (0, 33)
 
 
+@slow
+@pytest.mark.parametrize("width", [1031, 1032])
+@pytest.mark.parametrize("dtype", [torch.float16, torch.float64])
+def test_wide_tiles_of_one_input(anywhere, width, dtype):
+    x = torch.rand(width, 136, device=anywhere).to(dtype).t()
+    out = torch.zeros(x.shape, device=anywhere, dtype=dtype)
+    assert_close(SILU.tuned()(x, out), torch.nn.functional.silu(x))
+
+
 def test_the_manners_of_the_five_ops(anywhere):
     half = ta.ElementwiseKernel("T x", "T y", "y = x / 2").tuned()
     assert half(torch.tensor([2e-40], device=anywhere)).item() == pytest.approx(1e-40, 1e-4, 0)

@@ -82,6 +82,6 @@ def cuda_parts(text: str) -> Iterator[tuple[str, str]]:
     """Each definition with the comment above it. They are set off by blank lines."""
     for code in re.split(r"\n\n(?=\S)", text):
         start = r"(?:struct|class) (?:alignas\(.*\) )?|__\w+__ .*?"
-        pattern = rf"(?m)^(?:template <.*?> )?(?:{start})(\w+) ?[({{]"
+        pattern = rf"(?m)^(?:template <.*?> )?(?:{start})(\w+) ?[({{:]"
         for name in re.findall(pattern, code):
             yield name, code
