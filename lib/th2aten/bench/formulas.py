@@ -21,7 +21,10 @@ FORMULAS: dict[str, tuple[ta.ElementwiseKernel, Callable[..., Tensor]]] = {
         torch.lerp,
     ),
 }
-NORM = ta.ReductionKernel("T v", "T r", "v * v", "a + b", "r = sqrt(a)", "0", "length", "float")
+# CuPy replaces a lone input's and output's names wherever they occur, as the r in sqrt.
+NORM = ta.ReductionKernel(
+    "T value", "T result", "value * value", "a + b", "result = sqrt(a)", "0", "two_norm", "float"
+)
 
 
 def _both(plain: Any, *operands: Tensor, **options: Any) -> Callable[..., Any]:
