@@ -12,7 +12,8 @@ import torch
 
 import th2aten as ta
 from th2aten.custom.cupy_errors import explained, translated
-from th2aten.launch import cpu, judge, nvrtc
+from th2aten.launch import cpu, nvrtc
+from th2aten.launch.messages import judge
 
 
 def raw(body, before="", name="k"):

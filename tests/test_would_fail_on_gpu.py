@@ -11,9 +11,10 @@ import torch
 
 import corpus
 import th2aten as ta
-from th2aten.launch import judge, nvrtc, slips
+from th2aten.launch import nvrtc
+from th2aten.launch.messages import judge, slips
+from th2aten.launch.messages.strings import Strings
 from th2aten.launch.source import labelled
-from th2aten.launch.strings import Strings
 
 needs_nvrtc = pytest.mark.skipif(not nvrtc.available(), reason="NVRTC comes with CuPy")
 

@@ -4,8 +4,8 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 from th2aten.custom import ElementwiseKernel, RawKernel, ReductionKernel
-from th2aten.launch.errors import CompileError
-from th2aten.launch.faults import KernelFault
+from th2aten.launch.messages.errors import CompileError
+from th2aten.launch.messages.faults import KernelFault
 from th2aten.ops.bernoulli import bernoulli_
 from th2aten.ops.equal import equal
 from th2aten.ops.exp import exp, exp_

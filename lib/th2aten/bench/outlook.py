@@ -4,8 +4,8 @@ import math
 from collections.abc import Callable
 from typing import NamedTuple
 
-from th2aten.launch.faults import KernelFault
-from th2aten.launch.judge import GpuRefusal
+from th2aten.launch.messages.faults import KernelFault
+from th2aten.launch.messages.judge import GpuRefusal
 from th2aten.review.inputs import Shape
 from th2aten.simulator import TooLarge, simulate
 

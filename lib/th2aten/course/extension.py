@@ -18,7 +18,7 @@ import torch
 
 from th2aten.course.show import say
 from th2aten.launch.cache import cached
-from th2aten.launch.errors import CompileError
+from th2aten.launch.messages.errors import CompileError
 
 TORCH = Path(torch.__file__).parent
 

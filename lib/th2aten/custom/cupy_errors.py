@@ -5,10 +5,10 @@ from collections.abc import Callable
 from functools import lru_cache, wraps
 from typing import Any
 
-from th2aten.launch import for_cupy, known, slips
-from th2aten.launch.errors import CompileError, diagnose
+from th2aten.launch.messages import for_cupy, known, slips
+from th2aten.launch.messages.errors import CompileError, diagnose
+from th2aten.launch.messages.strings import EXPRESSIONS, Strings
 from th2aten.launch.source import labelled
-from th2aten.launch.strings import EXPRESSIONS, Strings
 
 LABELS = ("code", "preamble", "loop_prep", "operation", "after_loop", "reduce_type", *EXPRESSIONS)
 

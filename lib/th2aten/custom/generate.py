@@ -11,7 +11,7 @@ import numpy as np
 from th2aten.custom.signature import Parameter
 from th2aten.dtypes import FROM_NUMPY, NAMES
 from th2aten.launch import Argument, Buffer, Launch, Origin, Value
-from th2aten.launch.for_cupy import fits_cub
+from th2aten.launch.messages.for_cupy import fits_cub
 from th2aten.launch.source import WRAPPER, labelled, source, without_comments
 from th2aten.layout import Layout, Sizes, broadcast_shape, dense_strides, merge
 from th2aten.loops import ceil_div, constant, integers

@@ -144,7 +144,8 @@ def run(launch: Launch, where: Layout, *given: Any) -> None:
 
 @lru_cache(maxsize=4096)
 def compiled(launch: Launch, device: int, library: str) -> Callable[[tuple[Any, ...]], None]:
-    from th2aten.launch import fast, judge, plain, slips
+    from th2aten.launch import fast, plain
+    from th2aten.launch.messages import judge, slips
 
     if device != CPU:
         start = open_gpu(device).prepare(launch, library)

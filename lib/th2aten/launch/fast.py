@@ -15,7 +15,7 @@ import torch
 from th2aten.launch import SLOT, Buffer, Launch
 from th2aten.launch.cache import cached
 from th2aten.launch.cpu import compiler
-from th2aten.launch.errors import compile_error
+from th2aten.launch.messages.errors import compile_error
 from th2aten.launch.source import WRAPPER, source
 
 FLAGS = ("-O3", "-fno-trapping-math", "-fwrapv", "-DHOST_FAST")

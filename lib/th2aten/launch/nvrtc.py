@@ -10,7 +10,7 @@ from typing import NamedTuple
 from th2aten import private
 from th2aten.launch import signature
 from th2aten.launch.cache import cached
-from th2aten.launch.errors import compile_error
+from th2aten.launch.messages.errors import compile_error
 from th2aten.launch.source import WRAPPER, source
 
 HALF = source("half.cuh")

@@ -13,8 +13,9 @@ from functools import lru_cache, partial
 from operator import index
 from typing import Any
 
-from th2aten.launch import SLOT, Buffer, Launch, judge, program
-from th2aten.launch.faults import Fault, Region, explain, warn_of
+from th2aten.launch import SLOT, Buffer, Launch, program
+from th2aten.launch.messages import judge
+from th2aten.launch.messages.faults import Fault, Region, explain, warn_of
 from th2aten.launch.program import Build, Program
 
 SPACES = ("argument", "shared", "global", "constant")

@@ -12,9 +12,9 @@ from th2aten.files import KERNELS
 from th2aten.launch import assembly, signature
 from th2aten.launch.cache import cached
 from th2aten.launch.cpu import Compiler, compiler
-from th2aten.launch.errors import compile_error
+from th2aten.launch.messages.errors import compile_error
+from th2aten.launch.messages.strings import NOT_CODE
 from th2aten.launch.source import WRAPPER, lines_of, source, without_comments
-from th2aten.launch.strings import NOT_CODE
 
 CHECKS = "alignment,integer-divide-by-zero,float-cast-overflow,shift-exponent,return"
 LARGEST_FRAME = 4_000_000  # bytes; plain.py leaves more than that below the last stack

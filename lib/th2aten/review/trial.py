@@ -9,7 +9,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from th2aten.launch.faults import KernelFault
+from th2aten.launch.messages.faults import KernelFault
 from th2aten.review.closeness import Judge, require_sound_reference, show
 from th2aten.review.guards import Guarded, GuardedAllocations, poisoned, raw
 from th2aten.review.plan import Plan, label

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from th2aten.launch import SIMULATOR
-from th2aten.launch.judge import GpuRefusal
+from th2aten.launch.messages.judge import GpuRefusal
 from th2aten.simulator import TooLarge, simulate
 
 if TYPE_CHECKING:

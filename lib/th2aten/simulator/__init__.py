@@ -5,7 +5,7 @@ from contextvars import Token
 from typing import Any
 
 from th2aten.launch import SIMULATOR, Launch
-from th2aten.launch.faults import KernelFault
+from th2aten.launch.messages.faults import KernelFault
 from th2aten.simulator.report import Report
 from th2aten.simulator.trace import MOST_STEPS, TooLarge, trace
 

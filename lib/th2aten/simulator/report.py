@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from th2aten.launch.faults import Region
+from th2aten.launch.messages.faults import Region
 from th2aten.simulator.estimate import Estimate, estimate
 from th2aten.simulator.trace import Trace
 

@@ -13,8 +13,9 @@ import numpy as np
 import torch
 
 from th2aten.files import KERNELS
-from th2aten.launch import H100, Buffer, Launch, judge, plain, program
-from th2aten.launch.faults import Code, Fault, KernelFault, Region, explain, warn_of
+from th2aten.launch import H100, Buffer, Launch, plain, program
+from th2aten.launch.messages import judge
+from th2aten.launch.messages.faults import Code, Fault, KernelFault, Region, explain, warn_of
 from th2aten.launch.program import Build, Program
 from th2aten.simulator import text
 

@@ -12,9 +12,9 @@ import numpy as np
 
 from th2aten.launch import Dim3, Launch
 from th2aten.launch.assembly import indexed
+from th2aten.launch.messages.strings import Strings
 from th2aten.launch.program import Program, shared_declarations
 from th2aten.launch.source import without_comments
-from th2aten.launch.strings import Strings
 from th2aten.layout import Layout
 
 # As in kernels/runtime/job.h.

@@ -2,8 +2,8 @@
 
 import re
 
-from th2aten.launch import hints
-from th2aten.launch.strings import Finding, Place, Strings
+from th2aten.launch.messages import hints
+from th2aten.launch.messages.strings import Finding, Place, Strings
 
 ERROR = re.compile(r"(?im)^.*?\b(?:error|ptxas fatal)(?: #\d+(?:-D)?)? *: (.*)")
 # As g++ and clang write a place, and as NVRTC does: with the line and a caret below.

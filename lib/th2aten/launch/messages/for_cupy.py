@@ -6,9 +6,10 @@ from typing import NamedTuple
 
 from th2aten import private
 from th2aten.dtypes import NAMES
-from th2aten.launch import Buffer, Launch, hints
-from th2aten.launch.errors import NVRTC_PLACE
-from th2aten.launch.strings import Finding, Place, Strings
+from th2aten.launch import Buffer, Launch
+from th2aten.launch.messages import hints
+from th2aten.launch.messages.errors import NVRTC_PLACE
+from th2aten.launch.messages.strings import Finding, Place, Strings
 from th2aten.layout import Layout, dense_strides
 
 DTYPES = {names.c: names.numpy for names in NAMES.values()}

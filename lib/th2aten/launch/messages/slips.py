@@ -6,7 +6,7 @@ import warnings
 from collections.abc import Iterator
 from functools import lru_cache
 
-from th2aten.launch.strings import EXPRESSIONS, NOT_CODE, Finding, Place, Strings
+from th2aten.launch.messages.strings import EXPRESSIONS, NOT_CODE, Finding, Place, Strings
 
 NAME, NUMBER = r"[A-Za-z_]\w*", r"\d+(?:\.\d*)?f?"
 TERM = rf"(?:{NAME}(?:\.\w+(?:\(\))?)?(?:\[[^][]*\])*|{NUMBER})"

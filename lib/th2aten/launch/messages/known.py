@@ -3,10 +3,11 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from th2aten.launch import Launch, for_cupy, hints, slips
-from th2aten.launch.errors import too_much
+from th2aten.launch import Launch
+from th2aten.launch.messages import for_cupy, hints, slips
+from th2aten.launch.messages.errors import too_much
+from th2aten.launch.messages.strings import EXPRESSIONS, NOT_CODE, Finding, Place, Strings
 from th2aten.launch.program import Variable
-from th2aten.launch.strings import EXPRESSIONS, NOT_CODE, Finding, Place, Strings
 
 SHARED, CONSTANT = 48 << 10, 64 << 10  # bytes that a kernel may declare
 STATEMENTS = ("loop_prep", "operation", "after_loop")

@@ -4,9 +4,9 @@ import difflib
 import re
 from collections.abc import Iterator
 
-from th2aten.launch import slips
-from th2aten.launch.slips import NAME, POWER
-from th2aten.launch.strings import EXPRESSIONS, Finding, Place, Strings
+from th2aten.launch.messages import slips
+from th2aten.launch.messages.slips import NAME, POWER
+from th2aten.launch.messages.strings import EXPRESSIONS, Finding, Place, Strings
 
 HOST = "Keep only the `__global__` and `__device__` functions. Python does the rest."
 INDEX = "A thread finds its element with `int i = blockIdx.x * blockDim.x + threadIdx.x;`."

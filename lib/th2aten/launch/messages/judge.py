@@ -13,11 +13,12 @@ from typing import NamedTuple
 import torch
 
 from th2aten import private
-from th2aten.launch import Launch, for_cupy, known, nvrtc, slips
+from th2aten.launch import Launch, nvrtc
 from th2aten.launch.cache import cached
-from th2aten.launch.errors import CompileError, diagnose, too_much
+from th2aten.launch.messages import for_cupy, known, slips
+from th2aten.launch.messages.errors import CompileError, diagnose, too_much
+from th2aten.launch.messages.strings import Finding, Strings
 from th2aten.launch.program import Variable
-from th2aten.launch.strings import Finding, Strings
 
 MOST_SHARED, MOST_LOCAL, REGISTERS = 227 << 10, 512 << 10, 65_536
 INVALID = "CUDA_ERROR_INVALID_VALUE"
