@@ -32,9 +32,9 @@ def each(operation, name="k", inputs="T x", **options):
     return lambda x: kernel(x, x * 0)
 
 
-def fold(term="value", join="a + b", last="total = a", names=("value", "total"), axis=None):
+def fold(term="value", join="a + b", last="total = a", names=("value", "total"), axis=None, n=32):
     kernel = ta.ReductionKernel(f"T {names[0]}", f"T {names[1]}", term, join, last, "0", "k")
-    return lambda x: kernel(x.repeat(2, 32), axis=axis)  # long enough for CUB
+    return lambda x: kernel(x.repeat(2, n), axis=axis)  # 32 is long enough for CUB
 
 
 def array(kind, count):
@@ -73,7 +73,7 @@ SURE = {
     "constant of math.h": (each("y = x * M_SQRT1_2"), "Write the number"),
     "infinity": (each("T t = x;\ny = t - INFINITY"), "operation, line 2:  y = t - INFINITY"),
     "semicolon": (fold(last="total = a;"), "where a `;` cannot stand"),
-    "two lines": (fold(join="a +\n b"), "on one line"),
+    "two lines": (fold(join="a +\n b", n=1), "on one line"),  # CUB's variant has no macro
     "comment": (fold("value  // as it is"), "swallows the `)`"),
     "comment on an operation": (each("y = x  // as it is"), "swallows the `;`"),
     "floor division": (each("y = i // 2"), "To divide, write `/`"),
