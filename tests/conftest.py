@@ -1,5 +1,7 @@
 """One suite for both back ends: a test that takes `device` runs on the CPU and on CUDA."""
 
+import signal
+
 import pytest
 import torch
 from hypothesis import HealthCheck, settings
@@ -13,6 +15,9 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
+
+# A shell's background job starts with SIGINT ignored, and the tests of an interrupt would never end.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 NO_GPU = "no CUDA GPU on this machine"
 
