@@ -140,6 +140,7 @@ def test_run_a_lesson_and_answer_an_exercise(lab, page, tmp_path):
         page.screenshot(path=tmp_path / f"exercise_{shot}.png")
 
 
+@pytest.mark.slow
 def test_the_explorer_follows_its_controls_and_takes_uploads(lab, page, tmp_path):
     open_and_run(page, lab("10_explorer"))
     explorer = page.locator(".widget-vbox")

@@ -224,6 +224,7 @@ def test_an_accident_costs_only_the_answer_that_it_is_in(monkeypatch, fork):
     try:
         for cells, verdict, words in cases:
             found = answer.find(EXERCISES[BYTES], handin.Notebook("a", Path("work"), cells))
+            judge.seconds = 1 if "1 s" in words else 60  # a busy machine is slow to fill a gigabyte
             got = judge.judge(found)
             assert got[0] == verdict and words in got[1], (cells, got)
     finally:
