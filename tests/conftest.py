@@ -16,7 +16,7 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
-# A shell's background job starts with SIGINT ignored, and the tests of an interrupt would never end.
+# A shell's background job starts with SIGINT ignored, so a test of an interrupt would never end.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
 NO_GPU = "no CUDA GPU on this machine"
