@@ -111,7 +111,7 @@ def test_it_runs_without_cupy_as_on_a_mac(name, tmp_path):
 @pytest.mark.parametrize("name", WITH_EXERCISES)
 def test_strict_fails_on_a_stub(name, tmp_path):
     _, problem = run(stored(name), tmp_path, device="cpu", quick=True, exercises="strict")
-    assert re.search(r"WrongAnswer: \w+: not attempted", str(problem)), problem
+    assert re.search(r"NotAttempted: \w+: not attempted", str(problem)), problem
 
 
 @pytest.mark.slow
