@@ -69,5 +69,5 @@ def test_a_tilde_is_the_home_folder(tmp_path, monkeypatch):
 def test_a_cache_that_cannot_be_written_is_named(tmp_path, monkeypatch):
     (tmp_path / "a file").touch()
     monkeypatch.setenv("TH2ATEN_CACHE", str(tmp_path / "a file" / "cache"))
-    with pytest.raises(RuntimeError, match=r"a file.cache cannot be written.*TH2ATEN_CACHE"):
+    with pytest.raises(OSError, match=r"a file.cache cannot be written.*TH2ATEN_CACHE"):
         cached("key", ".bin", lambda path: path.touch())

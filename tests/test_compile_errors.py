@@ -97,7 +97,6 @@ CASES = {
 ON_THE_CPU = {
     "frame": (raw("float b[2000000];\nb[n] = 1; x[0] = b[(int)x[1]];"), "allows 512 KB", "b[2"),
     "ptx": (raw('asm("mov.u32 %0, %%laneid;" : "=r"(n)); x[0] = n;'), "only on a GPU", "asm"),
-    "malloc": (raw("x[0] = *(float*)malloc(4);"), "needs a GPU", "malloc"),
     "cub": (raw("", "#include <cub/cub.cuh>\n"), "basic headers", "cub/"),
 }
 

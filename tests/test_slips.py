@@ -13,7 +13,7 @@ from torch.fx.experimental.proxy_tensor import make_fx
 
 import th2aten as ta
 from th2aten import philox
-from th2aten.launch import plain
+from th2aten.launch import cpu, plain, program
 
 HELPERS = """struct Big { float a[5]; };
 __device__ __noinline__ float total(Big b) { return b.a[0] + b.a[4]; }
@@ -44,6 +44,9 @@ SLIPS = {
         "index 3 in r, which has 3",
     ),
     "table[t] = 1;": ("out-of-bounds", "index 4 in table, which has 4"),
+    "float* p = new float[n]; p[t + 1] = 1; x[t] = p[n - 1];": ("out-of-bounds", "Thread 7 of"),
+    "float* p = (float*)malloc(n); free(p); x[t] = p[n / 8];": ("out-of-bounds", "Thread 0 of"),
+    "free(x);": ("out-of-bounds", "no block of the heap"),
     "x[t] = n / t;": ("arithmetic", "Thread 0 of block 0 divided an integer by zero"),
     "x[t] = 5ull % (t - 3);": ("arithmetic", "Thread 3 of"),
     "assert(t < 6);": ("assertion", "Thread 6 of"),
@@ -125,6 +128,55 @@ def test_slips_in_cupys_strings():
         ta.ReductionKernel("T x", "T y", "x", "a / b", "y = a", "1")(x)
 
 
+# Right code in unusual forms: what comes before the kernel, and its body.
+UNUSUAL = {
+    "own vector": (
+        "struct float3 { float x, y, z; };\n"
+        "float3 make_float3(float x, float y, float z) { return {x, y, z}; }",
+        "*y = make_float3(1, 2, 3).z;",
+    ),
+    "own typedef": ("typedef struct { int x, y, z, w; } uchar4;", "*y = uchar4{1, 2, 3, 4}.z;"),
+    "own fence": ("void __threadfence_block() {}", "__threadfence_block(); *y = 3;"),
+    "own assert": ("void assert(bool) {}", "assert(false); *y = 3;"),
+    "own variables": ("const float norm = 1; int clock = 2;", "*y = norm + clock;"),
+    "own macros": ("#define call 1\n#define of 2", "*y = call + of;"),
+    "new": ("", "float* p = new float[4]; p[int(*y)] = 3; *y = p[0]; delete[] p;"),
+    "malloc": ("#include <stdlib.h>", "int* p = (int*)calloc(4, 4); *y = p[int(*y)] + 3; free(p);"),
+    "the end of an array": (
+        "",
+        "float a[2][3] = {{1, 1, 1}}; int rows = 2 + *y;\n"
+        "for (float* p = a[0]; p < &a[rows][0]; p++) *y += *p;",
+    ),
+}
+
+
+@pytest.mark.filterwarnings("ignore:k runs here, but would not")
+@pytest.mark.slow
+@pytest.mark.parametrize("case", UNUSUAL)
+@pytest.mark.parametrize("compiler", ["c++", "clang++", "zig"])
+def test_what_is_unusual_and_right_runs(case, compiler, monkeypatch):
+    if not (tool := cpu.find(compiler)):
+        pytest.skip(f"{compiler} is not installed")
+    monkeypatch.setattr(program, "compiler", lambda: tool)
+    before, body = UNUSUAL[case]
+    code = f'{before}\nextern "C" __global__ void k(float* y) {{\n{body}\n}} // {compiler}'
+    ta.RawKernel(code, "k")((1,), (1,), (y := torch.zeros(1),))
+    assert y == 3
+
+
+def test_the_heap_is_no_race_and_gives_null_when_it_is_full():
+    code = """extern "C" __global__ void k(float* y) {
+      float* own = (float*)malloc(8);
+      own[1] = threadIdx.x;
+      __syncthreads();
+      y[threadIdx.x] = own[1] + !malloc((1ull << 40) + threadIdx.x);
+      free(own);
+    }"""
+    with ta.simulate():
+        ta.RawKernel(code, "k")((1,), (64,), (y := torch.zeros(64),))
+    assert y.tolist() == list(range(1, 65))
+
+
 def test_autograd_hears_of_what_a_faulty_kernel_wrote():
     x = torch.zeros(8)
     with pytest.raises(ta.KernelFault):
@@ -199,8 +251,6 @@ registered.register_fake(torch.empty_like)
 @pytest.mark.slow
 @pytest.mark.parametrize("compiler", ["clang++", "zig"])
 def test_the_other_compilers(compiler):
-    from th2aten.launch import cpu
-
     if not cpu.find(compiler):
         pytest.skip(f"{compiler} is not installed")
     files = [__file__, __file__.replace("slips", "threads"), __file__.replace("slips", "simulator")]

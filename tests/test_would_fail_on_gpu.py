@@ -88,6 +88,7 @@ BY_NVRTC = {
         "preamble, line 2",
     ),
     "Windows' line ends": (each("T t = x;\r\ny = sqrt((int)t);"), "operation, line 2"),
+    "own float3": (raw(before="struct float3 { float x; };\n" + KERNEL), "float3"),
     "option": (each("y = x", options=("-O3",)), "no option `-O3`"),
     "variable length": (raw(array("", "(int)x[0] + 9")), "constant value"),
     "local": (raw(array("", 140_000)), "allows 512 KB"),

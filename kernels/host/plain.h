@@ -19,6 +19,10 @@ static constexpr const uint3 &blockDim = host_given.threads, &gridDim = host_giv
 #define assert(...) ((__VA_ARGS__) ? (void)0 : host::failed_assertion())
 #define __trap() host::failed_assertion()
 
+// CUDA has these with no #include. They end up in runtime/heap.h.
+template <class = void> HOST_INLINE void* malloc(size_t bytes) { return __builtin_malloc(bytes); }
+template <class = void> HOST_INLINE void free(void* block) { __builtin_free(block); }
+
 namespace host {
 
 // In assembly, so that the store is not checked as one of the kernel's own.

@@ -7,8 +7,5 @@
 #define _Exit(status) __trap()
 #define quick_exit(status) __trap()
 #define abort() __trap()
-#define malloc(...) ({ static_assert(false, "malloc in a kernel needs a GPU"); (void*)0; })
-#define calloc malloc
-#define realloc malloc
-#define free malloc
+#define realloc(...) ({ static_assert(false, "CUDA has no realloc"); (void*)0; })
 #endif

@@ -1,7 +1,7 @@
 // The kernel is compiled with the sanitizers' instrumentation, and without their libraries:
 // before each access, and before any arithmetic that goes wrong, it calls a function here.
 #pragma once
-#include "rescue.h"
+#include "heap.h"
 #include "scheduler.h"
 
 using host::PLAIN, host::VOLATILE, host::COMPARING, host::COUNTING, host::FLOATING, host::BULK, host::PIECES;
@@ -11,10 +11,6 @@ static void access(const Region&, uintptr_t at, uintptr_t bytes, int action, int
 static bool strays_safely(uintptr_t at, uintptr_t bytes, int action);  // into a margin
 static void enters(const void* caller);
 }  // namespace watch
-
-static inline bool within(uintptr_t begin, uintptr_t size, uintptr_t at, uintptr_t bytes) {
-  return at - begin <= size && bytes <= size - (at - begin);
-}
 
 static inline bool is_private(uintptr_t at, uintptr_t bytes) {
   return within(uintptr_t(stack_bottom), stack_top - stack_bottom, at, bytes) ||
@@ -45,6 +41,7 @@ __attribute__((noinline)) static void check_further(uintptr_t at, uintptr_t byte
   if (is_private(at, bytes)) return allow(uintptr_t(stack_bottom), stack_top - stack_bottom, bytes);
   for (const Region* r = job->regions + job->common_regions; r < job->regions + job->all_regions; r++)
     if (within(r->begin, r->size, at, bytes)) return watch::access(*r, at, bytes, action, manner, site);
+  if (heap_block(at, bytes)) return;
   report({OUT_OF_BOUNDS, int(bytes), at, 0, my_deed(site, action)});
   if (!watch::strays_safely(at, bytes, action)) abandon_thread();
 }
@@ -127,6 +124,12 @@ void host_copy(char* to, const char* from, size_t bytes, size_t alignment) {
     check(at, bytes, action, width == bytes ? int(PLAIN) : PIECES + width, CALLER);
   }
   memmove(to, from, bytes);
+}
+
+void* host_malloc(size_t bytes) { return allocate(1, bytes); }
+void* host_calloc(size_t count, size_t each) { return allocate(count, each); }
+void host_free(void* at) {
+  if (at && !deallocate(at) && job) fail({BAD_FREE, 0, uintptr_t(at), 0, my_deed(CALLER)});
 }
 
 void __tsan_vptr_update(void* at, void*) { check(at, 8, WRITE, PLAIN, CALLER); }

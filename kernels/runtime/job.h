@@ -18,9 +18,14 @@ struct Region {  // memory that the kernel may touch
   int space;
 };
 
+static inline bool within(uintptr_t begin, uintptr_t size, uintptr_t at, uintptr_t bytes) {
+  return at - begin <= size && bytes <= size - (at - begin);
+}
+
 enum Kind {
   NONE, OUT_OF_BOUNDS, BAD_INDEX, LOCAL_INDEX, MISALIGNED, DIVISION, OTHER_BARRIER, ABSENT_LANE,
   ASSERTION, NO_RETURN, STACK, CRASH, STOPPED, ODD_CAST, ODD_SHIFT, RACE, UNINITIALIZED, TOO_LONG,
+  BAD_FREE,
 };
 enum Action { READ, WRITE, ATOMIC };
 

@@ -31,6 +31,8 @@ BLANK = re.compile(r"(\.(?:l?comm\s+|zerofill\s+\w+,\w+,)([\w.$]+),\s*)(\d+)(,\s
 CALL = re.compile(r"(?:callq?|bl)\s+(\S+)")
 JUMP = re.compile(r"(?:j\w+|b\.?\w{2}|b|[ct]bn?z)\s.*?(\.L\d+)$")
 ACCESS = re.compile(r"__tsan_(?:unaligned_)?(?:read|write)")
+HEAP = {"malloc": "malloc|_Zn[wa][my]", "calloc": "calloc", "free": "free|_Zd[la]Pv[my]?"}
+ROW_ADDRESS = re.compile(r"(?:[^\w\s)\]&]|\breturn)\s*&\s*(\w+)\[[^]]*\]\[")
 CONVERSION = re.compile(r"v?cvtts[sd]2si[lq]?\s.*,\s*(%\w+)")
 COPY = re.compile(
     r"@llvm\.memcpy\S+\((ptr|i8\*) align (\d+) (.+), \1 align (\d+) (.+), i64 (\d+), i1 \w+\)"
@@ -118,6 +120,10 @@ def _mark_calls(
             # A shared array's rows may be read as one, and its real bounds are checked anyway.
             if unwanted.search(line) or named & shared_names:
                 continue
+            if place and named & set(ROW_ADDRESS.findall(visible[place])):
+                continue  # &a[rows][0] is where `a` ends
+            for ours, theirs in HEAP.items():  # with `new` and `delete`
+                line = re.sub(rf"(\s_?)(?:{theirs})\b", rf"\1host_{ours}", line)
             if clang:  # older ones leave these to the sanitizer's library
                 line = re.sub(r"(\s_?)(mem(?:cpy|move|set))\b", r"\1__tsan_\2", line)
             if place:

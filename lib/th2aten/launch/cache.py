@@ -29,7 +29,7 @@ def cached(key: str, suffix: str, build: Callable[[Path], object]) -> Path:
         place.mkdir(parents=True, exist_ok=True)
         scratch = tempfile.TemporaryDirectory(dir=place)
     except OSError as error:
-        raise RuntimeError(
+        raise OSError(
             f"The kernel cache {place} cannot be written ({error.strerror}). "
             "Set TH2ATEN_CACHE to a folder that can."
         ) from None

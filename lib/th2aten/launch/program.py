@@ -9,7 +9,7 @@ from subprocess import CompletedProcess
 from typing import NamedTuple
 
 from th2aten.files import KERNELS
-from th2aten.launch import assembly, signature
+from th2aten.launch import assembly, own_names, signature
 from th2aten.launch.cache import cached
 from th2aten.launch.cpu import Compiler, compiler
 from th2aten.launch.messages.errors import compile_error
@@ -48,7 +48,10 @@ WATCHED_CLANG = (
 )
 
 HEAD = "#include <cuda.h>\n" + source("half.cuh") + signature.BEFORE
-ENTRY = f"""extern "C" {{
+ENTRY = f"""#undef call
+#undef arguments
+#undef of
+extern "C" {{
 void host_thread() {{ host::call(&::%s, host_given.arguments); }}
 const void* host_table[] = {{(void*){assembly.TABLE}}};
 void (*host_parameters)() = &%s;
@@ -85,8 +88,9 @@ class Program:
     """A loaded library, and what its table says."""
 
     def __init__(self, build: Build) -> None:
+        path = library(build, compiler())
         try:
-            self.library = ctypes.CDLL(str(library(build, compiler())))
+            self.library = ctypes.CDLL(str(path))
         except OSError as error:  # it calls a function that is only declared
             raise compile_error(build.title, build.source, str(error)) from None
         self.library.host_address.restype = ctypes.c_void_p
@@ -118,12 +122,17 @@ def library(build: Build, tool: Compiler) -> Path:
         flags += PLAIN_CLANG if clang else ["-O2"]
     unwanted = "__tsan_func_exit" + f"|{assembly.ACCESS.pattern}" * (not build.pointers)
 
+    def to_assembly(code: str, out: Path) -> CompletedProcess[str]:
+        if clang and build.watched:
+            return _by_way_of_llvm(tool, code, flags, out)
+        return tool.compile(code, *flags, "-o", out)
+
     def link(path: Path) -> None:
         written = path.with_suffix(".s")
-        if clang and build.watched:
-            done = _by_way_of_llvm(tool, code, flags, written)
-        else:
-            done = tool.compile(code, *flags, "-o", written)
+        done = to_assembly(code, written)
+        if done.returncode and (other := own_names.renamed(code, done.stderr)) != code:
+            again = to_assembly(other, written)
+            done = done if again.returncode else again
         if not done.returncode:
             marked = assembly.marked_up(
                 written.read_text(encoding="utf-8", errors="replace"),

@@ -10,6 +10,8 @@ from th2aten.launch.source import source
 
 BEFORE = source("signature.cuh")  # ahead of the user's macros
 AFTER = """
+#undef FLOAT
+#undef BFLOAT
 #ifdef __CUDA_FP16_TYPES_EXIST__
 namespace th2aten_signature { TH2ATEN_ITEM(__half, FLOAT, 2) TH2ATEN_ITEM(__half2, FLOAT, 2) }
 #endif

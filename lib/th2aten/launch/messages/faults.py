@@ -21,8 +21,9 @@ from th2aten.layout import Layout
 Code = IntEnum(
     "Code",
     "OUT_OF_BOUNDS BAD_INDEX LOCAL_INDEX MISALIGNED DIVISION OTHER_BARRIER ABSENT_LANE ASSERTION "
-    "NO_RETURN STACK CRASH STOPPED ODD_CAST ODD_SHIFT RACE UNINITIALIZED TOO_LONG",
+    "NO_RETURN STACK CRASH STOPPED ODD_CAST ODD_SHIFT RACE UNINITIALIZED TOO_LONG BAD_FREE",
 )
+FAULTS = ("race", "out-of-bounds", "misaligned", "uninitialized", "barrier", "arithmetic")
 VERBS = ("read", "wrote", "atomically updated")
 SUBSCRIPTS = r"\s*(?:\[(?:[^][]|\[[^][]*\])*\]\s*)+"  # as in a[i][at[j]]
 ITEM_BYTES = {"double|long|size_t|int64": 8, "float(?!16)|int(?![18]|16)|unsigned$": 4}
@@ -362,6 +363,11 @@ STORIES = {
     Code.RACE: _race,
     Code.UNINITIALIZED: _uninitialized,
     Code.ASSERTION: _plainly("assertion", "failed an assert"),
+    Code.BAD_FREE: _plainly(
+        "out-of-bounds",
+        "freed what is no block of the heap",
+        "Free only what this kernel's malloc or new gave, and only once.",
+    ),
     Code.NO_RETURN: _plainly(
         "no-return", "left a function without returning a value", "Return one on every path."
     ),

@@ -99,8 +99,7 @@ FOREIGN = {
     "_*synch?_?threads?": "The barrier is `__syncthreads()`.",
     "__shfl(?:_up|_down|_xor)?|__ballot|__any|__all": "Today's GPUs have only the form that ends "
     "in `_sync`. Its first argument names the lanes, as in `__shfl_down_sync(0xffffffff, v, 1)`.",
-    r"malloc|free|clock(?:64)?|(?:tex|surf)\dD\w*|cuda(?:Texture|Surface)Object_t": "In a kernel, "
-    "that needs a GPU.",
+    r"(?:tex|surf)\dD\w*|cuda(?:Texture|Surface)Object_t": "In a kernel, that needs a GPU.",
     r"cuda[A-Z]\w+|cout|cerr|endl|s?rand|exit": f"That is host code. {HOST}",
     "CUDART_(?:INF|NAN)(?:_F)?": "Add `#include <cupy/math_constants.h>`.",
     "INFINITY|NAN|HUGE_VALF?": "NVRTC has no <math.h>. Write `CUDART_INF_F` or `CUDART_NAN_F`, "
