@@ -123,3 +123,14 @@ def test_each_input_has_its_dtype():
 def test_a_bad_option_is_named(option):
     with pytest.raises(ValueError, match=f"check: {next(iter(option))} must be"):
         ta.check(torch.add, torch.add, **option)
+
+
+def test_the_search_for_a_cause_keeps_to_the_range_too():
+    seen = []
+
+    def ceil(x):
+        seen.extend(x[x.isfinite()].unique().tolist())
+        return x.floor() + 1
+
+    assert not ta.check(ceil, torch.ceil, low=1, high=1.001, dtypes="float16", device="cpu").ok
+    assert set(seen) == {1, 1 + 2**-10}

@@ -73,6 +73,18 @@ def test_a_sum_in_another_order_agrees_and_a_wrong_one_does_not(device, theirs, 
         ta.compare({"torch": theirs, "ours": lambda x: ours(x) - x[0, 0].sign() / 2}, **options)
 
 
+def test_a_few_draws_that_round_to_1_do_not_hide_the_nan(device):
+    ops = {"acosh": torch.acosh, "root": lambda x: (x - 1).sqrt()}
+    with pytest.raises(ValueError, match="only NaN"):
+        ta.compare(ops, sizes=2**16, dtype=torch.bfloat16, device=device)
+
+
+def test_an_integer_input_has_the_range_of_integers():
+    seen = []
+    ta.compare({"spy": seen.append}, inputs=[torch.int64], low=5, sizes=9999, device="cpu")
+    assert (seen[0].min(), seen[0].max()) == (5, 99)
+
+
 def test_a_pointwise_op_gets_no_allowance_for_order(device):
     with pytest.raises(ValueError, match="disagrees"):
         ta.compare({"a": torch.exp, "b": lambda x: x.exp() + 1e-4}, sizes=2**18, device=device)
@@ -90,6 +102,20 @@ def test_on_a_cpu_our_kernels_get_the_estimate_of_the_simulator():
     assert "H100" not in measured
     assert "| twice | 131,072 | about " in estimated and "no measurement" in estimated
     assert "H100 estimate" in result.plot().get_legend().get_texts()[1].get_text()
+
+
+def test_the_estimate_cuts_the_input_only_where_that_does_no_harm():
+    code = """extern "C" __global__ void twice(float* y, const float* x) {
+      int i = blockIdx.x * 256 + threadIdx.x;
+      y[i] = 2 * x[i];
+    }"""
+    kernel, y, out = ta.RawKernel(code, "twice"), torch.empty(2**18), torch.empty(2**18)
+    ops = {
+        "torch": lambda x: torch.mul(x, 2, out=out),
+        "mine": lambda x: kernel((1024,), (256,), (y, x)) or y,
+    }
+    (seen,) = ta.compare(ops, sizes=2**18, device="cpu", quick=True).estimates["mine"]
+    assert seen.shape == out.shape == (2**18,) and seen.gbps > 0
 
 
 def test_a_racy_kernel_is_timed_but_gets_no_estimate():

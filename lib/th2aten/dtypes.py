@@ -34,7 +34,7 @@ NAMES = {
 FROM_NUMPY = {names.numpy: dtype for dtype, names in NAMES.items()}
 
 
-def short(dtype: torch.dtype) -> str:
+def short(dtype: object) -> str:
     return str(dtype).removeprefix("torch.")
 
 

@@ -34,8 +34,8 @@ def hold_together(
     if check and others and any(map(only_nan, right)):
         advice = " Choose their range with low= and high=; it is 0 to 1 by default." * bool(inputs)
         raise ValueError(
-            f"compare: {first!r} gives only NaN on these inputs, so agreement with it would mean "
-            f"nothing, and nothing was timed.{advice}"
+            f"compare: {first!r} gives only NaN on these inputs, or nearly, so agreement with it "
+            f"would mean nothing, and nothing was timed.{advice}"
         )
     for name, other in others:
         got = outcome(other, inputs)
@@ -49,7 +49,7 @@ def hold_together(
 
 def only_nan(x: Any) -> bool:
     if isinstance(x, Tensor):
-        return x.numel() > 0 and bool(x.isnan().all())
+        return int(x.isnan().count_nonzero()) > 0.99 * x.numel()  # 16 bits round a few draws to 1
     return isinstance(x, float) and math.isnan(x)
 
 

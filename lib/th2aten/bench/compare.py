@@ -14,7 +14,7 @@ from torch import Tensor
 
 from th2aten.bench.agreement import hold_together
 from th2aten.bench.comparison import Comparison, Curve, by_length
-from th2aten.bench.outlook import Outlook, outlook, reduced
+from th2aten.bench.outlook import Outlook, launches_ours, outlook, reduced
 from th2aten.bench.recording import Recording, Series
 from th2aten.bench.sweep import clock_of, measure_ceilings, sweep_sizes, undisturbed
 from th2aten.bench.timing import measure
@@ -58,7 +58,10 @@ def compare(
             f"compare: dtype must be a torch dtype such as torch.float32, not {dtype!r}"
         )
     device, ops = choose_device(device), {str(name): op for name, op in callables.items()}
-    usual = (0, 1 if dtype.is_floating_point else 100)
+
+    def usual(fixed: torch.dtype | None) -> tuple[float, float]:
+        return 0, 1 if (fixed or dtype).is_floating_point else 100
+
     with options_of("compare"):
         given = per_input(inputs, low, high, partial(_count_inputs, ops.values()), usual)
     specs = [Input(fixed or dtype, *ends) for fixed, *ends in given]
@@ -104,11 +107,13 @@ def _estimates(
     found: dict[str, list[Outlook]] = {}
     chosen = list(enumerate(shapes))[-1 if by_length(shapes) else 0 :]
     for (name, op), (k, shape) in itertools.product(ops.items(), chosen):
+        if not launches_ours(partial(op, *(_draw(spec, shape, "cpu") for spec in specs))):
+            continue
         per_element = curves[name].moved[k] / curves[name].sizes[k]
         for size in dict.fromkeys([reduced(shape), shape]):
             call = partial(op, *(_draw(spec, size, "cpu") for spec in specs))
             try:
-                seen = outlook(call, size, per_element * math.prod(size))
+                seen = outlook(call, size, per_element * math.prod(size), size != shape)
             except Exception:
                 if size == shape:
                     raise

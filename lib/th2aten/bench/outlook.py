@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable
 from typing import NamedTuple
 
+from th2aten.launch import SIMULATOR
 from th2aten.launch.messages.faults import KernelFault
 from th2aten.launch.messages.judge import GpuRefusal
 from th2aten.review.inputs import Shape
@@ -29,15 +30,38 @@ def reduced(shape: Shape) -> Shape:
     return tuple(sizes)
 
 
-def outlook(call: Callable[[], object], shape: Shape, moved: float) -> Outlook | None:
-    """The launches of one call, one after another. None if it launches no kernel of ours.
+class _Launched(BaseException):
+    pass
+
+
+def launches_ours(call: Callable[[], object]) -> bool:
+    """Whether a call gets to a kernel of ours. It is stopped there."""
+
+    def stop(*launch: object) -> None:
+        raise _Launched
+
+    token = SIMULATOR.set(stop)
+    try:
+        call()
+    except _Launched:
+        return True
+    finally:
+        SIMULATOR.reset(token)
+    return False
+
+
+def outlook(call: Callable[[], object], shape: Shape, moved: float, cut: bool) -> Outlook | None:
+    """The launches of one call, one after another. None if they move nothing.
 
     `moved` is the bytes that must move, or 0 to count those that the kernels do move.
+    If the inputs were `cut` short, an overrun may be due to that, and is raised.
     """
     try:
         with simulate() as simulation:
             call()
     except KernelFault as fault:
+        if cut and fault.kind == "out-of-bounds":
+            raise
         return Outlook(shape, math.nan, f"the simulator finds a fault ({fault.kind}); run ta.check")
     except GpuRefusal:
         return Outlook(shape, math.nan, "a GPU would refuse this kernel; see the warning")

@@ -152,6 +152,7 @@ def right_beside(plan: Plan, fault: Fault) -> bool:
     moved = [x * (0.97 - k / 50) for k, x in enumerate(fault.operands) if x.is_floating_point()]
     if len(moved) < len(plan.inputs):
         return not plan.pointwise
+    moved = [x.clamp(*spec.limits) for x, spec in zip(moved, plan.inputs, strict=True)]
     try:
         return attempt(plan, plain(*(x.view(1) for x in moved))) is None
     except Unchecked:

@@ -12,6 +12,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from th2aten.dtypes import short
 from th2aten.review.inputs import Input, Shape
 from th2aten.review.watch import Watch
 
@@ -52,7 +53,11 @@ class Plan:
 
 
 def per_input(
-    inputs: object, low: object, high: object, count: Callable[[], int], usual: tuple[float, float]
+    inputs: object,
+    low: object,
+    high: object,
+    count: Callable[[], int],
+    usual: Callable[[torch.dtype | None], tuple[float, float]],
 ) -> list[tuple[torch.dtype | None, float | None, float | None]]:
     """The dtype, low and high of each input, from options that give one for all or one for each."""
     options: dict[str, Any] = {"inputs": inputs, "low": low, "high": high}
@@ -67,15 +72,15 @@ def per_input(
         require(len(given) == number, name, given, f"as long as there are inputs, {number}")
     fixed = lists.get("inputs", [None] * number)
     for dtype in fixed:
-        valid = dtype is None or label(dtype) in FLOATS + INTEGERS
+        valid = dtype is None or short(dtype) in FLOATS + INTEGERS
         require(valid, "inputs", dtype, "a list of dtypes, with None for the dtype being tried")
+    dtypes = [dtype and getattr(torch, short(dtype)) for dtype in fixed]
     ranges = [lists.get(name, [options[name]] * number) for name in ("low", "high")]
-    for least, most in zip(*ranges, strict=True):
+    for (lowest, highest), least, most in zip(map(usual, dtypes), *ranges, strict=True):
         for name, value in (("low", least), ("high", most)):
             require(value is None or is_finite(value), name, value, "a finite number or None")
-        least, most = usual[0] if least is None else least, usual[1] if most is None else most
+        least, most = lowest if least is None else least, highest if most is None else most
         require(least < most, "low", least, f"below high={most}")
-    dtypes = [dtype and getattr(torch, label(dtype)) for dtype in fixed]
     return list(zip(dtypes, *ranges, strict=True))
 
 
@@ -97,14 +102,10 @@ def require(valid: bool, option: str, value: object, wanted: str) -> None:
         raise ValueError(f"{option} must be {wanted}, got {value!r}")
 
 
-def label(dtype: object) -> str:
-    return str(dtype).removeprefix("torch.")
-
-
 def pick(option: str, given: object, known: Iterable[str]) -> list[str]:
     """The names in an option that takes one of `known`, or several."""
     several = given if isinstance(given, Iterable) and not isinstance(given, str) else [given]
-    names = list(dict.fromkeys(map(label, several)))
+    names = list(dict.fromkeys(map(short, several)))
     for name in names:
         require(name in known, option, name, "among " + ", ".join(map(repr, known)))
     return names

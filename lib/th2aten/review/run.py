@@ -7,6 +7,7 @@ from typing import Any
 
 import torch
 
+from th2aten.dtypes import short
 from th2aten.machine import choose_device
 from th2aten.review import sampler
 from th2aten.review.backward import BACKWARD
@@ -23,7 +24,6 @@ from th2aten.review.plan import (
     Plan,
     count_inputs,
     is_finite,
-    label,
     name_of,
     options_of,
     parameters,
@@ -103,7 +103,7 @@ def check(
                 require(value is None, option, value, "left out for a sampler")
             law = Law(reference)
         else:
-            specs = per_input(inputs, low, high, lambda: count_inputs(reference), USUAL)
+            specs = per_input(inputs, low, high, lambda: count_inputs(reference), lambda _: USUAL)
             require(bool(specs), "inputs", inputs, "1 or more")
     device, name = choose_device(device), name_of(candidate)
     by_name = inplace is None and name.endswith("_") and not name.endswith("__")
@@ -123,7 +123,7 @@ def check(
     base = Plan(candidate, reference, (), rtol, atol, seed, device, out, target)
     fixed = [dtype for dtype, _, _ in specs if dtype]
     if len(fixed) == len(specs):  # nothing varies, so there is one column
-        names = [label(fixed[-1]) if len(set(fixed)) == 1 else "mixed"]
+        names = [short(fixed[-1]) if len(set(fixed)) == 1 else "mixed"]
 
     def fit(column: str, thorough: bool) -> Plan | Unchecked:
         each = tuple(Input(dtype or getattr(torch, column), *ends) for dtype, *ends in specs)
@@ -140,7 +140,7 @@ def check(
                 dtype: fit(dtype, dtype == "int32") for dtype in INTEGERS if dtype != "bool"
             }  # as for bitwise_and
             plans = whole if isinstance(whole["int32"], Plan) else plans
-        floats_only = {*plans, *map(label, fixed)} <= {*FLOATS, "mixed"}
+        floats_only = {*plans, *map(short, fixed)} <= {*FLOATS, "mixed"}
         cases = [case for case in CASES if not (floats_only and case.name == "integer edges")]
         cases += BACKWARD * backward
         columns = (cells_of(plan, cases, skipped, demanded) for plan in plans.values())

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from th2aten.review.plan import label
+from th2aten.dtypes import short
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,7 @@ class Sample:
         return next((x.dtype for x in self.values if x.is_floating_point()), torch.float64)
 
     def __str__(self) -> str:
-        dtypes = [label(x.dtype) for x in self.values]
+        dtypes = [short(x.dtype) for x in self.values]
         mixed = len(set(dtypes)) > 1
         inputs = " and ".join(
             f"{dtype} " * mixed + f"{layout} {tuple(x.shape)}"

@@ -9,16 +9,15 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from th2aten.launch.messages.faults import KernelFault
+from th2aten.dtypes import short
+from th2aten.launch.messages.faults import FAULTS, KernelFault
 from th2aten.review.closeness import Judge, require_sound_reference, show
 from th2aten.review.guards import Guarded, GuardedAllocations, poisoned, raw
-from th2aten.review.plan import Plan, label
+from th2aten.review.plan import Plan
 from th2aten.review.reference import Unchecked, consult, describe, on_host, parts, require_room
 from th2aten.review.sample import Sample
 from th2aten.review.watch import NotSimulated, Watch
 from th2aten.simulator import TooLarge
-
-KERNEL_FAULTS = ("race", "out-of-bounds", "misaligned", "uninitialized", "barrier", "arithmetic")
 
 
 class DeviceLost(Exception):
@@ -61,7 +60,7 @@ def call(
             result = op()
         wait(device)
     except KernelFault as fault:
-        return None, Fault(fault.kind if fault.kind in KERNEL_FAULTS else "raises", str(fault))
+        return None, Fault(fault.kind if fault.kind in FAULTS else "raises", str(fault))
     except TooLarge as error:
         return None, Fault("endless", str(error))
     except NotSimulated:
@@ -146,7 +145,7 @@ def mismatch(results: Sequence[Any], expected: Sequence[Any]) -> Fault | None:
             return Fault("type", f"got {type(got).__name__}, expected {type(right).__name__}")
         for aspect in ("device", "dtype", "shape") if isinstance(right, Tensor) else ():
             if (ours := getattr(got, aspect)) != (theirs := getattr(right, aspect)):
-                return Fault(aspect, f"got {aspect} {label(ours)}, expected {label(theirs)}")
+                return Fault(aspect, f"got {aspect} {short(ours)}, expected {short(theirs)}")
     return None
 
 
