@@ -9,6 +9,7 @@ import sys
 import time
 import urllib.request
 from pathlib import Path
+from unittest.mock import patch
 
 import nbformat
 import pytest
@@ -34,6 +35,7 @@ from th2aten.cli import (
     results,
     run,
 )
+from th2aten.cli.book import keep_solutions
 from th2aten.cli.errors import UserError
 from th2aten.course import exercises
 from th2aten.course.lesson import H100
@@ -272,6 +274,7 @@ def test_run_skips_hidden_files_and_goes_on_after_an_unreadable_one(no_kernel):
     [
         ("{0}: passed all\n{1}: passed all", None),
         ("{0}: passed all", "No cell checked async_timer"),
+        ("{0}: passed all\nmy_own_{1}: passed all", "No cell checked async_timer"),
         ("", "No cell checked count_bytes, async_timer"),
         ("{0}: passed all\n{1}: not attempted", "took no effect"),
         ("{0}: passed all\n{1}: the solution passed all", "took no effect"),
@@ -282,6 +285,17 @@ def test_strict_wants_every_check_of_the_lesson_passed(printed, words):
     cell = new_code_cell('lesson = course.Lesson("03_measuring")', outputs=[said])
     problem = parameters.unchecked(new_notebook(cells=[cell]), "strict")
     assert words in problem if words else problem is None
+
+
+def test_strict_leaves_alone_a_name_that_another_lessons_exercise_has():
+    assert parameters.unchecked(new_notebook(cells=[new_code_cell("my_dot = 1")]), "strict") is None
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_a_notebook_reads_the_same_in_another_encoding(encoding):
+    clean = write(Path("a.ipynb"), "größe = 1")
+    Path("b.ipynb").write_text(clean.read_text(encoding="utf-8"), encoding=encoding)
+    assert notebook.read(Path("b.ipynb")) == notebook.read(clean)
 
 
 def test_run_stops_a_cell_at_the_time_limit():
@@ -400,7 +414,9 @@ def test_the_handout_reads_as_a_book(course, printed):
             cells[-1].outputs = [new_output("stream", text=f"bounds_guard: {printed}")]
     for cell in cells:
         cell.update({"execution_count": 1} if cell.cell_type == "code" else {})
-    book = pages.render({"01_first": new_notebook(cells=cells)})
+    keep_solutions(executed := new_notebook(cells=cells))
+    with patch.dict(exercises.EXERCISES, clear=True):  # as in a later run
+        book = pages.render({"01_first": executed})
     index, page, terms = (
         BeautifulSoup(book[f"{name}.html"], "html.parser").body
         for name in ("index", "01_first", "glossary")

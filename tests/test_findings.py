@@ -173,3 +173,7 @@ def released(name, last, edit=("", "")):
 def test_a_released_lesson_notices_an_edit(name, last, edit, said):
     released(name, last, edit)
     assert [NOTICE in text for text in said] == [False] * (len(said) - 1) + [True]
+
+
+def test_a_lesson_with_no_findings_has_a_label():
+    assert "H100" in lesson_module.Lesson("week1", "cpu").label

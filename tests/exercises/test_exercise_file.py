@@ -203,3 +203,39 @@ def test_a_tiled_kernel_with_budgets(old, new, message, line, save, monkeypatch)
     with pytest.raises(WrongAnswer, match=f"(?s){message}"):
         Exercises().check("flip", edited("flip", old, new))
     assert line is None or drawn == [line]
+
+
+BLOCKS = """
+[blocks]
+title = "count the blocks"
+task = "Mend it."
+stub = '''
+    EXTRA = 0
+    def cdiv(a, b, more=0):
+        return (a + EXTRA + more) // b
+    def my_blocks(n):
+        return cdiv(n, 256)
+'''
+solution = '''
+    def my_blocks(n):
+        return -(-n // 256)
+'''
+cases = [{ n = 1 }, { n = 256 }]
+reference = "(n + 255) // 256"
+"""
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "said"),
+    [
+        ("EXTRA = 0", "EXTRA = 0  # hm", "not attempted"),
+        ("EXTRA = 0", "EXTRA = 255", "passed"),
+        ("more=0", "more=255", "passed"),
+        ("+ more", "+ b - 1", "passed"),
+    ],
+)
+def test_an_indented_stub_runs_and_may_be_mended_in_a_helper(old, new, said, save, capsys):
+    load(save(BLOCKS))
+    exec(cells("blocks")[1][1].replace(old, new), names := {})
+    Exercises().check("blocks", names["my_blocks"])
+    assert f"blocks: {said}" in capsys.readouterr().out

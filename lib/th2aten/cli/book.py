@@ -31,24 +31,24 @@ def chapter(executed: Notebook) -> Notebook:
             _describe_figures(cell, section)
             if re.search(r"\bcourse\.Lesson\(", cell.source):
                 cell.metadata.tags = [SET_UP]
-            elif check := _CHECK.fullmatch(cell.source.strip()):
+            elif _CHECK.fullmatch(cell.source.strip()):
                 printed = "".join(output.get("text", "") for output in cell.outputs)
                 if "not attempted" in printed:
                     continue
-                if "the solution passed" in printed and (solution := _solution(check[1])):
-                    lesson.cells.append(new_markdown_cell(solution))
+                if "the solution passed" in printed and (solution := cell.metadata.get("solution")):
+                    lesson.cells.append(new_markdown_cell(f"#### Solution\n\n{solution}"))
                 cell.metadata.transient = {"remove_source": True}
         lesson.cells.append(cell)
     return lesson
 
 
-def _solution(id: str) -> str | None:
+def keep_solutions(executed: Notebook) -> None:
+    """Note each in its check cell: a later run makes this chapter again, without its TOML file."""
     from th2aten.course.exercises import EXERCISES
 
-    if id not in EXERCISES:
-        return None
-    code, reason = EXERCISES[id].solution.strip(), EXERCISES[id].reason.strip()
-    return f"#### Solution\n\n```python\n{code}\n```\n\n{reason}"
+    for cell in executed.cells:
+        if (check := _CHECK.fullmatch(cell.source.strip())) and check[1] in EXERCISES:
+            cell.metadata.solution = EXERCISES[check[1]].explained
 
 
 def _describe_figures(cell: Notebook, section: str) -> None:

@@ -48,6 +48,11 @@ def mark(
     from th2aten.course.exercises import load
     from th2aten.marking import handin, report
 
+    own = {path.expanduser().resolve() for path in exercises_file or []}
+    if len({path.name for path in own}) < len(own):
+        raise UserError(
+            "Two files of exercises have one name. Notebooks know them by it: rename one."
+        )
     try:
         for path in exercises_file or []:
             load(path)

@@ -15,11 +15,12 @@ Notebook = Any  # nbformat's NotebookNode: a dict whose keys are also attributes
 def read(path: Path) -> Notebook:
     import nbformat
 
-    text = path.read_bytes()
+    content = path.read_bytes()
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # about cell ids, which nbformat fills in
-            notebook = nbformat.convert(nbformat.reader.reads(text.decode("utf-8-sig")), 4)
+            text = json.dumps(json.loads(content))  # which takes UTF-16 and a byte order mark
+            notebook = nbformat.convert(nbformat.reader.reads(text), 4)
             nbformat.validate(notebook, relax_add_props=True)
     except Exception as error:  # nbformat fails in many ways on JSON of the wrong shape
         reason = str(error).partition("\n")[0][:120]

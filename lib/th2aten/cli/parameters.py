@@ -59,8 +59,8 @@ def unchecked(executed: Notebook, mode: str) -> str | None:
     ):
         return f"--exercises {mode} took no effect: the notebook goes on to set a mode of its own."
     if mode == "strict":
-        gone = [id for id in _exercises_of(executed) if f"{id}: passed" not in printed]
-        if gone:
+        passed = re.findall(r"(\w+): passed", printed)
+        if gone := [id for id in _exercises_of(executed) if id not in passed]:
             return f"No cell checked {', '.join(gone)}. `th2aten mark` needs no check cells."
     return None
 
@@ -78,7 +78,9 @@ def _exercises_of(source: Notebook) -> list[str]:
     its = {id for id, exercise in EXERCISES.items() if exercise.lesson == lesson_of(source)}
     may_be_old = its & _IN_EVERY_COPY and "edition=" not in text
     due = its & _IN_EVERY_COPY if may_be_old else its
-    return [id for id, e in EXERCISES.items() if id in due or re.search(rf"\b{e.variable}\b", text)]
+    loaded = {id for id, exercise in EXERCISES.items() if exercise.file.path.name in text}
+    present = {id for id in its | loaded if re.search(rf"\b{EXERCISES[id].variable}\b", text)}
+    return [id for id in EXERCISES if id in due | present]
 
 
 def _code(source: Notebook) -> str:

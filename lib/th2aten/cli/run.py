@@ -13,7 +13,7 @@ from rich.markup import escape
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeElapsedColumn
 
 from th2aten import files
-from th2aten.cli import lessons, notebook, pages, parameters, results
+from th2aten.cli import book, lessons, notebook, pages, parameters, results
 from th2aten.cli import refresh as stored
 from th2aten.cli.errors import UserError
 from th2aten.cli.execute import execute, failure
@@ -97,6 +97,8 @@ def run(
                 problem = failure(executed) or parameters.unchecked(executed, exercises)
                 if refresh and not problem:
                     stored.store(path, executed, record)
+                if exercises == Exercises.solutions:
+                    book.keep_solutions(executed)
                 if out:
                     results.save_notebook(out / path.name, executed)
             except UserError as error:

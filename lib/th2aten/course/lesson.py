@@ -127,7 +127,9 @@ class Lesson:
         """Where the latest finding comes from, for a figure's corner."""
         if self._edited:
             return f"the original code, not your edit; {self._stored['label']}"
-        return self._measured.label if self._measured else self._stored["label"]
+        if self._measured:
+            return self._measured.label
+        return self._stored.get("label") or self.recorded.label
 
     def finding(
         self,

@@ -1,7 +1,8 @@
 """What users' copies of released lessons reach for by an old name. Nothing else may use these.
 
 They also use, under their present names: dtypes.promote, operands.read, launch.cpu.compiler,
-and layout's broadcast_shape, result_layout, memory_order and merge.
+layout's broadcast_shape, result_layout, memory_order and merge, and among the pictures
+randomness.rates and ptx.cupy_ptx.
 """
 
 from th2aten import layout

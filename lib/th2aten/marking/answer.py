@@ -66,8 +66,8 @@ def find(exercise: Exercise, notebook: Notebook) -> Answer | None:
     if not givers:
         return None
     # Someone who answers in a new cell above the stub does not mean the stub to count.
-    stub = _essence(parse(exercise.stub))
-    last = max(givers, key=lambda number: (_essence(cells[number]) != stub, number))
+    stub = _definitions(parse(exercise.stub))
+    last = max(givers, key=lambda number: (_definitions(cells[number]) != stub, number))
 
     numbers = [number for number, cell in cells.items() for _ in cell]
     code = [_on_the_cpu(statement) for cell in cells.values() for statement in cell]
@@ -139,3 +139,7 @@ def _on_the_cpu(statement: Statement) -> Statement:
 
 def _essence(statements: list[Statement]) -> list[str]:
     return [s.text for s in statements if not _USUAL_IMPORT.match(s.text)]
+
+
+def _definitions(statements: list[Statement]) -> list[str]:
+    return _essence([s for s in statements if s.sets or s.edits])

@@ -152,7 +152,7 @@ class Runner:
                     clocks[at == steps] = _Clock(process)
                 if at is not None and clocks[at == steps].read() > self.seconds:
                     stopped = f"was still running after {self.seconds} s, and was stopped"
-                elif process.memory_info().rss > MOST_MEMORY:
+                elif _memory(process) > MOST_MEMORY:
                     stopped = f"took over {MOST_MEMORY >> 30} GiB of memory, and was stopped"
                 elif looked > start + LONGEST_WAIT + 2 * self.seconds:
                     stopped = "was waiting for another program, and was stopped"
@@ -197,6 +197,11 @@ def _progress(folder: Path) -> tuple[int, int] | None:
     except (OSError, ValueError):
         return None
     return int(pid), int(at)
+
+
+def _memory(process: psutil.Process) -> int:
+    """Of the largest among it and its children: a function is first tried in a fork."""
+    return max(p.memory_info().rss for p in (process, *process.children(recursive=True)))
 
 
 def _kill(process: psutil.Process) -> None:

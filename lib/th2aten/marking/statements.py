@@ -14,7 +14,7 @@ from IPython.core.inputtransformer2 import TransformerManager
 DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
 IMPORTS = (ast.Import, ast.ImportFrom)
 _WRAPPERS = re.compile(r"\A\s*%%(?:time|capture)\b.*|^%time +", re.MULTILINE)  # around plain code
-_LOOKS_SET = re.compile(r"^\s*(?:(?:def|class)\s+(\w+)|(\w+)\s*[:+]?=)", re.MULTILINE)
+_LOOKS_SET = re.compile(r"^\s*(?:(?:def|class)\s+(\w+)|(\w+)\s*[:+]?=(?!=))", re.MULTILINE)
 
 
 @dataclass

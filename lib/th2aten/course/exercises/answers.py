@@ -1,7 +1,6 @@
 """Reads an answer: CUDA C in a string, an ElementwiseKernel or ReductionKernel, or a function."""
 
 import re
-import textwrap
 from inspect import isfunction
 from types import CodeType
 from typing import Any, NamedTuple
@@ -32,7 +31,7 @@ class Parameter(NamedTuple):
 
 def define(exercise: Exercise, key: str) -> Any:
     """The answer that the exercise's "stub" or "solution" defines."""
-    cell, names = textwrap.dedent(getattr(exercise, key)), {"ta": ta, "np": np, "torch": torch}
+    cell, names = getattr(exercise, key), {"ta": ta, "np": np, "torch": torch}
     try:
         exec(compile(cell, f"<{exercise.id}>", "exec"), names)
     except Exception as error:
@@ -120,12 +119,25 @@ def same_form(exercise: Exercise, answer: Any, stub: Any) -> Any:
     return answer
 
 
-def essence(answer: Any) -> object:
-    """What is left of an answer without its comments and white space."""
-    if isfunction(answer) or isinstance(answer, CodeType):
-        code = answer if isinstance(answer, CodeType) else answer.__code__
-        inner = [essence(c) if isinstance(c, CodeType) else c for c in code.co_consts]
-        return code.co_code, inner, code.co_names
-    if not isinstance(answer, (str, *OBJECTS)):
-        return answer
-    return [re.findall(r"\w+|\S", text) for text in bare_texts(answer)]
+def is_untouched(answer: Any, stub: Any) -> bool:
+    """A function's stub includes the helpers and constants that its cell defines."""
+    if isfunction(answer) != isfunction(stub) or _essence(answer) != _essence(stub):
+        return False
+    beside = stub.__globals__.items() if isfunction(stub) else ()
+    pairs = [(value, answer.__globals__.get(name, value)) for name, value in beside]
+    return all(_essence(given) in (None, _essence(now)) for given, now in pairs)
+
+
+def _essence(value: Any) -> object:
+    """What is left of it without comments and white space. None if that cannot be told."""
+    if isfunction(value):
+        defaults = *(value.__defaults__ or ()), *(value.__kwdefaults__ or {}).values()
+        return _essence((value.__code__, *defaults))
+    if isinstance(value, CodeType):
+        inner = [_essence(c) if isinstance(c, CodeType) else c for c in value.co_consts]
+        return value.co_code, inner, value.co_names
+    if isinstance(value, (str, ta.RawKernel, *OBJECTS)):
+        return [re.findall(r"\w+|\S", text) for text in bare_texts(value)]
+    if isinstance(value, tuple | list):
+        return [_essence(each) for each in value]
+    return repr(value) if isinstance(value, int | float) else None

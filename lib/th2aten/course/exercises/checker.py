@@ -37,7 +37,7 @@ class Exercises:
         exercise = catalog.find(id)
         stub = answers.define(exercise, "stub")
         answer, whose = answers.same_form(exercise, answer, stub), ""
-        if answers.essence(answer) == answers.essence(stub):
+        if answers.is_untouched(answer, stub):
             note = f"{id}: not attempted. Edit the cell above, run it, then run this one."
             if self.mode == "strict":
                 raise NotAttempted(note)
@@ -54,8 +54,7 @@ class Exercises:
 
     def solution(self, id: str) -> None:
         """Show the solution, and the reason for it."""
-        exercise = catalog.find(id)
-        text = f"```python\n{exercise.solution.strip()}\n```\n\n{exercise.reason.strip()}"
+        text = catalog.find(id).explained
         if _in_notebook():
             display(Markdown(text))
         else:

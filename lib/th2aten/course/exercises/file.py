@@ -2,6 +2,7 @@
 
 import difflib
 import re
+import textwrap
 import tomllib
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
@@ -9,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from th2aten.course.exercises.budget import COSTS
+from th2aten.launch.messages.faults import FAULTS
 
 PYTHON = (str, int, float)  # an expression, or a number as it stands
 TEXT: dict[str, Any] = {"title": str, "task": str, "stub": str, "solution": str}
@@ -17,7 +19,6 @@ RULES: dict[str, Any] = {"given": str, "check": str, "reference": (*PYTHON, dict
 RULES |= {"suspects": (dict, str), "show": dict, "budget": dict, "advice": dict}
 RULES |= dict.fromkeys(("rtol", "atol", "shared_mem", "owners"), PYTHON)
 RULES |= dict.fromkeys(("grid", "block", "axis"), (*PYTHON, list)) | {"one_writer": bool}
-FAULTS = ("race", "out-of-bounds", "misaligned", "uninitialized", "barrier", "arithmetic")
 REQUIRED = ("title", "task", "stub", "solution", "cases")
 KINDS = {str: "a string", int: "a number", float: "a number", list: "a list", dict: "a table"}
 KINDS[bool] = "true or false"
@@ -79,6 +80,11 @@ class Exercise:
     def variable(self) -> str:
         return f"my_{self.id}"
 
+    @property
+    def explained(self) -> str:
+        """The solution and the reason for it, as Markdown."""
+        return f"```python\n{self.solution.strip()}\n```\n\n{self.reason.strip()}"
+
 
 def read(path: Path) -> dict[str, Exercise]:
     try:
@@ -101,6 +107,7 @@ def read(path: Path) -> dict[str, Exercise]:
     for id, table in tables.items():
         _check_exercise(file, id, table)
         text = {key: table.pop(key) for key in TEXT if key in table}
+        text |= {key: textwrap.dedent(text[key]) for key in ("task", "stub", "solution")}
         exercises[id] = Exercise(id, file, {"setup": setup, **table}, **text)
     return exercises
 

@@ -14,6 +14,8 @@ def verify(exercise: Exercise) -> Verdict:
         answers.same_form(exercise, solution, stub)
     except WrongAnswer as error:
         raise mistake((id, "solution"), f"it does not fit the stub. {error}") from None
+    if answers.is_untouched(solution, stub):
+        raise mistake((id, "solution"), "a check would take it for the stub. Make them differ.")
     if (verdict := judge(exercise, solution, try_suspects=True)).problem:
         raise mistake((id, "solution"), f"it fails the check.\n{verdict}")
     if not (verdict := judge(exercise, stub)).problem:
