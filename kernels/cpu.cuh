@@ -16,7 +16,7 @@ template <class T, int D, int STEP>
 struct Stepped : View<T, D> {
   using Element = T;
 
-  __device__ decltype(auto) at(T* row, int x) const {
+  __device__ decltype(auto) at(T* row, i64 x) const {
     T* element = row + x * (STEP < 0 ? this->stride[D - 1] : STEP);
     if constexpr (same<T, RowMajor>) return RowMajor(load<1>(element)[0]);
     else return *element;
@@ -64,33 +64,62 @@ __global__ void cpu_all(Verdict verdict, Test test, Shape<Index, D> tiles, Tilin
   if (!holds) *verdict.flag = *verdict.answer = verdict.ticket;
 }
 
-// A block keeps LANES totals, and adds up to STEPS terms to each. The lanes lie along a dimension
-// of `length`: of the terms, if ROWS, and then they meet at the end; otherwise of the results.
+// In both reductions a block takes up to STEPS steps, each of up to SPAN neighbours out of `length`.
 // With more terms than that, several blocks each write a partial result, as on a GPU.
-template <int LANES, int STEPS, bool ROWS, class Index, int K, int R, class Op, class... V>
-__global__ void cpu_reduce(Op op, Shape<Index, K> results, Shape<Index, R> terms, i64 length,
-                           V... all) {
+
+// The neighbours are results, each with a total of its own.
+template <int SPAN, int STEPS, class Index, int K, int R, class Op, class... V>
+__global__ void cpu_columns(Op op, Shape<Index, K> results, Shape<Index, R> terms, i64 length,
+                            V... all) {
   u64 part = blockIdx.x / results.count;
   auto at = results.position(blockIdx.x % results.count);
-  int lanes = min(i64(LANES), ROWS ? length : length - i64(at.along[0]) * LANES);
-  Partial<Op> room[LANES];
+  int width = min(i64(SPAN), length - i64(at.along[0]) * SPAN);
+  Partial<Op> room[SPAN];
   auto* totals = reinterpret_cast<typename Op::Total*>(room);  // g++ would not vectorise a union
-  for (int x = 0; x < lanes; x++) totals[x] = op.identity();
+  for (int x = 0; x < width; x++) totals[x] = op.identity();
+
+  for (u64 j = part * STEPS; j < min(terms.count, (part + 1) * STEPS); j++)
+    [&](auto*... row) {
+      for (int x = 0; x < width; x++) totals[x] = op.reduce(totals[x], term(op, all.at(row, x)...));
+    }(all.from(at)(terms.position(j))...);
+  for (int x = 0; x < width; x++)
+    finish(op, room[x], all.at(all(at) + part * all.stride[K], x)...);
+}
+
+// Folds 2 * HALF totals into the first. With sizes that it knows, the compiler can use registers.
+template <int HALF, class Op, class Total>
+__device__ void halve(Op op, Total* totals) {
+#pragma GCC unroll 1
+  for (int x = 0; x < HALF; x++) totals[x] = op.reduce(totals[x], totals[x + HALF]);
+  if constexpr (HALF > 1) halve<HALF / 2>(op, totals);
+}
+
+// The neighbours are terms of one result. They are dealt out to LANES totals, which meet at the end.
+template <int SPAN, int STEPS, class Index, int K, int R, class Op, class... V>
+__global__ void cpu_rows(Op op, Shape<Index, K> results, Shape<Index, R> terms, i64 length,
+                         V... all) {
+  constexpr int LANES = 32;
+  u64 part = blockIdx.x / results.count;
+  auto at = results.position(blockIdx.x % results.count);
+  Partial<Op> room[2 * LANES];
+  auto *totals = reinterpret_cast<typename Op::Total*>(room), *fresh = totals + LANES;
+  for (int x = 0; x < LANES; x++) totals[x] = op.identity();
 
   for (u64 j = part * STEPS; j < min(terms.count, (part + 1) * STEPS); j++) {
     auto step = terms.position(j);
-    int width = ROWS ? min(i64(LANES), length - i64(step.along[0]) * LANES) : lanes;
+    i64 width = min(i64(SPAN), length - i64(step.along[0]) * SPAN), first = 0;
+    // A step's terms meet each other before they meet the total, so rounding errors pile up slowly.
+    for (int x = 0; x < LANES; x++) fresh[x] = op.identity();
     [&](auto*... row) {
-      for (int x = 0; x < width; x++)
-        totals[x] = op.reduce(totals[x], term(op, all.at(row, x)...));
+      auto take = [&](i64 count) {
+        for (i64 x = 0; x < count; x++)
+          fresh[x] = op.reduce(fresh[x], term(op, all.at(row, first + x)...));
+      };
+      for (; first + LANES <= width; first += LANES) take(LANES);
+      take(width - first);
     }(all.from(at)(step)...);
+    for (int x = 0; x < LANES; x++) totals[x] = op.reduce(totals[x], fresh[x]);
   }
-  for (int half; ROWS && lanes > 1; lanes = half) {
-    half = (lanes + 1) / 2;
-    INDEPENDENT
-    for (int x = 0; x < lanes - half; x++)
-      totals[x] = op.reduce(totals[x], totals[x + half]);
-  }
-  for (int x = 0; x < lanes; x++)
-    finish(op, room[x], all.at(all(at) + part * all.stride[K], x)...);
+  halve<LANES / 2>(op, totals);
+  finish(op, room[0], all.at(all(at) + part * all.stride[K], 0)...);
 }

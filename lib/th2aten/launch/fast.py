@@ -19,6 +19,7 @@ from th2aten.launch.messages.errors import compile_error
 from th2aten.launch.source import WRAPPER, source
 
 FLAGS = ("-O3", "-fno-trapping-math", "-fwrapv", "-DHOST_FAST")
+GCC = ("-fno-tree-loop-distribute-patterns",)  # or it clears a few totals with a slow memset
 HEAD = '#include "cuda.h"\n' + source("half.cuh")
 ENTRY = """HOST_EXPORT
 void host_run(const char* arguments, unsigned blocks, unsigned size, unsigned first, unsigned end) {
@@ -105,12 +106,13 @@ def is_harmless(probe: str, trust: str) -> bool:
 def _load(text: str, name: str, one_thread: bool) -> Any:
     tool = compiler()
     code = "#define ONE_THREAD\n" * one_thread + HEAD + text + WRAPPER + ENTRY % name
+    flags = FLAGS + GCC * (not tool.defines("__clang__"))
 
     def build(path: Path) -> None:
-        done = tool.compile(code, *FLAGS, *tool.linking, "-o", path)
+        done = tool.compile(code, *flags, *tool.linking, "-o", path)
         if done.returncode:
             raise compile_error(name, text, done.stderr)
 
-    kernel = ctypes.CDLL(str(cached(tool.key(FLAGS, code), tool.suffix, build))).host_run
+    kernel = ctypes.CDLL(str(cached(tool.key(flags, code), tool.suffix, build))).host_run
     kernel.argtypes, kernel.restype = (ctypes.c_void_p, *[ctypes.c_uint] * 4), None
     return kernel

@@ -29,7 +29,7 @@ from th2aten.operands import Operand, empty
 
 FOLD = source("fold.cuh")
 STEPS = 64  # the most that a thread takes of a long reduction: long sums stay accurate
-CPU_LANES, CPU_STEPS = 256, 128
+CPU_SPAN, CPU_STEPS = 256, 128
 
 
 class Partials(Layout):
@@ -174,14 +174,13 @@ def _on_cpu(
     results: LoopNest,
     terms: LoopNest,
 ) -> Sharing:
-    """Lanes go along the memory, unless too few elements lie that way to fill a vector."""
+    """A step goes along the memory, unless too few elements lie that way to fill a vector."""
     along_terms, along_results = terms.shape[0], results.shape[0]
     rows = along_terms >= min(32, along_results) if rows else along_results < min(8, along_terms)
-    groups = (1, CPU_LANES) if rows else (CPU_LANES, 1)
+    groups = (1, CPU_SPAN) if rows else (CPU_SPAN, 1)
     blocks, steps = (math.prod(in_groups(x, 0, k).shape) for x, k in zip((results, terms), groups))  # noqa: B905
-    settings = (CPU_LANES, CPU_STEPS, "true" if rows else "false")
-    parts = max(1, ceil_div(steps, CPU_STEPS))
-    return Sharing("cpu_reduce", settings, *groups, (1, 1), blocks, parts)
+    name, parts = "cpu_rows" if rows else "cpu_columns", max(1, ceil_div(steps, CPU_STEPS))
+    return Sharing(name, (CPU_SPAN, CPU_STEPS), *groups, (1, 1), blocks, parts)
 
 
 def _parts(card: Target, waves: int, blocks: int, steps: int) -> int:
@@ -213,16 +212,20 @@ def _launch(
     index, _ = shape_type((*results.shape, math.prod(terms.shape) or 1))
     settings = (*sharing.settings, index, len(outer.shape), len(inner.shape))
     sizes = (shape_argument(outer.shape, index), shape_argument(inner.shape, index))
-    threads, height = sharing.block
-    loop = Loop(
-        sharing.name, settings, sharing.blocks, threads, sizes, views, height, sharing.parts
-    )
-    if (
-        sharing.name == "cpu_reduce"
-    ):  # its grid has one dimension, and its lanes a step of their own
-        lanes = terms if sharing.terms > 1 else results
-        views = [(*view, each[0]) for view, each in zip(views, lanes.strides, strict=True)]
-        length = constant("i64", lanes.shape[0])
-        loop = Loop(loop.name, settings, loop.blocks * loop.parts, 1, (*sizes, length), views)
-    text = CPU_LOOPS if sharing.name == "cpu_reduce" else FOLD
+    name, blocks, (threads, height) = sharing.name, sharing.blocks, sharing.block
+    if name.startswith(
+        "cpu_"
+    ):  # its grid has one dimension, and its inner loop a stride of its own
+        along = terms if sharing.terms > 1 else results
+        views = [(*view, each[0]) for view, each in zip(views, along.strides, strict=True)]
+        length = constant("i64", along.shape[0])
+        text, loop = (
+            CPU_LOOPS,
+            Loop(name, settings, blocks * sharing.parts, 1, (*sizes, length), views),
+        )
+    else:
+        text, loop = (
+            FOLD,
+            Loop(name, settings, blocks, threads, sizes, views, height, sharing.parts),
+        )
     return loop._replace(grids="exact").launch(text, op, (*outs, *ins), outputs=len(outs))
