@@ -173,12 +173,12 @@ def hand_in_a_class():
 @pytest.mark.slow
 def test_a_class_gets_the_right_mark_in_each_cell():
     expected = hand_in_a_class()
-    before = snapshot("class")
+    before, earlier = snapshot("class"), psutil.Process().children()
     options = ["--out", "marks", "--only", f"{GUARD}, {LEAKY}", "--only", BYTES, "--time-limit", 5]
     status, said = th2aten("mark", *sorted(Path("class").iterdir()), *options)
     assert status == 0, said
     assert snapshot("class") == before
-    assert not psutil.Process().children()
+    assert set(psutil.Process().children()) <= set(earlier)
 
     rows = sheet()
     assert {name: [row[GUARD], row[LEAKY], row[BYTES]] for name, row in rows.items()} == expected
@@ -345,11 +345,11 @@ def test_a_machine_that_cannot_check_gives_no_marks(monkeypatch):
 def test_an_interrupt_leaves_nothing_running():
     save("ana/01.ipynb", [RIGHT[BYTES]])
     save("bob/01.ipynb", [f"{FOREVER}\n{RIGHT[BYTES]}"])
-    family = []
+    family, earlier = [], set(psutil.Process().children(recursive=True))
 
     def interrupt():
         time.sleep(2)  # for Bob's loop to begin
-        family.extend(psutil.Process().children(recursive=True))
+        family.extend(set(psutil.Process().children(recursive=True)) - earlier)
         raise KeyboardInterrupt
 
     handins = [handin.collect(Path(name)) for name in ("ana", "bob")]

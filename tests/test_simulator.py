@@ -318,7 +318,7 @@ def without(launch, file, number):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("file", "number"), barriers())
+@pytest.mark.parametrize(("file", "number"), list(barriers()))
 def test_taking_out_a_barrier_is_noticed(file, number):
     sim = Simulation()
     with pytest.raises(ta.KernelFault, match="race"):

@@ -204,10 +204,12 @@ def test_kernels_from_several_threads():
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="no fork here")
 @pytest.mark.filterwarnings("ignore:.*fork")
 def test_a_child_that_is_forked_while_the_locks_are_held_works():
-    x, double = torch.ones(8), ta.ElementwiseKernel("T x", "T y", "y = 2 * x")
+    x, large = torch.ones(8), torch.zeros(2**20)  # which takes torch's threads
+    double = ta.ElementwiseKernel("T x", "T y", "y = 2 * x")
 
     def work():
-        return double(ta.bernoulli_(x, 1, generator=ta.Philox(1))).sum() == 16
+        ones = ta.bernoulli_(x, 1, generator=ta.Philox(1))
+        return double(ones).sum() == 16 and ta.equal(large, large)
 
     assert work()
     with philox._reserving, plain._core.lock:

@@ -1,6 +1,9 @@
-"""Every private name of torch and CuPy that th2aten uses. tests/test_private.py calls each."""
+"""Every private name of torch and CuPy that th2aten uses. tests/test_structure.py tries each."""
 
+import ctypes
+import sys
 from collections.abc import Callable
+from functools import cache
 from types import ModuleType
 from typing import Any
 
@@ -18,6 +21,15 @@ def raw_stream(device: int) -> int:
 def spin(cycles: int) -> None:
     """Keep the GPU busy."""
     torch.cuda._sleep(cycles)
+
+
+@cache
+def parallel_for() -> Any:
+    """Of torch's stable C interface: (begin, end, grain, function(begin, end, data), data)."""
+    library = "torch_cpu.dll" if sys.platform == "win32" else torch._C.__file__
+    function = ctypes.CDLL(library).torch_parallel_for
+    function.argtypes = (*[ctypes.c_int64] * 3, ctypes.c_void_p, ctypes.c_char_p)
+    return function
 
 
 def has_tangent(tensor: torch.Tensor) -> bool:

@@ -2,6 +2,7 @@
 
 import ctypes
 import dataclasses
+import os
 import struct
 from collections.abc import Callable, Sequence
 from contextvars import ContextVar
@@ -19,6 +20,7 @@ Dim3 = tuple[int, int, int]
 # "library": our own text. "pointers": a user's. "elements": a user's that forms no address.
 Trust = Literal["library", "elements", "pointers"]
 SLOT = 1024  # bytes of room for each argument
+PROCESS = os.getpid()  # any other that runs this code is a fork
 
 
 class Buffer(NamedTuple):

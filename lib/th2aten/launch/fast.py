@@ -1,18 +1,16 @@
-"""Fast mode: the library's own loops on the CPU, optimised, unchecked, on torch's many threads."""
+"""Fast mode: the library's own loops on the CPU, optimised, unchecked, on torch's threads."""
 
-import contextlib
 import ctypes
 import os
 import re
+import struct
 from collections.abc import Callable
-from concurrent.futures import Future, ThreadPoolExecutor, wait
-from functools import cache, partial
+from functools import cache
 from pathlib import Path
 from typing import Any
 
-import torch
-
-from th2aten.launch import SLOT, Buffer, Launch
+from th2aten import private
+from th2aten.launch import PROCESS, SLOT, Buffer, Launch
 from th2aten.launch.cache import cached
 from th2aten.launch.cpu import compiler
 from th2aten.launch.messages.errors import compile_error
@@ -21,12 +19,13 @@ from th2aten.launch.source import WRAPPER, source
 FLAGS = ("-O3", "-fno-trapping-math", "-fwrapv", "-DHOST_FAST")
 GCC = ("-fno-tree-loop-distribute-patterns",)  # or it clears a few totals with a slow memset
 HEAD = '#include "cuda.h"\n' + source("half.cuh")
-ENTRY = """HOST_EXPORT
-void host_run(const char* arguments, unsigned blocks, unsigned size, unsigned first, unsigned end) {
-  host::each_thread(blocks, size, first, end, [=] { host::call(&%s, arguments); });
+ENTRY = """struct HostJob { const char* arguments; unsigned blocks, threads; };
+HOST_EXPORT void host_run(long long first, long long end, const HostJob* job) {
+  const char* arguments = job->arguments;
+  host::each_thread(job->blocks, job->threads, first, end, [=] { host::call(&%s, arguments); });
 }
 """
-GRAIN = 2**17  # elements that are worth waking a thread for
+GRAIN = 2**15  # elements that are worth waking a thread for
 CHECKS = "integer-divide-by-zero,float-cast-overflow,shift-exponent,return,unreachable"
 GUARDED = r"__ubsan|__tsan_(?!init|func)|\b_?_Z|\b(?:ud[12]\w?|brk)\b"  # _Z begins a C++ name
 
@@ -36,41 +35,18 @@ def prepare(launch: Launch) -> Callable[[tuple[Any, ...]], None]:
     room = ctypes.c_char * (SLOT * len(launch.arguments))
     blocks = min(launch.grid[0], 2**31) if launch.grids == "exact" else 1
     count = max(field.layout.count for field in launch.given if isinstance(field, Buffer))
-    most_threads = min(blocks, count // GRAIN)
+    least = max(1, blocks * GRAIN // max(count, 1))  # blocks for a thread
 
     def start(given: tuple[Any, ...]) -> None:
         arguments = room()
         launch.pack_into(arguments, given)
-        if most_threads < 2 or torch.get_num_threads() == 1:
-            return kernel(arguments, blocks, launch.block[0], 0, blocks)
-        work = partial(kernel, arguments, blocks, launch.block[0])
-        _share(work, blocks, min(most_threads, torch.get_num_threads()), given)
+        job = struct.pack("PII", ctypes.addressof(arguments), blocks, launch.block[0])
+        if blocks <= least or os.getpid() != PROCESS:  # a fork has none of its parent's threads
+            kernel(0, blocks, job)
+        else:  # threads of our own would compete with torch's, which spin after each of its ops
+            private.parallel_for()(0, blocks, least, kernel, job)
 
     return start
-
-
-def _share(work: Callable[[int, int], None], blocks: int, threads: int, keep: object) -> None:
-    """Threads take ranges of blocks until none is left, so a slow one holds up no other."""
-    size = -(-blocks // (4 * threads))
-    firsts = iter(range(0, blocks, size))
-
-    def take(keep: object) -> None:  # it holds the arrays, should the caller be interrupted
-        for first in firsts:
-            work(first, min(first + size, blocks))
-
-    helpers: list[Future[None]] = []
-    try:
-        with contextlib.suppress(RuntimeError):  # while Python exits, no thread can start
-            helpers += (_pool(os.getpid()).submit(take, keep) for _ in range(threads - 1))
-        take(keep)
-    finally:
-        wait([helper for helper in helpers if not helper.cancel()])
-
-
-@cache
-def _pool(process: int) -> ThreadPoolExecutor:
-    """One for each process: a fork has none of its parent's threads."""
-    return ThreadPoolExecutor(os.cpu_count(), "th2aten")
 
 
 @cache
@@ -114,5 +90,5 @@ def _load(text: str, name: str, one_thread: bool) -> Any:
             raise compile_error(name, text, done.stderr)
 
     kernel = ctypes.CDLL(str(cached(tool.key(flags, code), tool.suffix, build))).host_run
-    kernel.argtypes, kernel.restype = (ctypes.c_void_p, *[ctypes.c_uint] * 4), None
+    kernel.argtypes, kernel.restype = (ctypes.c_int64, ctypes.c_int64, ctypes.c_char_p), None
     return kernel
