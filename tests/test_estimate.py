@@ -87,3 +87,12 @@ def test_the_ladder_of_exp_is_estimated_as_it_was_measured():
         with ta.simulate() as sim:
             ta.exp(torch.rand(SMALL), kernel=rung)
         assert sim.launches[-1].estimate().gbps == pytest.approx(measured[rung].gbps[-1], rel=0.25)
+
+
+@pytest.mark.slow
+def test_a_lock_that_every_thread_takes_gets_no_estimate():
+    lock = """int i = blockIdx.x * blockDim.x + threadIdx.x;
+      while (atomicCAS((int*)y, 0, 1)) {}
+      __threadfence(), y[1] += x[i], __threadfence(), atomicExch(y, 0);"""
+    estimate = estimate_of(lock, 16, 2**12)
+    assert math.isnan(estimate.gbps) and estimate.limit.startswith("contended atomicCAS")

@@ -31,6 +31,8 @@ WRONG = {
     "if (i == 127) y[1] = y[0]; else atomicAdd(y, 1);": "race",
     "((char*)y)[i] = 1; if (i == 127) y[100] = y[0];": "race",
     "if (!t) { y[i] = 1; if (atomicAdd(y + 1, 1) == 1) y[2] = y[0]; }": "race",  # no fence
+    # No barrier puts the other threads' fences before the atomic.
+    "y[i] = 1; __threadfence(); if (t == 63) atomicAdd(&count, 0); if (i == 127) y[5]++;": "race",
     SHARED + "u[t] = 0; s[t + 1] = 1;": "out-of-bounds",
     "float v = x[i + 1]; if (i < 127) y[i] = v;": "out-of-bounds",
     "y[i] = ((const float2*)(x + 1))[t / 2].x;": "misaligned",
@@ -54,6 +56,11 @@ RIGHT = [
     "int* at = (int*)y; int old = *at; while (i > old) old = atomicCAS(at, old, i);",
     "if (!t) { y[i] = 1; __threadfence(); if (atomicAdd(y + 1, 1) == 1) y[2] = y[0] + y[64]; }",
     "if (!t) { y[i] = 1; __threadfence(); if (atomicAdd(y + 1, 1) == 1) y[1] = 0; }",
+    "y[i] = 1; __threadfence(); __syncthreads(); if (!t && atomicAdd(&count, 1) % 2) y[0] = y[5];",
+    "y[i] = 1; __threadfence(); __syncwarp(); if (t % 32 == 0 && atomicAdd(&count, 1) % 4 == 3)"
+    " y[0] = y[5];",
+    "if (t % 32 == 0) { while (atomicCAS((int*)y, 0, 1)) {} __threadfence(); } __syncwarp();"
+    " y[1 + t % 32]++; __syncwarp(); if (t % 32 == 0) { __threadfence(); atomicExch(y, 0); }",
     "while (atomicCAS((int*)y, 0, 1)) {} __threadfence(); y[1]++;"
     " __threadfence(); atomicExch(y, 0);",
 ]
@@ -99,7 +106,7 @@ COUNTED = {
 LINES = [*WRONG, *RIGHT, *COUNTED]
 KERNEL = ta.RawKernel(
     "struct Made { float v; __device__ Made() {} };\n"
-    "__device__ void wait() { __syncthreads(); }\n"
+    "__device__ int count;\n__device__ void wait() { __syncthreads(); }\n"
     'extern "C" __global__ void k(float* y, const float* x, int which) {\n'
     "int t = threadIdx.x, i = blockIdx.x * blockDim.x + t;\n"
     + "".join(f"if (which == {k}) {{ {line} }}\n" for k, line in enumerate(LINES))
@@ -158,6 +165,12 @@ TOLD = {
     "__shared__ int s[8]; int* q = s; q[t + 99] = 1; y[t] = 1;": "wrote s[99]",
     "y[t - 1] = 1;": "a negative one",
     "extern __shared__ float d[]; d[t] = 1;": "Pass shared_mem=",
+    "((float4*)y)[t] = float4{};": "moves 4 elements at once",
+    "if (t < 999) y[t * 99] = 1;": "The guard on this line",
+    "y[t] = y[threadIdx.x - 1];": "read y[4294967295]",
+    "if (!t && !blockIdx.x) total = 0;\n__syncthreads();\natomicAdd(&total, 1);": "first value",
+    "__shared__ int r[64]; for (int b = 0; b < 2; b++) {\nr[t] = b;\n__syncthreads();\n"
+    "which += r[t ^ 1]; }": "the loop goes round",
     "volatile float* v = y;\nif (t < 8) v[t] += v[t + 1];": "Put __syncwarp()",
     "atomicAdd(&total, 1);\ny[t] = total;": "use what the atomic returns",
     "if (y[0] < 9) atomicAdd(y, 1);": "safe only among atomics",

@@ -12,6 +12,7 @@ struct Traffic {  // for the estimate: see traffic.h
   long long barriers, l1_passes, l1_conflicts, shared_passes, conflicts, atomic_passes, retries;
   long long l2_load_sectors, l2_load_lines, l2_store_sectors, l2_store_lines;
   long long memory_bytes, pages_read, pages_written, lines_left_open, hottest, hottest_float;
+  long long hottest_swap;
 };
 
 struct Row {  // one call in the kernel, one action, one kind of memory

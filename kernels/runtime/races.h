@@ -28,6 +28,8 @@ static long long distinct_read, distinct_written;
 // A fence and then an atomic publishes what came before. An atomic after that receives it.
 static unsigned *published_by_thread, *published_by_block, block_received;
 static struct { unsigned fence, barrier_at_fence, received; } clocks[1024];
+static unsigned fenced[1024][32];  // [thread][lane of its warp]: `synchronized`, at its last fence
+static unsigned last_fence, barrier_published;  // of this block
 
 static inline unsigned me() { return unsigned(block_number) * thread_count + current + 1; }
 
@@ -121,6 +123,26 @@ __attribute__((noinline)) static void conflict(Mark mark, int earlier, int actio
   report(fault);
 }
 
+static void publish_for(int thread) {
+  if (!clocks[thread].fence) return;
+  auto raise = [](unsigned& clock, unsigned to) { clock = to > clock ? to : clock; };
+  unsigned* lanes = published_by_thread + block_number * thread_count + thread / 32 * 32;
+  raise(lanes[thread % 32], clocks[thread].fence);
+  for (int b = 0; b < 32; b++)
+    if (fenced[thread][b] > clocks[thread].barrier_at_fence) raise(lanes[b], fenced[thread][b]);
+  raise(published_by_block[block_number], clocks[thread].barrier_at_fence);
+}
+
+// The fence may be this thread's own, or that of one which it has met at a barrier since.
+static void publish() {
+  publish_for(current);
+  for (int b = 0, t = 32 * turn; b < 32 && t < thread_count; b++, t++)
+    if (clocks[t].fence < synchronized[turn][current % 32][b]) publish_for(t);
+  for (int t = 0; barrier_published < barrier_time && t < thread_count; t++)
+    if (clocks[t].fence < barrier_time) publish_for(t);
+  barrier_published = barrier_time;
+}
+
 static inline void look_for_races(const Region& region, uintptr_t at, uintptr_t bytes, int action,
                                   int manner, const void* site) {
   bool shared = region.space == SHARED, reads = action != WRITE;
@@ -129,10 +151,7 @@ static inline void look_for_races(const Region& region, uintptr_t at, uintptr_t 
   bool relaxed = (manner == VOLATILE && action == READ) || manner == COMPARING;
   if (action == ATOMIC || relaxed) {
     clocks[current].received = ++now;
-    if (action == ATOMIC && clocks[current].fence) {
-      published_by_thread[me() - 1] = clocks[current].fence;
-      published_by_block[block_number] = clocks[current].barrier_at_fence;
-    }
+    if (action == ATOMIC && last_fence) publish();
   }
   if (action != READ) judge_second_write();
   int slot = relaxed ? READ : action, shift = __builtin_ctzll(at | bytes | 16);
@@ -188,8 +207,11 @@ static void races_begin_block() {
     memset(synchronized, 0, warp_count * sizeof synchronized[0]);
     now = distinct_read = distinct_written = early_read_count = second_write.bytes = 0;
   }
-  barrier_time = ++now, block_received = 0;
+  barrier_time = ++now, block_received = last_fence = barrier_published = 0;
   memset(clocks, 0, thread_count * sizeof clocks[0]);
 }
 
-void host::fence() { clocks[current].fence = ++now, clocks[current].barrier_at_fence = barrier_time; }
+void host::fence() {
+  clocks[current].fence = last_fence = ++now, clocks[current].barrier_at_fence = barrier_time;
+  memcpy(fenced[current], synchronized[turn][current % 32], sizeof fenced[0]);
+}

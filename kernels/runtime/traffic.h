@@ -6,7 +6,7 @@
 struct Sector {
   unsigned block;    // 1 + the last to load it
   unsigned written;  // a bit for each byte
-  unsigned atomics;
+  unsigned atomics, swaps;
 
   bool partial() const { return written && ~written && !block; }  // memory must supply the rest
 };
@@ -83,6 +83,7 @@ static void follow_traffic(int warp, const Request& request) {
     bool flag = request.action == WRITE && rewritten && job->regions[request.region].size <= 32;  // stores queue too
     if (request.action != ATOMIC && !flag) continue;
     int turns = most_at_one_place(request, here);
+    if (request.manner == COMPARING) sum.hottest_swap = larger<long long>(sum.hottest_swap, sector.swaps += turns);
     if (request.manner == FLOATING) sum.hottest_float = larger<long long>(sum.hottest_float, sector.atomics += turns);
     else if (turns == __builtin_popcount(request.lanes)) turns = 1;  // the warp adds them up first
     sum.hottest = larger<long long>(sum.hottest, patch.atomics += turns);

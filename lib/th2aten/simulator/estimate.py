@@ -21,7 +21,8 @@ MOST_BLOCKS, MOST_WARPS, RESERVED_BYTES = 32, 64, 1024  # on an SM; shared memor
 MEMORY, SECTORS, IN_FLIGHT = "the memory", "wasted sectors", "too few bytes in flight"
 STARTS, FEW_BLOCKS, BARRIERS = "the rate at which blocks start", "too few blocks", "barriers"
 BANKS, SHARED, ATOMICS = "bank conflicts", "shared memory and L1", "contended atomics"
-ARITHMETIC = "arithmetic"
+ARITHMETIC, INSTRUCTIONS, RETRIES = "arithmetic", "instructions", "contended atomicCAS"
+CONTENDED = 256  # swaps on one sector
 NEARLY = 1.2  # a smaller loss than this is not named as a limit
 
 
@@ -69,6 +70,8 @@ def estimate(trace: Trace) -> Estimate:
     heavy = work.like_a_product or text.draws_random_numbers(trace.kernel)
     if heavy or arithmetic > 1.5 * total(0):
         return Estimate(math.nan, _why(ARITHMETIC, work), ceilings)
+    if work.hottest_swap >= CONTENDED:  # threads that take turns never make each other retry
+        return Estimate(math.nan, _why(RETRIES, work), ceilings)
     time = total(arithmetic)
     if time == floors[STARTS]:
         limit = STARTS
@@ -76,6 +79,8 @@ def estimate(trace: Trace) -> Estimate:
         limit = MEMORY
     else:  # what most keeps it from the memory's speed
         limit = max(times.keys() - {MEMORY, STARTS}, key=times.__getitem__, default=MEMORY)
+        if arithmetic > 2 * times[limit]:
+            limit, ceilings[INSTRUCTIONS] = INSTRUCTIONS, work.useful / arithmetic
     return Estimate(work.useful / time, _why(limit, work), ceilings)
 
 
@@ -166,6 +171,8 @@ def _why(limit: str, work: SimpleNamespace) -> str:
         BANKS: f"they cause {work.conflicts:,} of the {work.shared_passes:,} wavefronts",
         SHARED: "the threads make many accesses for each byte of the arrays",
         ATOMICS: "updates of one place must take turns",
+        RETRIES: "far slower than atomicAdd, and the model cannot tell how often threads retry",
+        INSTRUCTIONS: "by a rough count, there are many for each byte",
         ARITHMETIC: "so it seems, and the model cannot tell how fast that runs",
     }
     return f"{limit}: {reasons[limit]}"

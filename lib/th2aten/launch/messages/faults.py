@@ -25,6 +25,7 @@ Code = IntEnum(
 )
 FAULTS = ("race", "out-of-bounds", "misaligned", "uninitialized", "barrier", "arithmetic")
 VERBS = ("read", "wrote", "atomically updated")
+BUILT_IN = {"threadIdx", "blockIdx", "blockDim", "gridDim", "warpSize"}  # variables, on the CPU
 SUBSCRIPTS = r"\s*(?:\[(?:[^][]|\[[^][]*\])*\]\s*)+"  # as in a[i][at[j]]
 ITEM_BYTES = {"double|long|size_t|int64": 8, "float(?!16)|int(?![18]|16)|unsigned$": 4}
 ITEM_BYTES |= {"short|half(?!2)|float16|int16": 2, "char|bool|int8": 1}
@@ -128,13 +129,19 @@ class Scene:
         else:  # a read is of no array that is only assigned to
             line = re.sub(rf"\w+({SUBSCRIPTS}=(?!=))", r"\1", line)
             words, subscripted = set(re.findall(r"\w+", line)), set(re.findall(r"(\w+)\[", line))
-        named = [region for region in self.regions if region.name in words]
+        words -= BUILT_IN
+        named = [r for r in self.regions if r.name in words and not self._is_pointer(r)]
         if closest := min(named, key=lambda r: r.distance(address), default=None):
             near = closest.distance(address) <= max(closest.size, 4096)
             alone = len(named) == 1 and subscripted <= {closest.name}
             if near or (alone and address > 1 << 16 and nearest.distance(address) > 64):
                 return closest
         return nearest if nearest.distance(address) <= 4096 else None
+
+    def _is_pointer(self, region: Region) -> bool:
+        """A variable such as `__shared__ float* p`, whose index is into another array."""
+        declared = rf"__(?:shared|device|constant)__[\w\s]*\*\s*{re.escape(region.name)}\b"
+        return bool(re.search(declared, self.launch.source))
 
     def place(self, region: Region) -> tuple[str, str]:
         """The element, such as "x[27]", and a clause that says how large its array is."""
@@ -234,13 +241,19 @@ def _out_of_bounds(scene: Scene) -> Story:
     fix = "Check how this line's index or pointer is worked out."
     if region:
         what = "{}, but {}".format(*scene.place(region))
-        if region.space == "shared" and not region.size:
+        near = region.distance(scene.fault.address) <= max(region.size, 1 << 14)
+        each = scene.fault.bytes // region.layout.itemsize if region.layout else 1
+        if region.begin == scene.kernel.dynamic_shared:
             fix = "An `extern` array gets its size at the launch. Pass shared_mem=, in bytes."
         elif region.space == "shared":
             fix = "Check the index against the array's size. Each block has its own, from 0."
         elif 0 < region.begin - scene.fault.address <= max(region.size, 1 << 14):
             fix = "Keep the index inside the array. In C, a negative one does not wrap around."
-        elif region.distance(scene.fault.address) <= max(region.size, 1 << 14):
+        elif near and each > 1:
+            fix = f"This access moves {each} elements at once. Its guard must allow for all {each}."
+        elif near and re.search(r"\bif\s*\(.*<", scene.text(deed)):
+            fix = "Keep the index inside the array. The guard on this line lets it through."
+        elif near:
             fix = "Keep the index inside the array, as with a guard `if (i < n)` before this line."
     return "out-of-bounds", _did(scene, deed, f"{VERBS[deed.action]} {what}"), fix
 
@@ -280,7 +293,8 @@ def _division(scene: Scene) -> Story:
 def _other_barrier(scene: Scene) -> Story:
     first = _did(scene, scene.fault.other, "waits at one barrier")
     story = f"{first}\nwhile {_did(scene, scene.fault.deed, 'waits at another')}"
-    return "barrier", story, "A block's threads must meet at the same one. Move it out of the `if`."
+    fix = "A block's threads must meet at the same one. Move it out of the `if`, or if it is in a "
+    return "barrier", story, fix + "loop, give every thread the same number of turns."
 
 
 def _absent_lane(scene: Scene) -> Story:
@@ -307,11 +321,16 @@ def _race(scene: Scene) -> Story:
         fix = "Either may come last. Give each element one writer, or use an atomic."
     elif 2 in (deed.action, other.action) and one_line:
         fix = "An atomic is safe only among atomics. Use the value that it returns."
+    elif deed.block != other.block and (other.action, deed.action) == (1, 2):
+        fix = "No barrier holds between blocks. Give it its first value before the launch."
     elif deed.block != other.block and scene.fault.value and not fenced:  # after an atomic
         fix = "No barrier holds between blocks. Use a second launch, or if an atomic says that "
         fix += "the value is ready, put __threadfence() between the write and that atomic."
     elif deed.block != other.block:
         fix = "No barrier holds between blocks. Use an atomic, another array, or a second launch."
+    elif _barrier_between(scene) and re.search(r"\b(for|while)\b", code):
+        fix = "The barrier between these lines is not enough: the loop goes round, and the "
+        fix += "next turn overtakes this one. End each turn with __syncthreads() too."
     elif deed.thread // 32 == other.thread // 32 and re.search(r"volatile|__syncwarp", code):
         fix = (
             "A warp's lanes need not move in step, and `volatile` does not make them. Put "
@@ -329,6 +348,16 @@ def _race(scene: Scene) -> Story:
     if {deed.action, other.action} == {0, 2} and not one_line:
         fix += " For the value at this thread's own turn, use what the atomic returns."
     return "race", story, fix
+
+
+def _barrier_between(scene: Scene) -> bool:
+    """Whether the text has a barrier between the two lines that were quoted."""
+    if len(scene.lines) < 2:
+        return False
+    (label, above), (same, below) = sorted(scene.lines)
+    lines = (scene.kernel.lines.get((label, k), "") for k in range(above + 1, below))
+    between = without_comments("\n".join(lines))
+    return label == same and "__syncthreads" in between and "__global__" not in between
 
 
 def _uninitialized(scene: Scene) -> Story:
