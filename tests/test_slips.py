@@ -136,6 +136,14 @@ UNUSUAL = {
         "*y = make_float3(1, 2, 3).z;",
     ),
     "own typedef": ("typedef struct { int x, y, z, w; } uchar4;", "*y = uchar4{1, 2, 3, 4}.z;"),
+    "own uint": ("typedef unsigned long long uint;", "*y = sizeof(uint) - 5;"),
+    "thread_local": ("thread_local int a = 1;", "static thread_local int b; *y = ++a + ++b;"),
+    "the compiler's atomics": (
+        "int n;",
+        "__atomic_fetch_add(&n, 2, __ATOMIC_RELAXED); __sync_bool_compare_and_swap(&n, 2, 3);\n"
+        "__sync_val_compare_and_swap(&n, 2, 9); __sync_synchronize();\n"
+        "*y = __atomic_load_n(&n, __ATOMIC_SEQ_CST);",
+    ),
     "own fence": ("void __threadfence_block() {}", "__threadfence_block(); *y = 3;"),
     "own assert": ("void assert(bool) {}", "assert(false); *y = 3;"),
     "own variables": ("const float norm = 1; int clock = 2;", "*y = norm + clock;"),

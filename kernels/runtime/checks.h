@@ -85,14 +85,16 @@ static void* checked_fill(void* to, int byte, size_t bytes, const void* site) {
 void* host::copy(void* to, const void* from, size_t n) { return checked_copy(to, from, n, CALLER); }
 void* host::fill(void* to, int byte, size_t n) { return checked_fill(to, byte, n, CALLER); }
 
-Word host::atomic_read(const void* at, int bytes, Manner manner) {
+static inline Word atomic_read_at(const void* at, int bytes, int manner, const void* site) {
   static int last, in_a_row;
   in_a_row = last == current ? in_a_row + 1 : 0, last = current;
   if (in_a_row == 64) in_a_row = 0, wait_in(&Warp::ready);  // it may be waiting for a lock
-  if (uintptr_t(at) & (bytes - 1)) misaligned(uintptr_t(at), bytes, ATOMIC, CALLER);
-  check(at, bytes, ATOMIC, manner, CALLER);
+  if (uintptr_t(at) & (bytes - 1)) misaligned(uintptr_t(at), bytes, ATOMIC, site);
+  check(at, bytes, ATOMIC, manner, site);
   return bytes == 4 ? *(uint32_t*)at : bytes == 8 ? *(Word*)at : bytes == 2 ? *(uint16_t*)at : *(uint8_t*)at;
 }
+
+Word host::atomic_read(const void* at, int bytes, Manner manner) { return atomic_read_at(at, bytes, manner, CALLER); }
 
 void host::atomic_write(void* at, int bytes, Word value) {
   if (bytes == 4) *(uint32_t*)at = value;

@@ -1,5 +1,6 @@
 // What Python calls.
 #pragma once
+#include "builtins.h"
 #include "casts.h"
 
 int host::print(const char* format, ...) {

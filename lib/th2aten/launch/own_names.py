@@ -19,7 +19,8 @@ OF_THREADS = r"\w+(?:Idx|Dim|_sync)|warpSize|__sync\w+|__activemask"
 
 def renamed(code: str, log: str) -> str:
     """`code`, with new names for the user's definitions that `log` says clash with ours."""
-    complaints = " ".join(re.findall(rf"(?:{CLASH}).*|'.*' (?:{CLASH}|is ambigu)", log))
+    quoted = r"redefinition with different types.*\n.*"  # clang names a typedef only on that line
+    complaints = " ".join(re.findall(rf"{quoted}|(?:{CLASH}).*|'.*' (?:{CLASH}|is ambigu)", log))
     own = " ".join(Strings("", code).code.values())
     names = {"".join(found) for found in DEFINED.findall(own)} & set(re.findall(r"\w+", complaints))
     macros = "".join(

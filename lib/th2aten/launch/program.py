@@ -62,6 +62,8 @@ SHARED = re.compile(
 )
 # A declaration ends with the macro that it is in, and there is none in a comment or a string.
 PIECES = re.compile(rf"{NOT_CODE.pattern}|(?P<macro>#[ \t]*define(?:\\\r?\n|.)*)|{SHARED.pattern}")
+# Plain mode has one thread of the system's, so such a variable is an ordinary static one.
+THREAD_LOCAL = re.compile(rf"{NOT_CODE.pattern}|(?P<word>\b(static +)?thread_local( +static)?\b)")
 # The copying that a compiler writes for a struct is put down to this line. Its caller's says more.
 TYPE = re.compile(r"(?!.*__device__)\s*(template\s*<.*>\s*)?(typedef\s+)?(struct|class|union)\b")
 
@@ -112,6 +114,7 @@ load = cache(Program)
 def library(build: Build, tool: Compiler) -> Path:
     """Compile to assembly, mark that up, and link it with the runtime."""
     text = PIECES.sub(_as_cpp, build.source)
+    text = THREAD_LOCAL.sub(lambda found: "static" if found["word"] else found[0], text)
     code = "#define ONE_THREAD\n" * build.one_thread + HEAD + text + WRAPPER + signature.AFTER
     code += ENTRY % (build.name, signature.probe(build.name))
     clang = tool.defines("__clang__")
