@@ -144,6 +144,11 @@ UNUSUAL = {
         "__sync_val_compare_and_swap(&n, 2, 9); __sync_synchronize();\n"
         "*y = __atomic_load_n(&n, __ATOMIC_SEQ_CST);",
     ),
+    "the least integer over -1": (
+        "",
+        "int a = -2147483647 - 1 + int(*y), b = *y - 1; long long c = a * (1ll << 32);\n"
+        "*y = (a / b == a) + (c / b == c) + (a % b == 0 && c % b == 0 && (a + 7) / b > 0);",
+    ),
     "own fence": ("void __threadfence_block() {}", "__threadfence_block(); *y = 3;"),
     "own assert": ("void assert(bool) {}", "assert(false); *y = 3;"),
     "own variables": ("const float norm = 1; int clock = 2;", "*y = norm + clock;"),

@@ -160,9 +160,7 @@ struct Check { const char* file; uint32_t line, column; const Type* first; };
 struct Binary : Check { const Type* second; };
 struct Alignment : Check { unsigned char log2, use; };
 
-void __ubsan_handle_divrem_overflow(Check*, Word, Word divisor) {
-  fail({DIVISION, 0, 0, divisor != 0, my_deed(CALLER)});
-}
+void __ubsan_handle_divrem_overflow(Check*, Word, Word) { fail({DIVISION, 0, 0, 0, my_deed(CALLER)}); }
 
 // An index into an array of the thread's own. Those accesses are not shown to `check`.
 void __ubsan_handle_out_of_bounds(Binary* of, Word index) {

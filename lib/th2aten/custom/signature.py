@@ -149,7 +149,7 @@ def _number(kernel: str, p: Parameter, dtype: torch.dtype, value: Any) -> Any:
     value = number(kernel, p.name, value, "a real number or an array")
     try:
         return NAMES[dtype].numpy.type(value)
-    except OverflowError:
+    except (OverflowError, ValueError):  # the second for a NaN
         raise ValueError(f"{kernel}: {p.name} = {value} does not fit {short(dtype)}") from None
 
 

@@ -41,6 +41,10 @@ CORRECTION = (  # see kernels/runtime/casts.h
     "cmp host_cast_wrong(%rip), {0}\ncmove host_cast_right(%rip), {0}\n"
     "movq $0, host_cast_wrong(%rip)\nmovq $0, host_cast_right(%rip)"
 )
+DIVISION = re.compile(r"idiv([lq])\s+([^#]+)")
+BY_MINUS_ONE = (  # x86 alone stops at INT_MIN / -1. This wraps round, as the other operators do
+    "cmp{0} $-1, {1}\njne 6f\nneg{0} {2}\nxorl %edx, %edx\njmp 7f\n6: idiv{0} {1}\n7:"
+)
 
 
 def with_shortcuts(assembly: str, tool: Compiler) -> str:
@@ -131,6 +135,8 @@ def _mark_calls(
                 sites.append(place)
         elif x86 and not clang and (found := CONVERSION.match(line)):
             line += "\n" + CORRECTION.format(found[1])
+        elif x86 and (found := DIVISION.match(line)):
+            line = BY_MINUS_ONE.format(*found.groups(), "%eax" if found[1] == "l" else "%rax")
         elif x86:  # so that a misaligned vector is a warning and not a crash
             line = re.sub(r"^(v?mov)(?:a(p[sd])|(dq)a)", lambda m: _unaligned(*m.groups()), line)
         marked.append(line)
