@@ -155,6 +155,7 @@ def test_a_raw_kernel_in_three_dimensions(device):
         (lambda x: SCALE((1,), (4,), (x, 0, np.float32(2), 4)), TypeError, "cannot take"),
         (lambda x: SCALE((1,), (4,), (x.half(), x, np.float32(2), 4)), TypeError, "misread"),
         (lambda x: SCALE((0,), (4,), (x, x, np.float32(2), 4)), ValueError, "grid"),
+        (lambda x: SCALE((8 / 4,), (4,), (x, x, np.float32(2), 4)), TypeError, "grid.*`//`"),
         (lambda x: SCALE((1,), (2048,), (x, x, np.float32(2), 4)), ValueError, "1,024"),
     ],
 )

@@ -1,13 +1,12 @@
 """cupy.ElementwiseKernel, on any operands."""
 
 import math
-import operator
 from collections.abc import Callable, Sequence
 from functools import cached_property, lru_cache, partial
 from typing import Any
 
 from th2aten.custom import generate, on_gpu
-from th2aten.custom.signature import Call, parse, refuse_stream
+from th2aten.custom.signature import Call, parse, refuse_stream, whole
 from th2aten.launch import Launch
 from th2aten.layout import CPU, Layout, Sizes, broadcast_shape
 from th2aten.loops.again import kernel_again
@@ -116,9 +115,9 @@ class ElementwiseKernel:
         if bool(looped) == (size is not None):
             raise ValueError(f"{self.name}: give size= if, and only if, every array is raw")
         if size is not None:
-            if operator.index(size) < 0:
+            if (size := whole(self.name, "size", size)) < 0:
                 raise ValueError(f"{self.name}: size must be 0 or more, not {size}")
-            return (operator.index(size),)
+            return (size,)
         for p in self.parameters[len(layouts) :]:
             if p.raw:
                 raise ValueError(f"{self.name}: the raw output {p.name} has no size; pass it in")

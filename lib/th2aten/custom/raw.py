@@ -1,7 +1,6 @@
 """cupy.RawKernel, on any operands."""
 
 import math
-import operator
 import re
 from collections.abc import Sequence
 from functools import cached_property, lru_cache, partial
@@ -11,7 +10,7 @@ import numpy as np
 
 from th2aten.custom import on_gpu
 from th2aten.custom.generate import defines
-from th2aten.custom.signature import refuse_stream
+from th2aten.custom.signature import refuse_stream, whole
 from th2aten.dtypes import NAMES, number
 from th2aten.launch import (
     SIMULATOR,
@@ -133,14 +132,14 @@ class RawKernel:
 
     def _shared_bytes(self, shared_mem: int = 0, stream: Any = None) -> int:
         refuse_stream(self.name, stream)
-        if operator.index(shared_mem) < 0:
+        if (size := whole(self.name, "shared_mem", shared_mem)) < 0:
             raise ValueError(f"{self.name}: shared_mem must be 0 or more bytes, not {shared_mem}")
-        return operator.index(shared_mem)
+        return size
 
     def _dim3(self, what: str, sizes: Sequence[int]) -> Dim3:
         if not isinstance(sizes, Sequence) or not 1 <= len(sizes) <= 3:
             raise TypeError(f"{self.name}: {what} must be a tuple of 1 to 3 sizes, not {sizes!r}")
-        x, y, z, *_ = *map(operator.index, sizes), 1, 1
+        x, y, z, *_ = *(whole(self.name, f"a {what} size", size) for size in sizes), 1, 1
         if not all(0 < size < 2**31 for size in (x, y, z)):
             raise ValueError(f"{self.name}: {what} sizes must be from 1 to 2**31 - 1, not {sizes}")
         return x, y, z

@@ -1,5 +1,6 @@
 """CuPy's parameter lists, such as "raw T x, float32 a", and how a call's arguments fill them."""
 
+import operator
 from collections.abc import Callable, Sequence
 from functools import lru_cache
 from typing import Any, NamedTuple
@@ -143,6 +144,15 @@ class Call:
         return [
             a if a is x else mark_written(a, x) for a, x in zip(given, self.outputs, strict=True)
         ]
+
+
+def whole(kernel: str, what: str, value: Any) -> int:
+    """A count of a launch's, which must be an integer."""
+    try:
+        return operator.index(value)
+    except TypeError:
+        hint = ". In Python `/` gives a float, and `//` an integer" * isinstance(value, float)
+        raise TypeError(f"{kernel}: {what} must be an integer, not {value!r}{hint}") from None
 
 
 def _number(kernel: str, p: Parameter, dtype: torch.dtype, value: Any) -> Any:
