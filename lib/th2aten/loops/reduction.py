@@ -213,19 +213,10 @@ def _launch(
     settings = (*sharing.settings, index, len(outer.shape), len(inner.shape))
     sizes = (shape_argument(outer.shape, index), shape_argument(inner.shape, index))
     name, blocks, (threads, height) = sharing.name, sharing.blocks, sharing.block
-    if name.startswith(
-        "cpu_"
-    ):  # its grid has one dimension, and its inner loop a stride of its own
+    text, loop = FOLD, Loop(name, settings, blocks, threads, sizes, views, height, sharing.parts)
+    if name.startswith("cpu_"):  # a grid of one dimension, and an inner loop with its own stride
         along = terms if sharing.terms > 1 else results
         views = [(*view, each[0]) for view, each in zip(views, along.strides, strict=True)]
-        length = constant("i64", along.shape[0])
-        text, loop = (
-            CPU_LOOPS,
-            Loop(name, settings, blocks * sharing.parts, 1, (*sizes, length), views),
-        )
-    else:
-        text, loop = (
-            FOLD,
-            Loop(name, settings, blocks, threads, sizes, views, height, sharing.parts),
-        )
+        given = (*sizes, constant("i64", along.shape[0]))
+        text, loop = CPU_LOOPS, Loop(name, settings, blocks * sharing.parts, 1, given, views)
     return loop._replace(grids="exact").launch(text, op, (*outs, *ins), outputs=len(outs))
