@@ -48,6 +48,14 @@ __device__ T shuffle_down(T value, int by) {
   return both.value;
 }
 
+// An output is not a term. One that the functor reads is loaded by write_results alone.
+template <int N, int U, bool ALL, class Index, int R, class T>
+__device__ Pack<T, N * U> gather_terms(const Shape<Index, R>& packs, const View<T, R>& in,
+                                       Index first, u32 apart) {
+  if constexpr (is_output<T>) return {};
+  else return gather<N, U, ALL>(packs, in, first, apart);
+}
+
 // This thread's share of the terms, in M totals: 1, or one for each of a pack's N elements.
 // It is thread `me` of `count`, in each of the blocks that share these results.
 // If a warp's threads reach the end TOGETHER, it pays to leave out the tests until they do.
@@ -73,9 +81,9 @@ __device__ Pack<Partial<Op>, M> share(Op op, Shape<Index, R> packs, u32 me, u32 
   };
   for (; first < end; first += Index(gridDim.y) * count * U) {
     if (TOGETHER && first + (U - 1) * count < end)
-      take(true, gather<N, U, true>(packs, all, first, count)...);
+      take(true, gather_terms<N, U, true>(packs, all, first, count)...);
     else
-      take(false, gather<N, U>(packs, all, first, count)...);
+      take(false, gather_terms<N, U, false>(packs, all, first, count)...);
   }
   return totals;
 }
@@ -99,7 +107,8 @@ __device__ Partial<Op> share_of_ragged(Op op, Index length, T*... row) {
                                      View<T, 1>{row + head, {N}}...)[0];
   for (Index i = threadIdx.x; blockIdx.y == 0 && i < length - packs * N; i += blockDim.x) {
     Index at = i < head ? i : i + packs * N;
-    total.value = op.reduce(total.value, term(op, load<1>(row + at)[0]...));
+    auto fresh = term(op, (is_output<T> ? Pack<T, 1>{} : load<1>(row + at))[0]...);
+    total.value = op.reduce(total.value, fresh);
   }
   return total;
 }
