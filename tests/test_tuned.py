@@ -106,6 +106,34 @@ def test_an_output_that_is_not_always_set_keeps_its_values(anywhere):
 
 
 @slow
+@pytest.mark.parametrize(
+    ("operation", "options", "expected"),
+    [
+        ("y = EXPR", {"options": ("-DEXPR=y+x",)}, [6, 9]),
+        ("y = OLD + x", {"preamble": "#define SELF y\n#define OLD SELF"}, [6, 9]),
+        ("SKIP(x); y = x", {"preamble": "#define SKIP(v) if (v < 0) continue"}, [7, 2]),
+        ("y = [&] { T t = x; return t + y; }()", {}, [6, 9]),
+        ("y = x + HERE", {"preamble": "#define HERE \\\n  i"}, [-1, 3]),
+    ],
+)
+def test_a_macro_or_a_lambda_hides_nothing(device, operation, options, expected):
+    kernel = ta.ElementwiseKernel("T x", "T y", operation, **options)
+    x = torch.tensor([-1.0, 2.0], device=device)
+    for each in kernel, kernel.tuned():
+        assert each(x, torch.full_like(x, 7)).tolist() == expected
+
+
+@slow
+def test_a_fill_has_no_input_array(anywhere):
+    fill = ta.ElementwiseKernel("T v", "T y", "y = v").tuned()
+    for pick in (lambda x: x), (lambda x: x[1:, ::3]):
+        found, expected = torch.zeros(2, 9, 67, device=anywhere)
+        fill(3, pick(found))
+        pick(expected).fill_(3)
+        assert_close(found, expected)
+
+
+@slow
 def test_a_preamble_may_use_the_names_of_the_loops(device):
     preamble = """#define N 3
     struct Pack { float x; };
@@ -179,6 +207,19 @@ def test_out_can_be_read_and_can_overlap_the_input(anywhere):
 
 
 @slow
+@pytest.mark.parametrize(
+    ("shape", "axis"), [((5, 64), 1), ((5, 1001), 1), ((3, 70_000), 1), ((70, 13), 0)]
+)
+def test_results_that_are_read_are_not_loaded_with_the_terms(anywhere, shape, axis):
+    add = ta.ReductionKernel("T v", "T r, T s", "v", "a + b", "r += a, s = 2 * a", "0").tuned()
+    x = torch.randint(9, shape, device=anywhere).float()
+    total = x.sum(axis)
+    r, s = torch.ones_like(total), torch.ones_like(total)
+    add(x, r, s, axis=axis)
+    assert_close((r, s), (1 + total, 2 * total))
+
+
+@slow
 @pytest.mark.parametrize(("shape", "axis"), [((2**25,), None), ((2**24, 2), 0)])
 def test_a_long_sum_stays_accurate(device, shape, axis):
     x = torch.tensor(0.1, device=device).expand(shape)
@@ -230,14 +271,23 @@ def test_what_only_cupy_can_do_is_refused_by_name(strings, options, named):
 def test_a_slip_in_the_text_is_quoted():
     with pytest.raises(ta.CompileError, match="oops"):
         ta.ElementwiseKernel("T x", "T y", "y = oops(x)").tuned()(torch.ones(3))
+
+
+def test_a_slip_in_the_call_is_named():
+    x = torch.ones(3)
     with pytest.raises(TypeError, match="block_size="):
-        SILU.tuned()(torch.ones(3), block_size=64)
+        SILU.tuned()(x, block_size=64)
+    with pytest.raises(TypeError, match="outputs go by position"):
+        SILU.tuned()(x, out=x)
+    with pytest.raises(TypeError, match="axis must be an integer"):
+        SUM(x, axis=0.0)
 
 
 @pytest.mark.parametrize(
     ("operation", "preamble", "safe"),
     [
         ("y = x / 3 + (x >> 2)", "", True),
+        ("float t = erff(x & 7); memcpy(&y, &t, 4)", "", True),
         ("y = 6 / x", "", False),
         ("y = 1 << x", "", False),
         ("y = x * 1e20f", "", False),
@@ -263,3 +313,29 @@ def test_slips_have_a_gpu_s_meaning_or_are_stopped():
     assert divide(torch.tensor([1, 2])).tolist() == [6, 3]
     with pytest.raises(ta.KernelFault, match="6 / x"):
         divide(torch.tensor([1, 0]))
+
+
+@slow
+@pytest.mark.parametrize(("operator", "wraps"), [("/", True), ("%", False)])
+@pytest.mark.parametrize("dtype", [torch.int32, torch.int64])
+def test_the_least_integer_over_minus_one_gets_past_a_guard_for_zero(dtype, operator, wraps):
+    divide = ta.ElementwiseKernel("T a, T b", "T y", f"y = b == 0 ? 0 : a {operator} b").tuned()
+    least = torch.iinfo(dtype).min
+    found = divide(torch.tensor([least, 5], dtype=dtype), torch.tensor([-1, 0], dtype=dtype))
+    assert found.tolist() == [least * wraps, 0]
+
+
+@slow
+@pytest.mark.parametrize(
+    ("operation", "options"),
+    [
+        ("memcpy(&y, &x, x)", ()),
+        ("memset(&y, 0, x)", ()),
+        ("T t = x; memcpy(&y, &t, 1 << 24)", ()),
+        ("y = FAR", ("-DFAR=*(int*)(long)x",)),
+    ],
+)
+def test_a_stray_access_is_stopped_however_it_is_written(operation, options):
+    kernel = ta.ElementwiseKernel("T x", "T y", operation, options=options).tuned()
+    with pytest.raises(ta.KernelFault):
+        kernel(torch.full((4,), 2**28, dtype=torch.int32))

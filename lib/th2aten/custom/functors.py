@@ -82,7 +82,7 @@ def refuse_untunable(strings: Strings) -> None:
     texts = dict(strings.texts)
     found = [f"raw {p.type} {p.name}" for p in strings.parameters if p.raw]
     found += [name for name in ("loop_prep", "after_loop") if texts.get(name)]
-    found += re.findall(CUPY_ONLY, without_comments("\n".join(texts.values())))
+    found += re.findall(CUPY_ONLY, without_comments("\n".join([*texts.values(), *strings.options])))
     found += [o for o in strings.options if not defines([o]) and "std=" not in o]
     if found:
         raise ValueError(
@@ -101,10 +101,10 @@ def elementwise(strings: Strings, layouts: Sequence[Layout | None], given: bool)
     gives = [f"_{k}" + (".value" if name in outputs else ".index" * (name == "i"))
              for k, name in enumerate(outputs | inputs)]  # fmt: skip
     types, before, after = [f"class _T{k}" for k in range(len(takes))], "", ""
-    if parts.reads == (False,):  # the usual kind, which returns its result as `Exp` does
+    if parts.reads == (False,) and inputs:  # the usual kind, which returns its result as `Exp` does
         (c_type,) = outputs.values()
         before, after, gives[0], parts.reads = f"{c_type} _y{{}};", "return _y;", "_y", ()
-        types, takes = types[1:] or ["class = void"], takes[1:]
+        types, takes = types[1:], takes[1:]
     return parts.functor(
         ELEMENTWISE,
         f"_s._element({', '.join(outputs | inputs)});",
@@ -146,14 +146,23 @@ def total_size(strings: Strings, layouts: Sequence[Layout | None]) -> int:
 
 def mentions(strings: Strings, index: str) -> bool:
     """Whether the strings may use the element's index."""
-    texts = (text for label, text in strings.texts if label in ("operation", "map_expr"))
-    return any(re.search(rf"(?<![.\w]){index}\b", without_comments(text)) for text in texts)
+    text = next(text for label, text in strings.texts if label in ("operation", "map_expr"))
+    seen = without_comments(text) + _macros(strings, text)
+    return bool(re.search(rf"(?<![.\w]){index}\b", seen))
+
+
+def _macros(strings: Strings, text: str) -> str:
+    """The definitions of all macros, if `text` uses one: it may stand for anything."""
+    code = "\n".join([defines(strings.options), *(piece for _, piece in strings.texts)])
+    found = list(re.finditer(r"#\s*define\s+(\w+)(?:.*\\\s*\n)*.*", without_comments(code)))
+    used = any(re.search(rf"\b{macro[1]}\b", text) for macro in found)
+    return "".join(f"\n{macro[0]}" for macro in found) if used else ""
 
 
 def _surely_sets(text: str, name: str) -> bool:
     """Whether `text` sets an output before it can read it or leave. Then it is not loaded."""
     first = re.search(rf"\b{name}\b([^;]*)", text := without_comments(text))
-    if not first or not re.match(r"\s*=[^=]", first[1]) or re.search(rf"\b{name}\b", first[1]):
+    if not first or not re.match(r"\s*=[^=]", first[1]) or re.search(rf"\b{name}\b|{{", first[1]):
         return False
     before = text[: first.start()]
     branches = re.search(r"[{}#]|\b(?:if|for|while|do|switch|return|break|continue|goto)\b", before)
@@ -177,7 +186,8 @@ class _Parts:
         self.inputs = {index: "ptrdiff_t"} if mentions(strings, index) else {}
         self.inputs |= {p.name: types[p] for p in arrays if not p.output}
         setter = dict(strings.texts)[sets]
-        self.reads = tuple(given and not _surely_sets(setter, name) for name in self.outputs)
+        hidden = bool(_macros(strings, setter))
+        self.reads = tuple(given and (hidden or not _surely_sets(setter, y)) for y in self.outputs)
         self.pieces = {label: labelled(label, text) for label, text in strings.texts}
         self.pieces["numbers"] = "".join(
             f"alignas(8) {types[p]} {p.name}; " for p in strings.parameters if p not in arrays

@@ -70,7 +70,8 @@ class Strings(NamedTuple):
     texts: tuple[tuple[str, str], ...]  # each piece of C, by the name of its argument
 
     def has(self, pattern: str) -> bool:
-        return any(re.search(pattern, without_comments(text)) for _, text in self.texts)
+        texts = (*self.options, *(text for _, text in self.texts))  # a -D can hold code
+        return any(re.search(pattern, without_comments(text)) for text in texts)
 
 
 def defines(options: Sequence[str]) -> str:

@@ -7,7 +7,7 @@ from typing import Any
 from numpy.lib.array_utils import normalize_axis_tuple
 
 from th2aten.custom import generate, on_gpu
-from th2aten.custom.signature import Call, parse, refuse_stream
+from th2aten.custom.signature import Call, parse, refuse_stream, whole
 from th2aten.launch import Launch
 from th2aten.layout import CPU, Layout, Sizes, broadcast_shape
 
@@ -91,6 +91,7 @@ class ReductionKernel:
             raise ValueError(f"{self.name}: at least one input must be an array that is not raw")
         shape = broadcast_shape(self.name, *looped)
         dims = range(len(shape))
+        axis = whole(self.name, "axis", axis) if isinstance(axis, float) else axis
         axes = sorted(dims if axis is None else normalize_axis_tuple(axis, len(shape)))
         kept = tuple(1 if d in axes else shape[d] for d in dims if keepdims or d not in axes)
         columns = math.prod(shape[d] for d in axes)

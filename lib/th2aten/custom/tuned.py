@@ -140,6 +140,8 @@ def _members(numbers: list[Any], *counts: int) -> bytes:
 
 def _refuse_options(kernel: str, options: dict[str, Any]) -> None:
     for name, value in options.items():
+        if name not in ("size", "block_size", "stream"):
+            raise TypeError(f"{kernel} has no option {name}=; outputs go by position")
         if value is not None:
             raise TypeError(
                 f"{kernel}: a tuned kernel takes no {name}=. It chooses its own grid, and runs on "

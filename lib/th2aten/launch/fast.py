@@ -27,11 +27,22 @@ HOST_EXPORT void host_run(long long first, long long end, const HostJob* job) {
 """
 GRAIN = 2**15  # elements that are worth waking a thread for
 CHECKS = "integer-divide-by-zero,float-cast-overflow,shift-exponent,return,unreachable"
-GUARDED = r"__ubsan|__tsan_(?!init|func)|\b_?_Z|\b(?:ud[12]\w?|brk)\b"  # _Z begins a C++ name
+# In a listing: a guard; a C++ name; a trap; x86's division, which the least integer over -1 stops.
+GUARDED = r"__ubsan|__tsan_(?!init|func)|\b_?_Z|\b(?:ud[12]\w?|brk|idiv\w?)\b"
+# The C library follows a pointer with no guard.
+FOLLOWS = r"\b_*(?:mem\w+|str(?![bh]?\b)\w+|free|sincos|frexp|modf|remquo|nan)f?\b"
+PROBING = """
+#define inline  // a function that is inline and still there must be one that calls itself
+#undef __device__
+#define __device__ __inline__
+// clang would drop a copy that is sure to overrun.
+#define memcpy(to, from, n) \\
+  ((n) > sizeof *(to) || (n) > sizeof *(from) ? __builtin_trap() : void(), memcpy(to, from, n))
+"""
 
 
 def prepare(launch: Launch) -> Callable[[tuple[Any, ...]], None]:
-    kernel = _load(launch.source, launch.name, launch.grids != "exact")
+    kernel = _load(launch.source, launch.name, launch.title, launch.grids != "exact")
     room = ctypes.c_char * (SLOT * len(launch.arguments))
     blocks = min(launch.grid[0], 2**31) if launch.grids == "exact" else 1
     count = max(field.layout.count for field in launch.given if isinstance(field, Buffer))
@@ -66,20 +77,20 @@ def is_harmless(probe: str, trust: str) -> bool:
         else (f"{checks},bounds",)
     )
     flags = ("-S", "-g0", "-O1", "-fwrapv", "-DHOST_FAST", *asked)
-    # A function that is inline and still there must be one that calls itself.
-    code = f"{HEAD}#define inline\n#undef __device__\n#define __device__ __inline__\n{probe}"
+    code = HEAD + PROBING + probe
+    doubtful = GUARDED + f"|{FOLLOWS}" * (trust == "pointers")
 
     def build(path: Path) -> None:
         listing = path.with_suffix(".s")
         failed = tool.compile(code, *flags, "-o", listing).returncode
-        doubt = failed or re.search(GUARDED, listing.read_text(errors="replace"))
+        doubt = failed or re.search(doubtful, listing.read_text(errors="replace"))
         path.write_text("no" if doubt else "yes")
 
-    return cached(tool.key(flags, code), ".txt", build).read_text() == "yes"
+    return cached(tool.key(flags, code + doubtful), ".txt", build).read_text() == "yes"
 
 
 @cache
-def _load(text: str, name: str, one_thread: bool) -> Any:
+def _load(text: str, name: str, title: str, one_thread: bool) -> Any:
     tool = compiler()
     code = "#define ONE_THREAD\n" * one_thread + HEAD + text + WRAPPER + ENTRY % name
     flags = FLAGS + GCC * (not tool.defines("__clang__"))
@@ -87,7 +98,7 @@ def _load(text: str, name: str, one_thread: bool) -> Any:
     def build(path: Path) -> None:
         done = tool.compile(code, *flags, *tool.linking, "-o", path)
         if done.returncode:
-            raise compile_error(name, text, done.stderr)
+            raise compile_error(title or name, text, done.stderr)
 
     kernel = ctypes.CDLL(str(cached(tool.key(flags, code), tool.suffix, build))).host_run
     kernel.argtypes, kernel.restype = (ctypes.c_int64, ctypes.c_int64, ctypes.c_char_p), None
