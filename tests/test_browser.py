@@ -119,6 +119,7 @@ def open_and_run(page, address):
     assert errors.all_inner_texts() == []
 
 
+@pytest.mark.slow
 def test_run_a_lesson_and_answer_an_exercise(lab, page, tmp_path):
     open_and_run(page, lab("01_first_kernel"))
     expect(page.get_by_text("Kernels run on the CPU")).to_be_attached()

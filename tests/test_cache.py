@@ -26,6 +26,7 @@ def python(code, cache, **environment):
     return subprocess.Popen([sys.executable, "-c", code], env=environment)
 
 
+@pytest.mark.slow
 def test_two_processes_fill_a_cache_that_a_third_died_in(tmp_path):
     assert python(DIES_HALF_WAY, tmp_path).wait() == 9
     assert [process.wait() for process in [python(EXP, tmp_path), python(EXP, tmp_path)]] == [0, 0]

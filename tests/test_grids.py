@@ -64,6 +64,7 @@ def choose_compiler(monkeypatch):
 
 
 @pytest.mark.skipif(not shutil.which("c++"), reason="no system C++ compiler")
+@pytest.mark.slow
 def test_both_compilers_agree(choose_compiler):
     pytest.importorskip("ziglang")
     results = {}

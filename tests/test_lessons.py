@@ -74,7 +74,10 @@ def opening(name, then):
 # Running
 
 
-@each_lesson
+@pytest.mark.parametrize(
+    "name",
+    [pytest.param(name, marks=[pytest.mark.slow] * (name not in BREAKS)) for name in LESSONS],
+)
 def test_it_runs(name, device, tmp_path):
     executed, problem = run(stored(name), tmp_path, device=device, quick=True)
     assert not problem, problem
