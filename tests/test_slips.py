@@ -43,7 +43,8 @@ SLIPS = {
         "out-of-bounds",
         "index 3 in r, which has 3",
     ),
-    "table[t] = 1;": ("out-of-bounds", "index 4 in table, which has 4"),
+    # Zeros, since a __device__ variable keeps its values for the cases that run later.
+    "table[t] = 0;": ("out-of-bounds", "index 4 in table, which has 4"),
     "float* p = new float[n]; p[t + 1] = 1; x[t] = p[n - 1];": ("out-of-bounds", "Thread 7 of"),
     "float* p = (float*)malloc(n); free(p); x[t] = p[n / 8];": ("out-of-bounds", "Thread 0 of"),
     "free(x);": ("out-of-bounds", "no block of the heap"),
