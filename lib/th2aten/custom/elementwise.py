@@ -53,8 +53,7 @@ class ElementwiseKernel:
             return self._returned(results)
         if on_gpu.all_cupy(arguments):
             return on_gpu.call_directly(partial(self.cupy, **options), arguments)
-        if options and (unknown := options.keys() - {"size", "block_size", "stream"}):
-            raise TypeError(f"{self.name} has no option {unknown.pop()}=; outputs go by position")
+        self._refuse_unknown(options)
         call = Call(self.name, self.parameters, arguments)
         shape = self._shape(call.layouts, options.get("size"))
         call.make_outputs(shape)
@@ -78,6 +77,11 @@ class ElementwiseKernel:
         from th2aten.custom.tuned import TunedElementwiseKernel
 
         return TunedElementwiseKernel(self)
+
+    def _refuse_unknown(self, options: dict[str, Any]) -> None:
+        for name in options:
+            if name not in ("size", "block_size", "stream"):
+                raise TypeError(f"{self.name} has no option {name}=; outputs go by position")
 
     def _returned(self, results: list[Any]) -> Any:
         if self.no_return:

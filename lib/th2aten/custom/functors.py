@@ -82,7 +82,7 @@ def refuse_untunable(strings: Strings) -> None:
     texts = dict(strings.texts)
     found = [f"raw {p.type} {p.name}" for p in strings.parameters if p.raw]
     found += [name for name in ("loop_prep", "after_loop") if texts.get(name)]
-    found += re.findall(CUPY_ONLY, without_comments("\n".join([*texts.values(), *strings.options])))
+    found += strings.find(CUPY_ONLY)
     found += [o for o in strings.options if not defines([o]) and "std=" not in o]
     if found:
         raise ValueError(

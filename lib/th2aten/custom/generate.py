@@ -69,9 +69,12 @@ class Strings(NamedTuple):
     options: tuple[str, ...]
     texts: tuple[tuple[str, str], ...]  # each piece of C, by the name of its argument
 
+    def find(self, pattern: str) -> list[str]:
+        texts = (*(text for _, text in self.texts), *self.options)  # a -D can hold code
+        return [found for text in texts for found in re.findall(pattern, without_comments(text))]
+
     def has(self, pattern: str) -> bool:
-        texts = (*self.options, *(text for _, text in self.texts))  # a -D can hold code
-        return any(re.search(pattern, without_comments(text)) for text in texts)
+        return bool(self.find(pattern))
 
 
 def defines(options: Sequence[str]) -> str:

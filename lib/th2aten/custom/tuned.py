@@ -31,7 +31,9 @@ class TunedElementwiseKernel(ElementwiseKernel):
 
     def __call__(self, *arguments: Any, **options: Any) -> Any:
         """Takes the inputs, then all of the outputs or none."""
-        _refuse_options(self.name, options)
+        if options:
+            self._refuse_unknown(options)
+            _refuse_options(self.name, options)
         if results := kernel_again(self, arguments):
             return self._returned(results)
         call = Call(self.name, self.parameters, arguments)
@@ -140,8 +142,6 @@ def _members(numbers: list[Any], *counts: int) -> bytes:
 
 def _refuse_options(kernel: str, options: dict[str, Any]) -> None:
     for name, value in options.items():
-        if name not in ("size", "block_size", "stream"):
-            raise TypeError(f"{kernel} has no option {name}=; outputs go by position")
         if value is not None:
             raise TypeError(
                 f"{kernel}: a tuned kernel takes no {name}=. It chooses its own grid, and runs on "
