@@ -281,6 +281,8 @@ def test_a_slip_in_the_call_is_named():
         SILU.tuned()(x, out=x)
     with pytest.raises(TypeError, match="axis must be an integer"):
         SUM(x, axis=0.0)
+    with pytest.raises(TypeError, match="axis must be an integer"):
+        SUM(x, axis=(0.0,))
 
 
 @pytest.mark.parametrize(

@@ -4,6 +4,7 @@ import math
 from functools import cached_property, partial
 from typing import Any
 
+import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
 from th2aten.custom import generate, on_gpu
@@ -91,8 +92,8 @@ class ReductionKernel:
             raise ValueError(f"{self.name}: at least one input must be an array that is not raw")
         shape = broadcast_shape(self.name, *looped)
         dims = range(len(shape))
-        axis = whole(self.name, "axis", axis) if isinstance(axis, float) else axis
-        axes = sorted(dims if axis is None else normalize_axis_tuple(axis, len(shape)))
+        asked: Any = dims if axis is None else axis if np.iterable(axis) else [axis]
+        axes = sorted(normalize_axis_tuple([whole(self.name, "axis", d) for d in asked], len(dims)))
         kept = tuple(1 if d in axes else shape[d] for d in dims if keepdims or d not in axes)
         columns = math.prod(shape[d] for d in axes)
         if not columns and not self.identity:
