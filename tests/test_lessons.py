@@ -10,6 +10,7 @@ from urllib.parse import unquote
 import nbformat
 import pytest
 
+import corpus
 from th2aten import files
 from th2aten.cli.execute import failure
 from th2aten.cli.kernelspec import own_kernel
@@ -74,10 +75,7 @@ def opening(name, then):
 # Running
 
 
-@pytest.mark.parametrize(
-    "name",
-    [pytest.param(name, marks=[pytest.mark.slow] * (name not in BREAKS)) for name in LESSONS],
-)
+@pytest.mark.parametrize("name", corpus.sample(LESSONS, *BREAKS))
 def test_it_runs(name, device, tmp_path):
     executed, problem = run(stored(name), tmp_path, device=device, quick=True)
     assert not problem, problem

@@ -8,6 +8,7 @@ import pytest
 import torch
 from torch.testing import assert_close
 
+import corpus
 import th2aten as ta
 from th2aten.launch import fast, plain
 
@@ -56,9 +57,7 @@ PAIRS = {
 }
 
 
-@pytest.mark.parametrize(
-    "pair", [pytest.param(p, marks=[slow] * (p != "transposed")) for p in PAIRS]
-)
+@pytest.mark.parametrize("pair", corpus.sample(PAIRS, "transposed"))
 def test_outputs_numbers_and_the_index(anywhere, pair):
     x, count = PAIRS[pair](lambda *shape: torch.rand(shape, device=anywhere))
     count = (count * 9).short()

@@ -142,29 +142,25 @@ def no_nvrtc(monkeypatch):
     monkeypatch.setattr(judge, "_verdict", lambda launch: None)
 
 
-def some(cases, *quick):
-    return [pytest.param(name, marks=() if name in quick else pytest.mark.slow) for name in cases]
-
-
 QUICK = ("grid y", "block z", "dynamic", "static", "no extern", "pow", "semicolon")
 
 
 @needs_nvrtc
-@pytest.mark.parametrize("case", some(WARNED, *QUICK))
+@pytest.mark.parametrize("case", corpus.sample(WARNED, *QUICK))
 def test_it_runs_with_one_warning(case):
     call, words = WARNED[case]
     (message,) = warnings_of(call, times=2)
     assert "runs here, but would not" in message and words in message, message
 
 
-@pytest.mark.parametrize("case", some(SURE, *QUICK))
+@pytest.mark.parametrize("case", corpus.sample(SURE, *QUICK))
 def test_it_is_known_without_nvrtc(case, no_nvrtc):
     call, words = SURE[case]
     (message,) = warnings_of(call)
     assert words in message, message
 
 
-@pytest.mark.parametrize("case", some(FINE, "grid", "dynamic, asked for", "floats"))
+@pytest.mark.parametrize("case", corpus.sample(FINE, "grid", "dynamic, asked for", "floats"))
 def test_no_false_alarm(case, monkeypatch):
     assert not warnings_of(FINE[case])
     monkeypatch.setattr(judge, "_verdict", lambda launch: None)
