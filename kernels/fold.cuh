@@ -56,18 +56,30 @@ __device__ Pack<T, N * U> gather_terms(const Shape<Index, R>& packs, const View<
   else return gather<N, U, ALL>(packs, in, first, apart);
 }
 
+// The same for N columns that are not side by side.
+template <int N, int U, bool ALL, class Index, int R, class T>
+__device__ Pack<T, N * U> gather_terms(const Shape<Index, R>& terms,
+                                       const Pack<View<T, R>, N>& columns, Index first, u32 apart) {
+  Pack<T, N * U> all;
+  for (int k = 0; k < N; k++) {
+    auto column = gather_terms<1, U, ALL>(terms, columns[k], first, apart);
+    for (int u = 0; u < U; u++) all[u * N + k] = column[u];
+  }
+  return all;
+}
+
 // This thread's share of the terms, in M totals: 1, or one for each of a pack's N elements.
 // It is thread `me` of `count`, in each of the blocks that share these results.
 // If a warp's threads reach the end TOGETHER, it pays to leave out the tests until they do.
-template <int N, int U, int M, bool TOGETHER, class Index, int R, class Op, class... T>
+template <int N, int U, int M, bool TOGETHER, class Index, int R, class Op, class... Views>
 __device__ Pack<Partial<Op>, M> share(Op op, Shape<Index, R> packs, u32 me, u32 count,
-                                      View<T, R>... all) {
+                                      Views... all) {
   Pack<Partial<Op>, M> totals;
   for (int m = 0; m < M; m++) totals[m].value = op.identity();
   Index first = Index(blockIdx.y) * count * U + me, end = packs.count;
 
   // A step's terms meet each other before they meet the total, so rounding errors pile up slowly.
-  auto take = [&](bool whole, Pack<T, N * U>... loaded) {
+  auto take = [&](bool whole, auto... loaded) {
 #pragma unroll
     for (int m = 0; m < M; m++) {
       auto fresh = term(op, loaded[m]...);
@@ -145,4 +157,22 @@ __global__ void reduce_columns(Op op, Shape<Index, K> columns, Shape<Index, R> t
   }
   if (threadIdx.y == 0 && column < Index(columns.count))
     write_results(op, totals, all.from(at)...);
+}
+
+// Many short columns that allow no packs. One is too few bytes for a thread to wait for, so it
+// has N whole ones, a block apart.
+template <int N, int U, class Index, int K, int R, class Op, class... T>
+__global__ void reduce_short_columns(Op op, Shape<Index, K> columns, Shape<Index, R> terms,
+                                     View<T, K + R>... all) {
+  Index first = Index(blockIdx.x) * blockDim.x * N + threadIdx.x, last = columns.count - 1;
+  auto mine = [&](auto view) {
+    Pack<decltype(view.from(columns.position(0))), N> views;
+    for (int k = 0; k < N; k++)
+      views[k] = view.from(columns.position(min(Index(first + k * blockDim.x), last)));
+    return views;
+  };
+  auto totals = share<N, U, N, true>(op, terms, 0, 1, mine(all)...);
+#pragma unroll
+  for (int k = 0; k < N; k++)
+    if (first + k * blockDim.x <= last) write_results<1>(op, {totals[k]}, mine(all)[k]...);
 }

@@ -10,6 +10,7 @@ from torch.testing import assert_close
 
 import corpus
 import th2aten as ta
+from th2aten import launch
 from th2aten.launch import fast, plain
 
 SILU = ta.ElementwiseKernel("T x", "T y", "y = x / (1 + exp(-x))", "silu")
@@ -32,14 +33,14 @@ ARGMAX = ta.ReductionKernel(
     "Best",
     preamble="struct Best { T v; int j; char odd; __device__ Best(T v, int j) : v(v), j(j) {} };",
 ).tuned()
-slow = pytest.mark.slow
+slow, gpu = pytest.mark.slow, pytest.mark.gpu
 
 
 @pytest.fixture(
     params=[
         "cpu",
         pytest.param("simulated", marks=slow),
-        pytest.param("cuda", marks=pytest.mark.gpu),
+        pytest.param("cuda", marks=gpu),
     ]
 )
 def anywhere(request):
@@ -165,6 +166,25 @@ def test_reductions(anywhere, shape, axis):
     x = torch.rand(shape, device=anywhere)
     expected = torch.linalg.vector_norm(x.double(), dim=axis).float()
     assert_close(NORM.tuned()(x, axis=axis), expected)
+
+
+@pytest.mark.parametrize("anywhere", ["simulated", pytest.param("cuda", marks=gpu)], indirect=True)
+@pytest.mark.parametrize("rows", [pytest.param(2, marks=slow), pytest.param(12, marks=slow), 13])
+@pytest.mark.parametrize("dtype", [torch.float16, pytest.param(torch.float32, marks=slow)])
+def test_enough_short_columns_to_fill_the_card(anywhere, rows, dtype, monkeypatch):
+    monkeypatch.setattr(launch, "H100", launch.H100._replace(resident_threads=256))
+    columns = 601 if anywhere == "cpu" else 400_001
+    x = torch.randint(9, (3, rows, columns), device=anywhere).to(dtype)
+    w = torch.randint(2, (rows, 1), device=anywhere).to(dtype)
+    add = ta.ReductionKernel(
+        "T v, T w", "T r, T s", "v * w + _J", "a + b", "r += a, s = a", "0", "add", "float"
+    ).tuned()
+    total = (x * w).sum(1) + sum(range(rows))
+    r, s = torch.ones_like(total), torch.ones_like(total)
+    add(x, w, r, s, axis=1)
+    assert_close((r, s), (1 + total, total), rtol=0, atol=0)
+    r = torch.ones_like(total)
+    assert_close(SUM(x, axis=1, out=r), x.sum(1), rtol=0, atol=0)
 
 
 @slow

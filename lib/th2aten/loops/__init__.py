@@ -77,7 +77,7 @@ class Loop(NamedTuple):
                 step = strides[-1] if strides[-1] in (0, 1) else -1
                 whole = types[k] = f"Stepped<{types[k]}, {len(strides)}, {step}>"
             address = integers(0) if isinstance(x, Indices) else Buffer(name, x, k < outputs)
-            arrays.append(Argument(whole, (address, integers(*strides))))
+            arrays.append(Argument(whole, (address, integers(*strides)) if strides else (address,)))
         carried = [Argument(op.type, (Value("members"),))] if op else []
         template = [*map(str, self.settings), *(argument.type for argument in carried), *types]
         name, op = f"{self.name}<{', '.join(template)}>", op or Functor("", "")
@@ -176,6 +176,8 @@ def tile_shape(plane: LoopNest, itemsize: int, pack: int, outputs: int) -> tuple
             return 128, 128, 512
         if len(plane.strides) == 2:  # with more inputs, the loads are what holds it back
             return 256, 32, THREADS
+    if (itemsize, pack) == (2, 8):
+        return 64, 64, THREADS // 2  # so that a thread has 64 bytes, as it has of float32
     return (64, 64, THREADS) if itemsize <= 4 else (32, 32, THREADS)
 
 
