@@ -83,7 +83,7 @@ def test_cupys_private_names_are_still_there():
 def test_the_raw_stream_is_torchs():
     with torch.cuda.stream(stream := torch.cuda.Stream()):
         private.spin(1)
-        assert private.raw_stream(torch.cuda.current_device()) == stream.cuda_stream
+        assert private.stream_finder()(torch.cuda.current_device()) == stream.cuda_stream
 
 
 def test_describing_a_launch_needs_no_compiler_and_no_device(monkeypatch):

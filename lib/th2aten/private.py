@@ -13,9 +13,9 @@ from torch.autograd import forward_ad
 from torch.utils import _python_dispatch
 
 
-def raw_stream(device: int) -> int:
-    """torch's current stream. torch.cuda.current_stream() costs as much as a launch."""
-    return torch._C._cuda_getCurrentRawStream(device)
+def stream_finder() -> Callable[[int], int]:
+    """Gives torch's current stream on a device. cuda.current_stream() costs as much as a launch."""
+    return torch._C._cuda_getCurrentRawStream
 
 
 def spin(cycles: int) -> None:

@@ -83,12 +83,12 @@ class Launch:
         constants = (b"", *(field for field in fields if isinstance(field, bytes)))
         constant, given = iter(range(1, len(constants))), iter(range(len(constants), 1 << 30))
         order = [next(constant if isinstance(field, bytes) else given) for field in fields]
-        formats = ["=0s"]
+        formats = ["0s"]
         for argument in self.arguments:
             known = [f for f in argument.fields if not isinstance(f, Value)]
             head = "".join(f"{len(f)}s" if isinstance(f, bytes) else "Q" for f in known)
             rest = "s" if len(known) < len(argument.fields) else "x"
-            formats.append(f"{head}{SLOT - struct.calcsize('=' + head)}{rest}")
+            formats.append(f"{head}{SLOT - struct.calcsize(head)}{rest}")
         pack, arrange = struct.Struct("".join(formats)).pack_into, itemgetter(0, *order)
         return lambda buffer, values: pack(buffer, 0, *arrange(constants + values))
 

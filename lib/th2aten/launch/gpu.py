@@ -7,7 +7,7 @@ from functools import partial
 from typing import Any
 
 from th2aten.launch import SLOT, Launch, Target, nvrtc
-from th2aten.private import cuda_bindings, raw_stream
+from th2aten.private import cuda_bindings, stream_finder
 
 try:
     import cupy
@@ -23,10 +23,10 @@ class _Slots(threading.local):
     """Room for one launch's arguments, and the table of their addresses that the driver reads."""
 
     def __init__(self) -> None:
-        self.bytes = ctypes.create_string_buffer(SLOTS * SLOT)
-        starts = (ctypes.addressof(self.bytes) + k * SLOT for k in range(SLOTS))
+        room = ctypes.create_string_buffer(SLOTS * SLOT)
+        starts = (ctypes.addressof(room) + k * SLOT for k in range(SLOTS))
         self.table = (ctypes.c_void_p * SLOTS)(*starts)
-        self.address = ctypes.addressof(self.table)
+        self.both = room, ctypes.addressof(self.table)
 
 
 _slots = _Slots()
@@ -71,19 +71,20 @@ class Gpu:
         shape = (min(blocks, 2**31 - 1), *rest, *launch.block, launch.shared_bytes)
         start = partial(driver.launchKernel, function, *shape)
         context, pack_into, index = self.context, launch.pack_into, self.index
-        stream = raw_stream if library == "torch" else _cupy_stream
+        stream = _finder(library)
 
         def run(given: tuple[Any, ...]) -> None:
             if driver.ctxGetCurrent() != context:
                 return self.call(run, given)
-            pack_into(_slots.bytes, given)
-            start(stream(index), _slots.address, 0)
+            room, table = _slots.both
+            pack_into(room, given)
+            start(stream(index), table, 0)
 
         return run
 
     def stream(self, library: str) -> int:
         """That array library's current stream on this GPU."""
-        return raw_stream(self.index) if library == "torch" else _cupy_stream(self.index)
+        return _finder(library)(self.index)
 
     def wait(self, library: str) -> None:
         self.call(runtime.streamSynchronize, self.stream(library))
@@ -110,6 +111,10 @@ class Gpu:
     def pinned(self, size: int) -> Any:
         """Memory of the host's that a kernel can write, at `.ptr`."""
         return self.call(cupy.cuda.PinnedMemory, size, runtime.hostAllocPortable)
+
+
+def _finder(library: str) -> Callable[[int], int]:
+    return stream_finder() if library == "torch" else _cupy_stream
 
 
 def _cupy_stream(device: int) -> int:
