@@ -357,7 +357,10 @@ RIGHT = {
         lambda x: F.gelu(x, approximate="tanh"),
     ),
     "mish": (wide(lambda x: x * softplus(x).tanh()), F.mish),
-    "hardswish": (wide(lambda x: x * (x / 6 + 0.5).clamp(0, 1)), F.hardswish),
+    "hardswish": (  # on a GPU, torch's has a float32 sixth in every dtype
+        wide(lambda x: x * (x / 6 + 0.5).clamp(0, 1)),
+        lambda x: F.hardswish(x.cpu()).to(x.device),
+    ),
     "leaky relu": (lambda x: torch.maximum(x, 0.01 * x), F.leaky_relu),
     "exp through exp2": (wide(lambda x: (x * math.log2(math.e)).exp2()), torch.exp),
     "cosh": (wide(lambda x: (x.exp() + (-x).exp()) / 2), torch.cosh),

@@ -58,7 +58,7 @@ CAUSES = {
     "not finite": "It makes NaN or infinity from finite inputs. Look for 0 / 0, an overflow on the"
     " way, or the root or logarithm of a negative number.",
     "precision": "It is close, but outside the tolerance. Is a step done in a narrower type, or"
-    " with a fast approximation? If that is meant, pass rtol= and atol=.",
+    " with a fast approximation, here or in the reference? If that is meant, pass rtol= and atol=.",
     "reduction": "Elements are left out, counted twice or combined wrongly. Check the tail, the"
     " identity and how partial results are joined.",
     "keeps state": "A call depends on the one before, or spoils its result. Is a buffer or a"
