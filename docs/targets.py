@@ -60,6 +60,12 @@ TARGETS = [
 ]
 
 
+def missed(machine: str, recording: Recording) -> list[str]:
+    """The cases that miss a target."""
+    aims = [target for target in TARGETS if machine in target.machines]
+    return [case for t in aims for case, value in t.reached(recording).items() if value < t.least]
+
+
 def reached(recordings: Mapping[str, Recording]) -> str:
     """Each target with the range of its cases on each machine, and then every case that misses."""
     rows, misses = [], []
