@@ -159,8 +159,8 @@ __global__ void reduce_columns(Op op, Shape<Index, K> columns, Shape<Index, R> t
     write_results(op, totals, all.from(at)...);
 }
 
-// Many short columns that allow no packs. One is too few bytes for a thread to wait for, so it
-// has N whole ones, a block apart.
+// Many short columns of narrow elements that allow no packs. One is too few bytes for a thread to
+// wait for, so it has N whole ones, a block apart.
 template <int N, int U, class Index, int K, int R, class Op, class... T>
 __global__ void reduce_short_columns(Op op, Shape<Index, K> columns, Shape<Index, R> terms,
                                      View<T, K + R>... all) {

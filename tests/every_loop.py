@@ -45,7 +45,7 @@ TOTAL = ta.ReductionKernel("T x", "T r", "x", "a + b", "r = a", "0", "total", "f
 def run_tuned(x):
     """The loops that only a user's kernel reaches: several outputs, and reductions."""
     low, high = (torch.ones(x.shape, dtype=x.dtype, device=x.device) for _ in range(2))
-    short_columns = x.new_ones(5, 1_100_001)  # enough to fill an H100
+    short_columns = x.new_ones(5, 1_100_001, dtype=torch.float16)  # enough to fill an H100
     return [*SPLIT(x, low, high), TOTAL(x, axis=0), TOTAL(x, axis=-1), TOTAL(short_columns, axis=0)]
 
 

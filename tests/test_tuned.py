@@ -170,7 +170,7 @@ def test_reductions(anywhere, shape, axis):
 
 @pytest.mark.parametrize("anywhere", ["simulated", pytest.param("cuda", marks=gpu)], indirect=True)
 @pytest.mark.parametrize("rows", [pytest.param(2, marks=slow), pytest.param(12, marks=slow), 13])
-@pytest.mark.parametrize("dtype", [torch.float16, pytest.param(torch.float32, marks=slow)])
+@pytest.mark.parametrize("dtype", [torch.float16, pytest.param(torch.uint8, marks=slow)])
 def test_enough_short_columns_to_fill_the_card(anywhere, rows, dtype, monkeypatch):
     monkeypatch.setattr(launch, "H100", launch.H100._replace(resident_threads=256))
     columns = 601 if anywhere == "cpu" else 400_001
@@ -179,12 +179,12 @@ def test_enough_short_columns_to_fill_the_card(anywhere, rows, dtype, monkeypatc
     add = ta.ReductionKernel(
         "T v, T w", "T r, T s", "v * w + _J", "a + b", "r += a, s = a", "0", "add", "float"
     ).tuned()
-    total = (x * w).sum(1) + sum(range(rows))
+    total = (x * w).sum(1, dtype=dtype) + sum(range(rows))
     r, s = torch.ones_like(total), torch.ones_like(total)
     add(x, w, r, s, axis=1)
     assert_close((r, s), (1 + total, total), rtol=0, atol=0)
     r = torch.ones_like(total)
-    assert_close(SUM(x, axis=1, out=r), x.sum(1), rtol=0, atol=0)
+    assert_close(SUM(x, axis=1, out=r), x.sum(1, dtype=dtype), rtol=0, atol=0)
 
 
 @slow

@@ -159,10 +159,9 @@ def _columns(
     width = common_width(aligned, ins, results.shape[:1], results.strides)
     width = math.gcd(width, *(step for each in terms.strides for step in each))
     packs, length = math.prod(results.shape) // width, math.prod(terms.shape)
-    each = min(4, 8 // widest(ins))  # columns that make up 8 bytes of a row
-    if width == 1 and each > 1 and length < 128 and packs >= each * card.resident_threads:
-        blocks = ceil_div(packs, THREADS * each)
-        return Sharing("reduce_short_columns", (each, 4), 1, 1, (THREADS, 1), blocks, 1)
+    if width == 1 and widest(ins) <= 2 and length < 128 and packs >= 4 * card.resident_threads:
+        blocks = ceil_div(packs, 4 * THREADS)
+        return Sharing("reduce_short_columns", (4, 4), 1, 1, (THREADS, 1), blocks, 1)
     loads = 4 if width > 1 or widest(ins) > 4 else 8
     across = min(packs, THREADS if length < 128 else 32)
     block, blocks = (across, THREADS // across), ceil_div(packs, across)
