@@ -1,12 +1,14 @@
 """What the benchmark and ta.compare report, and what they refuse to time. Never how fast."""
 
+from unittest.mock import Mock
+
 import matplotlib.pyplot as plt
 import pytest
 import torch
 from typer.testing import CliRunner
 
 import th2aten as ta
-from th2aten.bench import Recording, cases, measure, sweep, tables
+from th2aten.bench import Recording, cases, measure, sweep, tables, timing
 from th2aten.cli import app
 
 
@@ -23,6 +25,21 @@ def test_contenders_take_turns_after_a_reset_and_a_warm_up(device):
     timings = measure(calls, device, repeats=3, reset=lambda: log.append("-"))
     assert "".join(log) == "-a-b" * 4
     assert all(t.low <= t.us <= t.high for t in timings.values())
+
+
+def test_a_call_whose_python_outlasts_the_spin_gets_a_longer_one(monkeypatch):
+    """Or a slow host's time is charged to the kernel. The card here is a mock."""
+    card, spins = Mock(), []
+    card.cuda.Event().elapsed_time.return_value = 1.0
+    started = card.cuda.Event().query
+    monkeypatch.setattr(timing, "torch", card)
+    monkeypatch.setattr(timing, "spin", spins.append)
+    calls = {
+        "slow": lambda: started.configure_mock(return_value=True),
+        "quick": lambda: started.configure_mock(return_value=False),
+    }
+    measure(calls, "cuda", repeats=2)
+    assert [cycles > spins[0] for cycles in spins] == [False, False, True, False, True, False]
 
 
 def test_the_command_writes_a_recording_and_will_not_lose_one(device, tmp_path):

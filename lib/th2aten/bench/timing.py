@@ -55,13 +55,16 @@ def _event_timer() -> Callable[[Call], float]:
     l2_bytes = torch.cuda.get_device_properties(torch.cuda.current_device()).L2_cache_size
     other_data = torch.ones(l2_bytes, device="cuda")  # four times the cache
     start, end = (torch.cuda.Event(enable_timing=True) for _ in range(2))
+    late: list[Call] = []  # the calls whose Python has outlasted the spin
 
     def sample(call: Call) -> float:
         other_data.sum()  # read, not written: dirty lines would be flushed on the op's time
-        spin(600_000)  # cycles; meanwhile Python queues the call, off the clock
+        spin(3_000_000 if call in late else 600_000)  # cycles; meanwhile Python queues the call
         start.record()
         call()
         end.record()
+        if start.query():  # the clock is already running, so it may have timed the Python
+            late.append(call)
         end.synchronize()
         return start.elapsed_time(end) * 1e3
 
