@@ -16,7 +16,10 @@ class Target(NamedTuple):
     machines: tuple[str, ...] = ("H100", "H200")
 
     def show(self, value: float) -> str:
-        return f"{value:.1%}".replace(".0%", "%") if self.of == "ceiling" else f"{value:.2f}×"
+        if self.of == "ceiling":
+            return f"{value:.1%}".replace(".0%", "%")
+        hidden = value < self.least <= round(value, 2)  # two decimals would hide the miss
+        return f"{value:.3f}×" if hidden else f"{value:.2f}×"
 
     def reached(self, recording: Recording) -> dict[str, float]:
         """By case, at its largest size."""

@@ -12,7 +12,8 @@ from th2aten.files import RECORDED
 
 DOCS = Path(__file__).resolve().parent
 PAGES = [DOCS.parent / "README.md", DOCS / "performance.md"]
-MACHINES = ("H100", "H200", "CPU")  # each has a recording of that name, in lower case
+CARDS = ("H100", "H200")
+MACHINES = (*CARDS, "CPU")  # each has a recording of that name, in lower case
 OWN = ("pointwise", "reduction")
 HEADLINES = [
     ("exp", "contiguous", "`exp`"),
@@ -49,10 +50,15 @@ def blocks() -> dict[str, str]:
     for op, case, name in HEADLINES:
         theirs, ours = (gpu.select(op, case)[who].gbps[-1] for who in ("torch", "tuned"))
         headline.append(f"| {name} | {theirs:,.0f} | {ours:,.0f} | {ours / theirs:.2f}× |")
+    targets = runpy.run_path(str(DOCS / "targets.py"))
+    profiles = runpy.run_path(str(DOCS / "profile_tables.py"))
+    missed = {card: targets["missed"](card, recordings[card]) for card in CARDS}
     return {
         "headline": "\n".join(headline),
         "machines": "\n".join(f"- {name}: {source(each)}" for name, each in recordings.items()),
-        "targets": runpy.run_path(str(DOCS / "targets.py"))["reached"](recordings),
+        "targets": targets["reached"](recordings),
+        "profiles": profiles["kernels"](recordings, missed),
+        "layers": profiles["small_exp"](CARDS),
         "gpu": bandwidth(gpu, own=False),
         "own": bandwidth(gpu, own=True),
         "calls": tables.markdown(*tables.summary(gpu, wall=True)),
