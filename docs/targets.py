@@ -33,6 +33,10 @@ class Target(NamedTuple):
                     found[name] = recording.select(s.op, s.case, s.dtype)["torch"].us[-1] / s.us[-1]
         return found
 
+    def missed(self, machine: str, recording: Recording) -> dict[str, float]:
+        found = self.reached(recording) if machine in self.machines else {}
+        return {case: value for case, value in found.items() if value < self.least}
+
 
 TARGETS = [
     Target(".tuned() pointwise, one to three inputs", 0.97, "ceiling", r"pointwise: \w+, odd.*"),
@@ -65,8 +69,7 @@ TARGETS = [
 
 def missed(machine: str, recording: Recording) -> list[str]:
     """The cases that miss a target."""
-    aims = [target for target in TARGETS if machine in target.machines]
-    return [case for t in aims for case, value in t.reached(recording).items() if value < t.least]
+    return [case for target in TARGETS for case in target.missed(machine, recording)]
 
 
 def reached(recordings: Mapping[str, Recording]) -> str:
@@ -79,7 +82,7 @@ def reached(recordings: Mapping[str, Recording]) -> str:
         rows.append([target.name, aim])
         for machine, recording in recordings.items():
             found = target.reached(recording) if machine in target.machines else {}
-            short = {case: value for case, value in found.items() if value < target.least}
+            short = target.missed(machine, recording)
             misses += [[case, machine, target.show(value), aim] for case, value in short.items()]
             values = sorted(found.values())
             span = " to ".join(dict.fromkeys(map(target.show, values[:1] + values[-1:])))
