@@ -4,6 +4,18 @@
 #include "map.cuh"
 #include "stateful.cuh"
 
+// A thread's 8 elements of a full block. No index passes the last, but with the min() NVRTC starts
+// every load before the arithmetic, which matters most when N is 1.
+template <int N, class T>
+__device__ Pack<T, 8> load_vectors(const T* block, u32 count) {
+  Pack<T, 8> all;
+  for (int u = 0; u < 8 / N; u++) {
+    Pack<T, N> vector = load<N>(block + i64(min(threadIdx.x + u * blockDim.x, count - 1)) * N);
+    for (int k = 0; k < N; k++) all[u * N + k] = vector[k];
+  }
+  return all;
+}
+
 // TensorIterator on contiguous data: 128 threads with 8 elements each, in vectors of N.
 // The last block, if it is not full, takes its elements one by one.
 template <int N, class Op, class Out, class... In>
@@ -13,11 +25,11 @@ __global__ void aten_vectorized(Op op, i64 n, Out* out, In*... in) {
     u32 full = blockDim.x * 8, first = threadIdx.x;
     if (n - start >= full) {
       Shape<u32, 1> chunk{full / N};
-      auto results =
-          apply<Out>(op, gather<N, U, true>(chunk, View<In, 1>{in + start, {N}}, first)...);
+      auto results = apply<Out>(op, load_vectors<N>(in + start, full / N)...);
       scatter<N, U>(chunk, View<Out, 1>{out + start, {N}}, first, results);
-    } else if (first < n - start) {
+    } else {
       Shape<u32, 1> chunk{u64(n - start)};
+      if (first >= u32(chunk.count)) return;
       auto results = apply<Out>(op, gather<1, 8>(chunk, View<In, 1>{in + start, {1}}, first)...);
       scatter<1, 8>(chunk, View<Out, 1>{out + start, {1}}, first, results);
     }

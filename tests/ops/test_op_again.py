@@ -5,13 +5,15 @@ import torch
 from torch.testing import assert_close
 
 import th2aten as ta
-from th2aten.loops import again
+from th2aten.loops import RUNGS, again
+from th2aten.loops.pointwise import copy
+from th2aten.ops import rsub as RSUB
 
 PLAIN = ta.ElementwiseKernel("T x, int8 k, T z", "T y, T w", "y = x * k; w = z", "twice")
 KERNELS = {"plain": PLAIN, "tuned": PLAIN.tuned()}
 
 
-@pytest.mark.parametrize("kernel", ["tuned", "cupy"])
+@pytest.mark.parametrize("kernel", RUNGS)
 @pytest.mark.parametrize("dtype", [torch.float32, torch.float64])
 def test_an_op_again(device, kernel, dtype):
     for other, alpha in (1, 1), (0.5, -3), (-0.0, 0):
@@ -23,7 +25,7 @@ def test_an_op_again(device, kernel, dtype):
         assert ta.rsub_(x, other, alpha=alpha, kernel=kernel) is x
         assert_close(x, expected)
         assert x._version > version
-    if kernel == "tuned" or device != "cpu":
+    if kernel != "cupy" or device != "cpu":
         assert again.op_again(("exp", kernel), x, False) is not None
 
 
@@ -49,6 +51,40 @@ def test_the_simulator_sees_a_repeated_call():
     with ta.simulate() as sim:
         ta.exp(x), ta.exp(x)
     assert len(sim.launches) == 2
+
+
+def test_the_simulator_sees_a_repeated_comparison():
+    x = torch.rand(8)
+    ta.equal(x, x)
+    with ta.simulate() as sim:
+        assert ta.equal(x, x)
+    assert "all_contiguous" in sim.launches[0].name
+
+
+def test_a_repeated_rsub_before_still_copies_its_result_back(monkeypatch, device):
+    copies = []
+    monkeypatch.setattr(RSUB, "copy", lambda *operands: copies.append(1) or copy(*operands))
+    x = torch.zeros(8, device=device)
+    for kernel in "aten", "before", "aten", "before", "before":
+        ta.rsub_(x, 1, kernel=kernel)
+    assert len(copies) == 3
+    assert x.tolist() == [1] * 8
+
+
+def test_equal_again(device):
+    memory = torch.rand(37, device=device)
+    for a in memory[:36].view(6, 6), memory[1:].view(6, 6), memory[:36].view(6, 6).t():
+        for dtype in torch.float32, torch.float64:
+            b = a.to(dtype, memory_format=torch.contiguous_format, copy=True)
+            assert ta.equal(a, b) is True
+            assert again.recall("equal", (a, b))
+            assert ta.equal(a, b) is True
+            assert ta.equal(a, b.view(4, 9)) is False
+            assert ta.equal(torch._neg_view(a), b) is False
+            with pytest.raises(ValueError, match="gradient"):
+                ta.equal(a, b.clone().requires_grad_())
+            b[5, 5] += 1
+            assert ta.equal(a, b) is False
 
 
 @pytest.mark.parametrize("name", KERNELS)

@@ -148,10 +148,12 @@ def test_equal_and_the_samplers_refuse_capture_and_leave_it_intact(lib, kernel):
     x, p, stream = lib.full(N, 7), lib.full(N, 0.5), SideStream(lib)
     philox, generator = ta.Philox(SEED), torch.Generator("cuda")
     ta.rsub_(x, 10, kernel=kernel)
+    ta.equal(x, p, kernel=kernel)
 
     def work():
-        with pytest.raises(RuntimeError, match=r"equal.*captur"):
-            ta.equal(x, p, kernel=kernel)
+        for pair in (x, p), (x[3::7], p[3::7]):  # a call like an earlier one, and a new one
+            with pytest.raises(RuntimeError, match=r"equal.*captur"):
+                ta.equal(*pair, kernel=kernel)
         for op, chance in [(ta.bernoulli_, 0.5), (ta.bernoulli_, p), (ta.geometric_, 0.5)]:
             for source in (philox, generator, None):
                 with pytest.raises(RuntimeError, match=f"{op.__name__}.*captur"):

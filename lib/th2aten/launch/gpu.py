@@ -3,7 +3,7 @@
 import ctypes
 import threading
 from collections.abc import Callable
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 from th2aten.launch import SLOT, Launch, Target, nvrtc
@@ -113,6 +113,7 @@ class Gpu:
         return self.call(cupy.cuda.PinnedMemory, size, runtime.hostAllocPortable)
 
 
+@cache
 def _finder(library: str) -> Callable[[int], int]:
     return stream_finder() if library == "torch" else _cupy_stream
 

@@ -16,13 +16,15 @@ from th2aten.layout import Layout
 from th2aten.operands import Operand
 from th2aten.private import is_watched, quick_empty
 
-Start = Callable[[Any], object]
-_known: dict[tuple[Any, ...], tuple[Start, list[Callable[[], Tensor]]]] = {}
+Start = Callable[[Any], Any]
+Makers = list[Callable[[], Tensor]]  # one for each result
+_known: dict[tuple[Any, ...], tuple[Start, Makers]] = {}
 
 
 def remember(who: object, inputs: Sequence[Any], results: Sequence[Layout], start: Start) -> None:
     """Note how `who` starts its kernel for these inputs, each an Operand or a number."""
-    if SIMULATOR.get() or results[0].library != "torch" or not results[0].count:
+    where = results[0] if results else inputs[0].layout
+    if SIMULATOR.get() or where.library != "torch" or not where.count:
         return
     key = [who]
     for x in inputs:
@@ -62,9 +64,9 @@ def op_again(who: object, x: Any, in_place: bool, members: bytes = b"") -> Tenso
     return out
 
 
-def kernel_again(kernel: object, inputs: Sequence[Any]) -> list[Tensor] | None:
-    """Likewise for a kernel that makes its results. It is started with numbers and addresses."""
-    key, values = [kernel], []
+def recall(who: object, inputs: Sequence[Any]) -> tuple[Start, Makers, list[Any]] | None:
+    """What `who` noted for inputs like these, and the number or address that each one is."""
+    key, values = [who], []
     try:
         for x in inputs:
             if (
@@ -83,8 +85,14 @@ def kernel_again(kernel: object, inputs: Sequence[Any]) -> list[Tensor] | None:
         start, makers = _known[tuple(key)]
     except (KeyError, RuntimeError):
         return None
-    if is_watched() or SIMULATOR.get():
+    return None if is_watched() or SIMULATOR.get() else (start, makers, values)
+
+
+def kernel_again(kernel: object, inputs: Sequence[Any]) -> list[Tensor] | None:
+    """The results of a kernel that makes its own, or None if this call must go the long way."""
+    if not (known := recall(kernel, inputs)):
         return None
+    start, makers, values = known
     results = [make() for make in makers]
     start(values + [x.data_ptr() for x in results])
     return results

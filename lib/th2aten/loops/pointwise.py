@@ -73,7 +73,7 @@ class Pointwise(NamedTuple):
     ) -> Operand:
         """Compute in `dtype`, into `out` or a new array. `scalars` are the functor's members."""
         check_rung(op, rung)
-        alone = len(inputs) == 1 and (out is None or op.endswith("_"))
+        alone = len(inputs) == 1 and (out is None) != op.endswith("_")
         if out is None:
             out = allocate(result_layout(op, dtype, *[x.layout for x in inputs]), inputs[0])
         else:
@@ -88,7 +88,7 @@ class Pointwise(NamedTuple):
             layouts = [x.layout for x in operands]
             launch = self.describe(rung, dtype, card, alignment(operands), *layouts)
             run(launch, out.layout, b"".join(scalars), *operands)
-            if usual and rung == "tuned" and not SIMULATOR.get():
+            if usual and not SIMULATOR.get():
                 remember((op, rung), inputs, [where], compiled(launch, where.device, where.library))
             return out
         # An ElementwiseKernel does not promote, so other dtypes go through temporaries.
@@ -139,6 +139,7 @@ def check_fit(op: str, dtype: torch.dtype, out: Layout, *inputs: Layout) -> None
         )
 
 
+@lru_cache(maxsize=4096)
 def copy_launch(card: Target, aligned: int, out: Layout, x: Layout) -> Launch:
     return map_launch(functor("Copy", x.dtype, COPY), card, aligned, out, x)
 

@@ -75,16 +75,27 @@ class Verdict:
         self.answer.value = 0
 
 
-_verdicts = threading.local()  # a call waits for its answer, so a thread needs one a device
+class _Verdicts(threading.local):
+    """A call waits for its answer, so a thread needs one for each device."""
+
+    def __init__(self) -> None:
+        self.of: dict[int, Verdict] = {}
+
+
+_verdicts = _Verdicts()
 _tickets = itertools.count(1)
 
 
 def holds_everywhere(test: Functor, *operands: Operand) -> bool:
-    where, mine = operands[0].layout, vars(_verdicts)
-    layouts = [x.layout for x in operands]
+    where, layouts = operands[0].layout, [x.layout for x in operands]
     launch = all_launch(test, target(where.device), alignment(operands), *layouts)
-    verdict = mine.get(str(where.device)) or mine.setdefault(str(where.device), Verdict(where))
-    ticket = next(_tickets)
+    return ask(launch, where, operands)
+
+
+def ask(launch: Launch, where: Layout, operands: Sequence[Operand | int]) -> bool:
+    """Run an `all_launch`, and wait for its verdict."""
+    mine, ticket = _verdicts.of, next(_tickets)
+    verdict = mine.get(where.device) or mine.setdefault(where.device, Verdict(where))
     run(launch, where, *verdict.addresses, ticket.to_bytes(8, "little"), b"", *operands)
     if where.device != CPU:
         open_gpu(where.device).wait(where.library)

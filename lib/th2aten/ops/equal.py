@@ -1,17 +1,18 @@
 """equal, ported from TH in pytorch/pytorch#36483."""
 
-from functools import lru_cache
+from functools import lru_cache, partial
 
 import torch
 
 from th2aten.custom import ReductionKernel
 from th2aten.dtypes import promote
-from th2aten.launch import Launch, Target
+from th2aten.launch import Launch, Target, target
 from th2aten.launch.source import source
 from th2aten.layout import Layout, result_layout
-from th2aten.loops import Functor, check_rung, functor, history, refuse_capture
+from th2aten.loops import Functor, alignment, check_rung, functor, history, refuse_capture
+from th2aten.loops.again import recall, remember
 from th2aten.loops.pointwise import converted
-from th2aten.loops.predicate import all_launch, holds_by_rows, holds_everywhere, in_rows
+from th2aten.loops.predicate import all_launch, ask, holds_by_rows, in_rows
 from th2aten.operands import Array, read, require_same_device
 
 CUPY = ReductionKernel(
@@ -24,22 +25,33 @@ CUPY = ReductionKernel(
     name="equal_cupy",
     preamble=source("equal.cuh"),
 )
+WAITS = "it waits for its answer"
 
 
 def equal(a: Array, b: Array, *, kernel: str = "tuned") -> bool:
     """Whether `a` and `b` have the same shape and values. NaN equals nothing. Waits for the GPU."""
+    if kernel == "tuned" and (known := recall("equal", (a, b))):
+        ask_again, _, addresses = known
+        return ask_again(addresses)
     x, y = read("equal", "a", a), read("equal", "b", b)
     check_rung("equal", kernel)
     same = _comparison(x.layout, y.layout)
-    refuse_capture("equal", x.layout, "it waits for its answer")
+    refuse_capture("equal", x.layout, WAITS)
     if same is None or not x.layout.count:
         return same is not None
     if kernel == "tuned":
-        return holds_everywhere(same, x, y)
+        launch = all_launch(same, target(x.layout.device), alignment((x, y)), x.layout, y.layout)
+        remember("equal", (x, y), (), partial(_ask_again, launch, x.layout))
+        return ask(launch, x.layout, (x, y))
     if kernel == "cupy":
         dtype = promote("equal", x.layout.kind, y.layout.kind)
         return holds_by_rows(CUPY, converted(x, dtype), converted(y, dtype))
     return history.equal(kernel, same, x, y)
+
+
+def _ask_again(launch: Launch, where: Layout, addresses: list[int]) -> bool:
+    refuse_capture("equal", where, WAITS)  # no key says whether a graph is being captured
+    return ask(launch, where, addresses)
 
 
 @lru_cache(maxsize=4096)

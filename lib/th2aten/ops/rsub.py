@@ -45,6 +45,7 @@ FROM_ARRAY = Pointwise("Rsub", source("rsub.cuh"), partial(cupy_kernel, other_is
 
 def rsub(x: Array, other: Array | float, *, alpha: float = 1, kernel: str = "tuned") -> Array:
     """other - alpha * x"""
+    kernel = "aten" if kernel == "before" else kernel  # only rsub_ was new
     if (y := _again("rsub", x, other, alpha, kernel)) is not None:
         return y
     return _rsub("rsub", read("rsub", "x", x), other, alpha, kernel, None).array
@@ -52,7 +53,7 @@ def rsub(x: Array, other: Array | float, *, alpha: float = 1, kernel: str = "tun
 
 def rsub_(x: Array, other: Array | float, *, alpha: float = 1, kernel: str = "tuned") -> Array:
     """`rsub` in place. Returns `x`, whose shape and dtype must hold the result."""
-    if _again("rsub_", x, other, alpha, kernel) is not None:
+    if kernel != "before" and _again("rsub_", x, other, alpha, kernel) is not None:
         return x
     a = writable("rsub_", "x", x)
     return mark_written(x, _rsub("rsub_", a, other, alpha, kernel, a))
@@ -88,13 +89,11 @@ def _rsub(
     dtype = promote(op, x.layout.kind, kind, torch.get_default_dtype())
     scalars = [NAMES[dtype].math(value) for value in (*numbers, _alpha(op, alpha, dtype))]
 
-    if rung != "before":
+    if rung != "before" or out is None:
         return pointwise.run(op, rung, dtype, inputs, out, scalars)
     # There was no rsub_: `a = 1 - a` made a new tensor. To end up in place, that is copied back.
-    if out is not None:
-        check_fit(op, dtype, out.layout, *[operand.layout for operand in inputs])
-    result = pointwise.run(op, "aten", dtype, inputs, None, scalars)
-    return result if out is None else copy(result, out)
+    check_fit(op, dtype, out.layout, *[operand.layout for operand in inputs])
+    return copy(pointwise.run(op, "aten", dtype, inputs, None, scalars), out)
 
 
 def _alpha(op: str, alpha: object, dtype: torch.dtype) -> float:
