@@ -27,9 +27,8 @@ __global__ void aten_vectorized(Op op, i64 n, Out* out, In*... in) {
       Shape<u32, 1> chunk{full / N};
       auto results = apply<Out>(op, load_vectors<N>(in + start, full / N)...);
       scatter<N, U>(chunk, View<Out, 1>{out + start, {N}}, first, results);
-    } else {
+    } else if (first < n - start) {
       Shape<u32, 1> chunk{u64(n - start)};
-      if (first >= u32(chunk.count)) return;
       auto results = apply<Out>(op, gather<1, 8>(chunk, View<In, 1>{in + start, {1}}, first)...);
       scatter<1, 8>(chunk, View<Out, 1>{out + start, {1}}, first, results);
     }

@@ -58,6 +58,8 @@ def quick_empty(device: int) -> Callable[..., torch.Tensor]:
     if device < 0:
         return guards._empty_strided_cpu
     current, on_current = torch._C._cuda_getDevice, guards._empty_strided_cuda
+    if torch.cuda.device_count() == 1:
+        return on_current
 
     def empty(shape: Any, strides: Any, dtype: torch.dtype) -> torch.Tensor:
         if current() == device:
