@@ -19,7 +19,7 @@ class Target(NamedTuple):
         if self.of == "ceiling":
             return f"{value:.1%}".replace(".0%", "%")
         hidden = value < self.least <= round(value, 2)  # two decimals would hide the miss
-        return f"{value:.3f}×" if hidden else f"{value:.2f}×"
+        return f"{int(value * 1000) / 1000:.3f}×" if hidden else f"{value:.2f}×"
 
     def reached(self, recording: Recording) -> dict[str, float]:
         """By case, at its largest size."""
