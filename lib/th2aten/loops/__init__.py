@@ -178,6 +178,8 @@ def tile_shape(plane: LoopNest, itemsize: int, pack: int, outputs: int) -> tuple
             return 256, 32, THREADS
     if (itemsize, pack) == (2, 8):
         return 64, 64, THREADS // 2  # so that a thread has 64 bytes, as it has of float32
+    if itemsize == 8 and not outputs:  # each tile first waits to hear if it is needed: have fewer
+        return 64, 64, 512
     return (64, 64, THREADS) if itemsize <= 4 else (32, 32, THREADS)
 
 
