@@ -73,6 +73,8 @@ class Pointwise(NamedTuple):
     ) -> Operand:
         """Compute in `dtype`, into `out` or a new array. `scalars` are the functor's members."""
         check_rung(op, rung)
+        # The calls that op_again can repeat: one input, written in place or into a new result.
+        # Not rsub_'s "before" rung, which is named as in place but asks for a new one.
         alone = len(inputs) == 1 and (out is None) != op.endswith("_")
         if out is None:
             out = allocate(result_layout(op, dtype, *[x.layout for x in inputs]), inputs[0])
