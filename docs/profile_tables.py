@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from th2aten.bench import Recording, tables
+from th2aten_check.bench import Recording, tables
 
 SECTOR = 32  # bytes
 BUSY = {"memory": "Memory", "l2": "L2", "issue": "Issue", "occupancy": "Occupancy"}

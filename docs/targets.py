@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from th2aten.bench import Recording, tables
+from th2aten_check.bench import Recording, tables
 
 
 class Target(NamedTuple):

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import matplotlib.pyplot as plt
 
-from th2aten.bench import Recording, plot, tables
-from th2aten.files import RECORDED
+from th2aten_check.bench import Recording, plot, tables
+from th2aten_course.files import RECORDED
 
 DOCS = Path(__file__).resolve().parent
 PAGES = [DOCS.parent / "README.md", DOCS / "performance.md"]

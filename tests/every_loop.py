@@ -5,7 +5,7 @@ import contextlib
 import torch
 
 import th2aten as ta
-from th2aten.launch import SIMULATOR
+from th2aten_cuda.dispatch import SIMULATOR
 
 
 def operands(dtype, device="cpu"):

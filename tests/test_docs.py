@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from th2aten.bench import Recording
-from th2aten.files import RECORDED
+from th2aten_check.bench import Recording
+from th2aten_course.files import RECORDED
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

@@ -13,7 +13,7 @@ from pathlib import Path
 import pytest
 from packaging.specifiers import SpecifierSet
 
-from th2aten.course.exercises import EXERCISES
+from th2aten_course.exercises import EXERCISES
 
 ROOT = Path(__file__).resolve().parents[1]
 UV = shutil.which("uv")

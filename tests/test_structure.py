@@ -8,11 +8,13 @@ import pytest
 import torch
 
 import th2aten as ta
-from th2aten import private
-from th2aten.files import PACKAGE
-from th2aten.launch import H100, cpu, nvrtc
-from th2aten.layout import layout_of
-from th2aten.ops.exp import EXP
+from th2aten.exp import EXP
+from th2aten_course.files import PACKAGE
+from th2aten_cuda import private
+from th2aten_cuda.arrays.layout import layout_of
+from th2aten_cuda.cpu import toolchain
+from th2aten_cuda.gpu import nvrtc
+from th2aten_cuda.launch import H100
 
 # A module may import from its own line and from those above it.
 LAYERS = [
@@ -87,7 +89,7 @@ def test_the_raw_stream_is_torchs():
 
 
 def test_describing_a_launch_needs_no_compiler_and_no_device(monkeypatch):
-    monkeypatch.setattr(cpu.Compiler, "run", None)
+    monkeypatch.setattr(toolchain.Compiler, "run", None)
     monkeypatch.setattr(private, "nvrtc", None)
     x = layout_of("torch", 5, torch.float16, (2**33,), (1,))
     launch = EXP.describe("tuned", torch.float16, H100, 16, x, x)

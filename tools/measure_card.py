@@ -12,9 +12,9 @@ import cupy
 import numpy as np
 import torch
 
-from th2aten.bench import measure
+from th2aten_check.bench import measure
 
-OUT = Path(__file__).parents[1] / "lib" / "th2aten" / "simulator" / "h100.json"
+OUT = Path(__file__).parents[1] / "lib" / "th2aten_cuda" / "simulator" / "h100.json"
 PROBE = """
 __device__ unsigned mix(unsigned v) {  // consecutive numbers to scattered ones
   v *= 0x9E3779B1u, v ^= v >> 15, v *= 0x85EBCA77u;

@@ -13,11 +13,11 @@ from pathlib import Path
 import torch
 
 import th2aten as ta
-from th2aten.bench import Recording
-from th2aten.bench.cases import CASES, LARGE
-from th2aten.bench.timing import measure
-from th2aten.files import RECORDED
-from th2aten.loops import again
+from th2aten_check.bench import Recording
+from th2aten_check.bench.timing import measure
+from th2aten_course.bench.cases import CASES, LARGE
+from th2aten_course.files import RECORDED
+from th2aten_cuda import fast_path
 
 DOCS = Path(__file__).parents[1] / "docs"
 OF_PEAK = ".avg.pct_of_peak_sustained_elapsed"
@@ -63,7 +63,7 @@ def small_exp():
     """Wall time in microseconds. Each of our layers includes the one before."""
     x = torch.rand(10_000, device="cuda")
     out = ta.exp(x)
-    ((start, (make,)),) = again._known.values()
+    ((start, (make,)),) = fast_path._known.values()
 
     def launch(result):
         start((b"", result.data_ptr(), x.data_ptr()))

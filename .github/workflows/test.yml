@@ -27,6 +27,6 @@ jobs:
         with:
           python-version: "3.12"
       - run: pip install uv && uv run pytest
-      - run: uv run pytest -m slow tests/test_lessons.py::test_it_runs
+      - run: uv run pytest -m slow tests/th2aten_course/test_lessons.py::test_it_runs
       - if: ${{ !cancelled() }}
         run: uv run th2aten doctor

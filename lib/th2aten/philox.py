@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import torch
 
-from th2aten.layout import CPU
+from th2aten_cuda.arrays.layout import CPU
 
 _reserving = threading.Lock()
 

@@ -121,7 +121,7 @@ def counters(logs):
 def speed(logs):
     import torch
 
-    from th2aten.bench import measure
+    from th2aten_check.bench import measure
 
     def on_card(array):
         shape, dtype = np.atleast_1d(array.shape).tolist(), getattr(torch, array.dtype)

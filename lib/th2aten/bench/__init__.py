@@ -1,6 +1,0 @@
-"""Timing by the course's method: the ladder beside its peers, recordings of that, and plots."""
-
-from th2aten.bench.recording import Recording, Series
-from th2aten.bench.timing import Timing, measure
-
-__all__ = ["Recording", "Series", "Timing", "measure"]

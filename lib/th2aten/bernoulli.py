@@ -1,0 +1,77 @@
+"""bernoulli_, given a grid-stride loop in pytorch/pytorch#20626."""
+
+import ctypes
+import math
+
+from th2aten.philox import Generator
+from th2aten.rungs.in_packs import in_packs
+from th2aten.rungs.sampler import Sampler, fillable
+from th2aten_cuda.arrays.dtypes import dtype_name, number
+from th2aten_cuda.arrays.layout import broadcast_shape
+from th2aten_cuda.arrays.operands import (
+    Array,
+    Operand,
+    is_array,
+    mark_written,
+    read,
+    require_same_device,
+)
+from th2aten_cuda.kernel_classes import ElementwiseKernel
+from th2aten_cuda.loops.loop import functor
+from th2aten_cuda.loops.pointwise import copy_if_overlapping
+from th2aten_cuda.loops.predicate import holds_everywhere
+from th2aten_cuda.source import source
+
+SOURCE = source("bernoulli.cuh")
+
+
+def cupy_kernel(p_type: str) -> ElementwiseKernel:
+    return ElementwiseKernel(
+        f"uint64 seed, uint64 offset, {p_type} p",
+        "T x",
+        "x = T(bernoulli_op(Philox{seed, offset}, i, cast<double>(p)))",
+        "bernoulli_cupy",
+        preamble=source("bernoulli.cuh"),
+    )
+
+
+CUPY, CUPY_OF_ARRAY = cupy_kernel("float64"), cupy_kernel("P")
+IN_PACKS = in_packs("bernoulli", "float64 p", "Bernoulli<T> sampler{{seed, offset}, p}")
+
+OF_NUMBER = Sampler("bernoulli_", "Bernoulli", SOURCE, lambda dtype: CUPY, lambda dtype: IN_PACKS)
+OF_ARRAY = Sampler("bernoulli_", "BernoulliOfArray", SOURCE, lambda dtype: CUPY_OF_ARRAY)
+
+
+def bernoulli_(
+    x: Array, p: Array | float = 0.5, *, generator: Generator = None, kernel: str = "tuned"
+) -> Array:
+    """Set each element to 1 with probability `p`, else to 0. Returns `x`.
+
+    `p` is a number, or a floating array that broadcasts to `x`. Checking one waits for the GPU.
+    """
+    out = fillable("bernoulli_", x, generator, kernel)
+    if is_array(p):
+        OF_ARRAY.run(kernel, generator, out, copy_if_overlapping(_probabilities(p, out), out))
+    else:
+        p = number("bernoulli_", "p", p, "a real number or an array")
+        if not 0 <= p <= 1:
+            raise ValueError(f"bernoulli_: p must be from 0 to 1, not {p}")
+        OF_NUMBER.run(kernel, generator, out, p, [ctypes.c_double(p)])
+    return mark_written(x, out)
+
+
+def _probabilities(array: Array, out: Operand) -> Operand:
+    p = read("bernoulli_", "p", array)
+    dtype = p.layout.dtype
+    require_same_device("bernoulli_", "x", out.layout, "p", p.layout)
+    if not dtype.is_floating_point:
+        raise TypeError(f"bernoulli_: p must have a floating dtype, not {dtype_name(dtype)}")
+    if broadcast_shape("bernoulli_", out.layout, p.layout, names="x and p") != out.layout.shape:
+        raise ValueError(
+            f"bernoulli_: p has shape {p.layout.shape}; it must broadcast to x's {out.layout.shape}"
+        )
+    if p.layout.count and not holds_everywhere(functor("IsProbability", dtype, SOURCE), p):
+        low, high = float(array.min()), float(array.max())
+        found = "one is nan" if math.isnan(low) else f"they run from {low} to {high}"
+        raise ValueError(f"bernoulli_: every element of p must be from 0 to 1, but {found}")
+    return p

@@ -1,0 +1,145 @@
+"""The inputs that a reviewer tries. Each case is one row of the report."""
+
+import itertools
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+
+import torch
+
+from th2aten_check import values
+from th2aten_check.guards import repeated
+from th2aten_check.inputs import Shape
+from th2aten_check.plan import Plan
+from th2aten_check.sample import Sample, plain
+from th2aten_check.twins import twins
+
+Source = Callable[[Plan], Iterator[Sample]]
+
+
+@dataclass(frozen=True)
+class Case:
+    name: str
+    source: Source  # of its samples, simplest first
+    may_refuse: bool = False  # an op may turn down a layout, but not a size or a value
+
+
+def shaped(plan: Plan, shape: Shape, layout: str) -> Iterator[Sample]:
+    """A layout on every input at once, and then on one input at a time."""
+    drawn, every = plan.draw(shape), range(len(plan.inputs))
+    alone = [[k] for k in every] if len(every) > 1 and layout != "contiguous" else []
+    for chosen in [list(every), *alone]:
+        layouts = tuple(layout if k in chosen else "contiguous" for k in every)
+        inputs = list(drawn)
+        for k, d in itertools.product(chosen, repeated(shape, layout)):
+            inputs[k] = drawn[k].narrow(d, 0, 1).expand(shape)
+        if not (repeated(shape, layout) and plan.target in chosen):  # that could not be written to
+            yield Sample(tuple(inputs), layouts)
+    if layout == "contiguous" and not plan.pointwise and math.prod(shape) > 1000:
+        yield from itertools.islice(values.needles(plan, shape), 3 if len(shape) == 1 else 1)
+
+
+def each_of(*shapes: Shape, layout: str = "contiguous") -> Source:
+    return lambda plan: (sample for shape in shapes for sample in shaped(plan, shape, layout))
+
+
+def chain(*sources: Source) -> Source:
+    return lambda plan: (sample for source in sources for sample in source(plan))
+
+
+def smaller_operands(plan: Plan) -> Iterator[Sample]:
+    """One input lacks some dimensions. Last, each input lacks one that the other has."""
+    every = [k for k in range(len(plan.inputs)) if k != plan.target and len(plan.inputs) > 1]
+    for shape, k in itertools.product(((2, 3), (8, 8), (35, 67), (3, 4, 5)), every):
+        drawn = plan.draw(shape)
+        x = drawn[k]
+        for part in (x[0], x[:, :1], x[:1], x.flatten()[0]):
+            yield plain(*drawn[:k], part, *drawn[k + 1 :])
+        if plan.target is None:
+            yield plain(*(y[:, :1] if j == k else y[:1] for j, y in enumerate(drawn)))
+
+
+def outputs(plan: Plan) -> Iterator[Sample]:
+    for shape in ((1,), (3,), (2, 3), (257,)):
+        for out in ("contiguous", "transposed" if len(shape) > 1 else "sliced", "misaligned"):
+            yield replace(plain(*plan.draw(shape)), out=out)
+
+
+def second_call(plan: Plan) -> Iterator[Sample]:
+    """New values in the same tensors, for an op that keeps something from call to call."""
+    for shape in ((64,), (8, 8)):
+        first, second = zip(*plan.draw((2, *shape)), strict=True)
+        yield replace(plain(*second), earlier=first, note="in a second call on the same tensors")
+
+
+def large(plan: Plan) -> Iterator[Sample]:
+    """Beyond the 270,336 threads that an H100 holds at once, and a grid's 65,535 rows."""
+    yield from each_of((300_007,), (70_000, 4), (3, 70_001))(plan)
+    yield from each_of((4099, 2, 3), (2, 4099, 3), (4100, 32))(plan)
+    yield from each_of((8195,), layout="sliced")(plan)
+    yield from each_of((17, 33, 35), layout="permuted 1-2-0")(plan)
+    yield from each_of((4100, 17), layout="transposed")(plan)
+    if plan.pointwise and any(each.dtype is torch.float32 for each in plan.inputs):
+        yield plain(*plan.draw((2**20 + 4096,)))
+
+
+# Around a vector, a warp and the usual blocks, and at them.
+SIZES = [(n,) for n in (1, 2, 3, 7, 32, 33, 127, 256, 257, 1024, 1025, 4099)]
+SHAPES = [(1, 1), (1, 5), (5, 1), (2, 3), (8, 8), (3, 1, 4), (3, 4, 5), (2, 3, 4, 5)]
+SHAPES += [(2, 1, 3, 2, 2, 3), (33, 33), (3, 1025), (1025, 3), (33, 130)]
+# Mostly not square, so that rows and columns cannot be swapped unseen. Two are of whole 16-byte
+# packs, to reach a fast path, and the last is wider than a tile.
+MATRICES = ((2, 3), (8, 8), (8, 16), (35, 67))
+PERMUTED = chain(
+    *(each_of((2, 3, 4), layout=f"permuted {o}") for o in ("0-2-1", "1-0-2", "1-2-0", "2-0-1")),
+    each_of((2, 3, 4), layout="transposed"),
+    each_of((4, 4, 4), (3, 35, 8), layout="permuted 1-2-0"),
+    each_of((2, 3, 4, 5), layout="permuted 0-2-3-1"),  # channels last
+    each_of((2, 3, 2, 4, 3), layout="permuted 3-0-4-2-1"),
+)
+SLICED = chain(
+    each_of((3,), (64,), (2, 3), (8, 8), (35, 67), (2, 3, 4), layout="sliced"),
+    each_of((2, 3), (8, 8), (2, 3, 8), layout="narrowed"),  # whole rows, with gaps between them
+)
+BROADCAST = chain(
+    each_of(*MATRICES, (2, 3, 4), layout="expanded"),
+    each_of((5,), (2, 3), (8, 8), layout="expanded-last"),
+    smaller_operands,
+)
+
+CASES = (
+    Case("contiguous", each_of((64,))),
+    Case("awkward sizes", each_of(*SIZES)),
+    Case("many dimensions", each_of(*SHAPES), may_refuse=True),
+    Case("0-d", each_of(())),
+    Case("empty", each_of((0,), (3, 0), (0, 3))),
+    Case("ends of the range", values.ends),
+    Case("zeros", values.zeros),
+    Case("whole numbers", values.whole_numbers),
+    Case("large magnitudes", values.large_magnitudes),
+    Case("tiny magnitudes", values.tiny_magnitudes),
+    Case("integer edges", values.integer_edges),
+    Case("NaN", values.nans),
+    Case("infinities", values.infinities),
+    Case("subnormals", values.subnormals),
+    Case("transposed", each_of(*MATRICES, layout="transposed"), may_refuse=True),
+    Case("permuted", PERMUTED, may_refuse=True),
+    Case("sliced", SLICED, may_refuse=True),
+    Case("broadcast", BROADCAST, may_refuse=True),
+    Case("misaligned", each_of((3,), (64,), (8, 8), (257,), layout="misaligned"), may_refuse=True),
+    Case("out=", outputs, may_refuse=True),
+    Case("second call", second_call),
+    Case("large", large),
+)
+
+
+def samples(plan: Plan, source: Source) -> Iterator[Sample]:
+    for sample in source(plan):
+        if all(x.ndim == 1 for x in sample.values):  # as one row, if the op needs more dimensions
+            rows = (1,) * (plan.rank - 1)
+            if rows and (sample.earlier or repeated((1,), sample.layouts[0])):
+                continue
+            sample = replace(sample, values=tuple(x.view(*rows, len(x)) for x in sample.values))
+        yield sample
+        if plan.predicate and len(plan.inputs) > 1 and not (sample.earlier or sample.alike):
+            yield from twins(plan, sample)

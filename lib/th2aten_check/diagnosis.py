@@ -1,0 +1,193 @@
+"""From a fault to its likely cause, by changing one thing at a time and calling again."""
+
+from dataclasses import replace
+
+import torch
+
+from th2aten_check.closeness import TOLERANCES
+from th2aten_check.guards import POISON, raw
+from th2aten_check.plan import Plan
+from th2aten_check.reference import Unchecked, consult, on_host
+from th2aten_check.sample import Sample, plain
+from th2aten_check.trial import Fault, attempt
+
+CAUSES = {
+    "raises": "It raises where the reference gives a result; the message says why. If it is not"
+    " meant to take this input, leave the case out with skip= or dtypes=.",
+    "crash": "A kernel made an illegal or misaligned access. CUDA is unusable until Python is"
+    " restarted.",
+    "type": "It does not return what the reference does. Is a return or a conversion missing?",
+    "device": "The result is on the wrong device. Allocate it like an input.",
+    "dtype": "The result has the wrong dtype. Is one dtype hard-coded, or a cast back missing?",
+    "shape": "The result has the wrong shape. Was an input flattened, or not broadcast?",
+    "changes input": "It writes to an input. If it is meant to work in place, on its first input,"
+    " pass inplace=True.",
+    "not in place": "It should write to its input and return it. If not, pass inplace=False.",
+    "ignores out": "It should write to out= and return it.",
+    "alias": "It returns its input, or a view of it, so a write to one would change the other.",
+    "writes outside": "It writes outside its output. Is the bounds guard (i < n) missing or off by"
+    " one, or does a vector store run over the end?",
+    "reads outside": "The result depends on memory beside the input. Is an index off by one, or"
+    " does a load run over the end?",
+    "race": "Two threads touch one place with nothing to order them. On a GPU the result would"
+    " depend on their timing, even if it comes out right here.",
+    "out-of-bounds": "A kernel reaches outside its arrays. Is the bounds guard (i < n) missing or"
+    " off by one, or does it come after the access?",
+    "misaligned": "A kernel makes a wide access at an address that is no multiple of its size. Take"
+    " the fast path only if data_ptr() is aligned.",
+    "uninitialized": "A kernel reads shared memory that no thread has written. Do the threads past"
+    " the end of the input store the identity?",
+    "barrier": "Not every thread comes to the same barrier. Is it inside a branch or a loop that"
+    " depends on the thread?",
+    "arithmetic": "A kernel divides an integer by zero. If no input can be zero, pass low=.",
+    "endless": "A kernel does not finish on this small input. Does a loop never end?",
+    "strides": "Contiguous copies of the same inputs pass, so it ignores or mixes up strides.",
+    "broadcast": "Full-size copies of the same inputs pass, so it does not broadcast.",
+    "alignment": "Aligned copies of the same inputs pass, so it assumes an aligned address or"
+    " ignores the storage offset.",
+    "unwritten": "Some elements were never written. Is the grid rounded down or capped, or the"
+    " tail after the last full vector left out?",
+    "unstable": "The same inputs give different results. Is there a race, or uninitialised memory?",
+    "index": "The same value comes out right when all elements are equal, so an index is wrong.",
+    "subnormal": "A tiny value became zero: subnormals are flushed, as in all float32 code that"
+    ' CuPy compiles, or the formula cancels. To accept that, pass skip="subnormals".',
+    "nan input": "NaN is not handled as the reference does. Every comparison with NaN but != is"
+    " false, and fmax and fmin drop it.",
+    "infinite input": "Infinity is not handled as the reference does: inf - inf, 0 * inf and"
+    " inf / inf are NaN.",
+    "not finite": "It makes NaN or infinity from finite inputs. Look for 0 / 0, an overflow on the"
+    " way, or the root or logarithm of a negative number.",
+    "precision": "It is close, but outside the tolerance. Is a step done in a narrower type, or"
+    " with a fast approximation, here or in the reference? If that is meant, pass rtol= and atol=.",
+    "reduction": "Elements are left out, counted twice or combined wrongly. Check the tail, the"
+    " identity and how partial results are joined.",
+    "keeps state": "A call depends on the one before, or spoils its result. Is a buffer or a"
+    " result kept from call to call?",
+    "overflow": "It is right for ordinary values and wrong for large ones. Does a step on the way"
+    " overflow, cancel or go through an integer? If such inputs cannot occur, pass low= and high=.",
+    "underflow": "It is right for ordinary values and wrong for tiny ones. Does a square underflow,"
+    " a sum with 1 swallow the value (use log1p and expm1), or an epsilon get in the way? To"
+    ' accept that, pass skip="tiny magnitudes".',
+    "integer edge": "It is wrong for large integers. Does a step overflow, or go through a"
+    " narrower type or a float? If such inputs cannot occur, pass low= and high=.",
+    "tie": "It is wrong at a whole number, a half or a tie, or one step from it. Look at < against"
+    " <=, at which way halves round, and at which of two equal elements wins.",
+    "inexact": "Inputs that differ by the least step of their dtype are taken for equal. Is there a"
+    " tolerance, or a cast to a narrower type?",
+    "ignores shape": "Inputs of different shapes are handled as if they had one. Compare the shapes"
+    " before the elements.",
+    "size": "Smaller inputs pass. Is the grid capped, or is there a limit on rows, or a counter or"
+    " an accumulator that is too narrow?",
+    "gradient": "The backward differs from the reference's. Check the derivative, that it is"
+    " multiplied by the incoming gradient, and that it heeds that gradient's strides.",
+    "kink": "The backward differs at zero, a whole number or a tie. If the op has a corner there,"
+    ' the gradient is a convention; to keep yours, pass skip="backward, ties".',
+    "formula": "The arithmetic differs from the reference's for this input.",
+}
+
+
+# What a wrong value points to, in a case that is the first to show one.
+BY_CASE = {
+    "large magnitudes": "overflow",
+    "tiny magnitudes": "underflow",
+    "integer edges": "integer edge",
+    "whole numbers": "tie",
+    "second call": "keeps state",
+    "large": "size",
+    "backward, ties": "kink",
+    "backward, large": "overflow",
+}
+
+
+def diagnose(plan: Plan, sample: Sample, fault: Fault, suspect: str | None) -> str:
+    """The key in CAUSES that best explains `fault`. `suspect` is the case's own explanation."""
+    if plan.gradients and fault.kind == "values":
+        return suspect or "gradient"
+    if plan.predicate and fault.kind == "values" and len({x.shape for x in sample.values}) > 1:
+        return "ignores shape"
+    if fault.kind in ("values", "writes outside", "out-of-bounds") and (
+        kind := blame_layout(plan, sample)
+    ):
+        return kind
+    if fault.kind != "values":
+        return "raises" if fault.kind == "refuses" else fault.kind
+    if (raw(fault.got) == POISON).all():
+        return "unwritten"
+    if not repeats(fault, attempt(plan, sample)):
+        return "unstable"
+    if not repeats(fault, attempt(plan, sample, shift=1)):
+        return "reads outside"
+    if suspect == "tie" and not right_beside(plan, fault):
+        suspect = "overflow" if sample.band else None
+    if suspect and suspect != "size":
+        return suspect
+    if right_when_uniform(plan, fault):
+        untouched = 0 if plan.target is None else fault.operands[plan.target]
+        return "unwritten" if fault.got[0] == untouched else "index"
+    return suspect or blame_values(sample, fault)
+
+
+def repeats(fault: Fault, again: Fault | None) -> bool:
+    if again is None or again.kind != "values":
+        return False
+    return torch.equal(raw(fault.got), raw(again.got))
+
+
+def blame_layout(plan: Plan, sample: Sample) -> str | None:
+    layouts = {*sample.layouts, sample.out or "contiguous"} - {"contiguous"}
+    broadcast = len({x.shape for x in sample.values}) > 1
+    if not layouts and not broadcast:
+        return None
+    full = plain(*torch.broadcast_tensors(*sample.values))
+    try:
+        if attempt(plan, replace(full, out=sample.out and "contiguous")):
+            return None
+    except Unchecked:
+        return None
+    return "broadcast" if broadcast else "alignment" if layouts == {"misaligned"} else "strides"
+
+
+def right_beside(plan: Plan, fault: Fault) -> bool:
+    """Whether the first wrong element comes out right when its operands move a little."""
+    moved = [x * (0.97 - k / 50) for k, x in enumerate(fault.operands) if x.is_floating_point()]
+    if len(moved) < len(plan.inputs):
+        return not plan.pointwise
+    moved = [x.clamp(*spec.limits) for x, spec in zip(moved, plan.inputs, strict=True)]
+    try:
+        return attempt(plan, plain(*(x.view(1) for x in moved))) is None
+    except Unchecked:
+        return True
+
+
+def right_when_uniform(plan: Plan, fault: Fault) -> bool:
+    """Whether the first wrong element is right at the head of inputs that hold nothing else."""
+    if not fault.operands:
+        return False
+    uniform = replace(plain(*(x.repeat(1024) for x in fault.operands)), subnormal=True)
+    try:
+        expected = on_host(consult(plan, uniform.values)[0][0], uniform.precision)
+        again = attempt(plan, uniform)
+    except Unchecked:
+        return False
+    pointwise = torch.allclose(expected.double(), fault.expected[0].double(), 1e-2, 0, True)
+    return pointwise and (again is None or (again.kind == "values" and again.index != (0,)))
+
+
+def blame_values(sample: Sample, fault: Fault) -> str:
+    inputs = torch.cat([x.flatten() for x in fault.operands or sample.values])
+    got, expected = fault.got[0], fault.expected[0]
+    if inputs.isnan().any():
+        return "nan input"
+    if inputs.isinf().any():
+        return "infinite input"
+    if sample.subnormal and (got == 0 or (inputs.abs() < torch.finfo(sample.precision).tiny).any()):
+        return "subnormal"
+    if "one step" in sample.note and sample.size == 1:
+        return "inexact"
+    if expected.isfinite() and not got.isfinite():
+        return "not finite"
+    if got.dtype in TOLERANCES:
+        near = max(1e-2, 4 * TOLERANCES[got.dtype][0])
+        if torch.allclose(fault.got.double(), fault.expected.double(), near, 1e-3):
+            return "precision"
+    return "formula" if fault.operands else "reduction"

@@ -1,0 +1,147 @@
+"""What to check: the caller's options, validated, and what the two signatures say."""
+
+import functools
+import inspect
+import math
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from numbers import Integral, Real
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from th2aten_check.inputs import Input, Shape
+from th2aten_check.watch import Watch
+from th2aten_cuda.arrays.dtypes import dtype_name
+
+Op = Callable[..., Any]
+DType = torch.dtype | str
+Bound = float | Sequence[float | None] | None  # for all inputs, or for each
+
+FLOATS = ("float32", "float64", "float16", "bfloat16")
+INTEGERS = ("int8", "int16", "int32", "int64", "uint8", "bool")
+
+
+@dataclass(frozen=True)
+class Plan:
+    """How to check one column of the report."""
+
+    candidate: Op
+    reference: Op
+    inputs: tuple[Input, ...]
+    rtol: float | None
+    atol: float | None
+    seed: int
+    device: str
+    out: inspect.Parameter | None  # the candidate's `out`, if it has one
+    target: int | None  # the input that the candidate overwrites, if it works in place
+    watch: Watch = field(default_factory=Watch)
+    # What calls of the reference have shown:
+    rank: int = 1  # the fewest dimensions that it takes
+    pointwise: bool = False  # each element of a result depends on its own operands alone
+    predicate: bool = False  # the result is one truth value, as that of `equal` is
+    gradients: bool = False  # the two ops return the gradients of the caller's
+
+    def generator(self) -> torch.Generator:
+        return torch.Generator().manual_seed(self.seed)
+
+    def draw(self, shape: Shape) -> list[Tensor]:
+        generator = self.generator()
+        return [each.draw(shape, generator) for each in self.inputs]
+
+
+def per_input(
+    inputs: object,
+    low: object,
+    high: object,
+    count: Callable[[], int],
+    usual: Callable[[torch.dtype | None], tuple[float, float]],
+) -> list[tuple[torch.dtype | None, float | None, float | None]]:
+    """The dtype, low and high of each input, from options that give one for all or one for each."""
+    options: dict[str, Any] = {"inputs": inputs, "low": low, "high": high}
+    lists = {name: list(x) for name, x in options.items() if isinstance(x, list | tuple)}
+    if "inputs" in lists or inputs is None:
+        number = len(next(iter(lists.values()))) if lists else count()
+    else:
+        valid = isinstance(inputs, Integral) and int(inputs) >= 0 and inputs is not True
+        require(valid, "inputs", inputs, "a number of tensors, or a list with a dtype for each")
+        number = options["inputs"]
+    for name, given in lists.items():
+        require(len(given) == number, name, given, f"as long as there are inputs, {number}")
+    fixed = lists.get("inputs", [None] * number)
+    for dtype in fixed:
+        valid = dtype is None or dtype_name(dtype) in FLOATS + INTEGERS
+        require(valid, "inputs", dtype, "a list of dtypes, with None for the dtype being tried")
+    dtypes = [dtype and getattr(torch, dtype_name(dtype)) for dtype in fixed]
+    ranges = [lists.get(name, [options[name]] * number) for name in ("low", "high")]
+    for (lowest, highest), least, most in zip(map(usual, dtypes), *ranges, strict=True):
+        for name, value in (("low", least), ("high", most)):
+            require(value is None or is_finite(value), name, value, "a finite number or None")
+        least, most = lowest if least is None else least, highest if most is None else most
+        require(least < most, "low", least, f"below high={most}")
+    return list(zip(dtypes, *ranges, strict=True))
+
+
+def is_finite(value: object) -> bool:
+    return isinstance(value, Real) and math.isfinite(value)
+
+
+@contextmanager
+def options_of(function: str) -> Iterator[None]:
+    """Puts the function's name before a complaint about one of its options."""
+    try:
+        yield
+    except ValueError as error:
+        raise ValueError(f"{function}: {error}") from None
+
+
+def require(valid: bool, option: str, value: object, wanted: str) -> None:
+    if not valid:
+        raise ValueError(f"{option} must be {wanted}, got {value!r}")
+
+
+def pick(option: str, given: object, known: Iterable[str]) -> list[str]:
+    """The names in an option that takes one of `known`, or several."""
+    several = given if isinstance(given, Iterable) and not isinstance(given, str) else [given]
+    names = list(dict.fromkeys(map(dtype_name, several)))
+    for name in names:
+        require(name in known, option, name, "among " + ", ".join(map(repr, known)))
+    return names
+
+
+def name_of(op: Op) -> str:
+    if isinstance(op, functools.partial):
+        return name_of(op.func)
+    return str(getattr(op, "__name__", getattr(op, "name", type(op).__name__)))
+
+
+def inspectable(op: Op) -> Op:
+    """Something with the signature of `op`. torch keeps a stand-in for each of its builtins."""
+    if isinstance(op, functools.partial):
+        return functools.partial(inspectable(op.func), *op.args, **op.keywords)
+    if isinstance(op, torch.nn.Module):
+        return op.forward
+    if inspect.isbuiltin(op) or inspect.ismethoddescriptor(op):
+        return torch.overrides.get_testing_overrides().get(op, op)
+    return op
+
+
+def parameters(op: Op) -> dict[str, inspect.Parameter]:
+    try:
+        return dict(inspect.signature(inspectable(op)).parameters)
+    except ValueError:  # a builtin that does not say
+        return {}
+
+
+def count_inputs(reference: Op) -> int:
+    """The number of positional parameters without a default."""
+    required = [p for p in parameters(reference).values() if p.default is p.empty]
+    count = sum(p.kind in (p.POSITIONAL_ONLY, p.POSITIONAL_OR_KEYWORD) for p in required)
+    if count == 0 or any(p.kind is p.VAR_POSITIONAL for p in required):
+        raise TypeError(
+            f"check: the signature of {name_of(reference)} does not say how many tensors it takes;"
+            " pass the number, as in inputs=1"
+        )
+    return count

@@ -1,0 +1,126 @@
+"""Calling the reference, and learning from it what kind of op this is."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.overrides import TorchFunctionMode
+
+from th2aten_check.inputs import Shape
+from th2aten_check.plan import Plan
+from th2aten_check.sample import plain
+
+
+class Unchecked(Exception):
+    """Nothing can be learnt from this input."""
+
+
+def describe(error: Exception) -> str:
+    return f"{type(error).__name__}: {error}".strip()
+
+
+def parts(result: Any) -> list[Any]:
+    return list(result) if isinstance(result, tuple | list) else [result]
+
+
+def on_host(x: Any, precision: torch.dtype = torch.float64) -> Tensor:
+    """A result as a CPU tensor. A Python float takes the `precision` of the inputs."""
+    if isinstance(x, Tensor):  # bool as bytes, so that one which is neither 0 nor 1 shows
+        x = torch.view_as_real(x.resolve_conj()) if x.is_complex() else x.detach()
+        return (x.view(torch.uint8) if x.dtype is torch.bool else x).cpu()
+    return torch.tensor(x, dtype=precision if isinstance(x, float) else None, device="cpu")
+
+
+def consult(plan: Plan, values: Iterable[Tensor]) -> tuple[list[Any], list[Tensor]]:
+    """The reference's results, and its inputs afterwards. It gets contiguous copies of its own."""
+    copies = [x.to(plan.device).clone(memory_format=torch.contiguous_format) for x in values]
+    try:
+        result = plan.reference(*copies)
+    except Exception as error:
+        raise Unchecked(f"the reference raises {describe(error)}") from error
+    results = parts(copies[plan.target] if result is None and plan.target is not None else result)
+    if not results or not all(isinstance(x, Tensor | int | float) for x in results):
+        raise Unchecked(f"the reference returns a {type(result).__name__}, not tensors or numbers")
+    return results, copies
+
+
+def agree(a: Tensor, b: Tensor) -> bool:
+    return a.shape == b.shape and torch.allclose(a.double(), b.double(), 2e-2, 1e-3, True)
+
+
+def probe(plan: Plan, inplace: bool | None) -> Plan:
+    """The plan, with what a few calls of the reference show. Unchecked, if it is of no use."""
+    if any(each.usual[0] > each.usual[1] for each in plan.inputs):
+        raise Unchecked("the dtype has no value between low and high")
+    trying = replace(plan, target=0)  # so that a reference may return None
+    refusals = []
+    for shape in ((64,), (8, 8), (4, 4, 4), (3, 3, 3, 3)):
+        values = plan.draw(shape)
+        try:
+            results, after = consult(trying, values)
+            break
+        except Unchecked as refusal:
+            refusals.append(refusal)
+    else:
+        raise refusals[1]
+    first = on_host(results[0], plain(*values).precision)
+    if not agree(first, on_host(consult(trying, values)[0][0], first.dtype)):
+        raise Unchecked("the reference is random; pass its distribution, as scipy.stats.norm()")
+    if first.isnan().all() and first.numel() > 1:
+        raise Unchecked("the reference gives only NaN between low and high")
+    written = [k for k, x in enumerate(values) if not torch.equal(x, after[k].cpu())]
+    if written and inplace is None and plan.out is None:
+        plan = replace(plan, target=written[0])
+    if is_rounding(values, first) and plan.rtol is None and plan.atol is None:
+        plan = replace(plan, rtol=0, atol=0)  # or any float32 above 2²⁰ could be off by one
+    predicate = first.numel() == 1 and not first.is_floating_point()
+    return replace(plan, rank=len(shape), pointwise=is_pointwise(trying), predicate=predicate)
+
+
+def is_rounding(values: Sequence[Tensor], result: Tensor) -> bool:
+    x = values[0]
+    if (
+        len(values) > 1
+        or not x.is_floating_point()
+        or (result.shape, result.dtype) != (x.shape, x.dtype)
+    ):
+        return False
+    return torch.equal(result, result.round()) and 0 < float((result - x).abs().max()) <= 1
+
+
+def is_pointwise(plan: Plan) -> bool:
+    """Whether elements give the same results with other neighbours, and in another shape."""
+    values = plan.draw((8, 8))
+    some = torch.tensor([41, 7, 63, 20, 2, 58, 33], device="cpu")
+    try:
+        whole = [on_host(x) for x in consult(plan, values)[0]]
+        apart = [on_host(x) for x in consult(plan, [x.flatten()[some] for x in values])[0]]
+    except Unchecked:
+        return False
+    pairs = zip(whole, apart, strict=False)
+    return all(x.shape == (8, 8) and agree(x.flatten()[some], y) for x, y in pairs)
+
+
+class LargestTensor(TorchFunctionMode):
+    elements = 0
+
+    def __torch_function__(
+        self, func: Callable[..., Any], types: Any, args: Any = (), kwargs: Any = None
+    ) -> Any:
+        x = func(*args, **(kwargs or {}))
+        self.elements = max(self.elements, x.numel() if isinstance(x, Tensor) else 0)
+        return x
+
+
+def require_room(plan: Plan, shapes: Sequence[Shape]) -> None:
+    """Unchecked if the reference's memory grows faster than its inputs, as that of x @ x.T does."""
+    most = []
+    for limit in (128, 256):
+        values = [plan.draw(tuple(min(n, limit) for n in s))[k] for k, s in enumerate(shapes)]
+        with LargestTensor() as largest:
+            consult(plan, values)
+        most.append(largest.elements)
+    if most[1] > 3 * most[0]:
+        raise Unchecked("the reference's memory grows with the square of the size")

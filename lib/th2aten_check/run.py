@@ -1,0 +1,189 @@
+"""`check`: the options, and a column for each dtype."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import Any
+
+import torch
+
+from th2aten_check import sampler
+from th2aten_check.backward import BACKWARD
+from th2aten_check.cases import CASES, Case
+from th2aten_check.column import column
+from th2aten_check.inputs import USUAL, Input
+from th2aten_check.law import Law, is_distribution
+from th2aten_check.plan import (
+    FLOATS,
+    INTEGERS,
+    Bound,
+    DType,
+    Op,
+    Plan,
+    count_inputs,
+    is_finite,
+    name_of,
+    options_of,
+    parameters,
+    per_input,
+    pick,
+    require,
+)
+from th2aten_check.reference import Unchecked, probe
+from th2aten_check.report import Cell, Report
+from th2aten_check.watch import LARGEST, Watch, unwatched
+from th2aten_cuda.arrays.dtypes import dtype_name
+from th2aten_cuda.gpu.machine import choose_device
+
+LOST = Cell("-", "CUDA was lost to an earlier fault")
+
+
+def check(
+    candidate: Op,
+    reference: Op | Any,
+    *,
+    inputs: int | Sequence[DType | None] | None = None,
+    dtypes: Iterable[DType] | DType | None = None,
+    low: Bound = None,
+    high: Bound = None,
+    rtol: float | None = None,
+    atol: float | None = None,
+    inplace: bool | None = None,
+    backward: bool = False,
+    skip: Iterable[str] | str = (),
+    seed: int = 0,
+    device: str = "auto",
+) -> Report:
+    """Try `candidate` against `reference` on what a PyTorch reviewer would try.
+
+    Both take torch tensors, and return a tensor, a number or a tuple of those. For a sampler,
+    which fills a tensor, the reference is a distribution of `scipy.stats` or `torch.distributions`.
+
+        check(my_exp, torch.exp, backward=True)
+        check(my_where, torch.where, inputs=[torch.bool, None, None])
+        check(my_div, torch.div, low=[None, 0.1])
+        check(lambda x: x.geometric_(0.3), scipy.stats.geom(0.3))
+
+    Args:
+        inputs: How many tensors they take; by default, as many as the reference requires. Or a
+            list with the dtype of each, where None stands for each of `dtypes` in turn.
+        dtypes: The dtypes that the candidate must take. By default the four floats are tried,
+            and it may refuse some. A sampler is tried in float32.
+        low, high: Bounds on every finite input, or a list with a bound or None for each input.
+            Without them ordinary values run from -5 to 5, and some cases go as far as the dtype.
+        rtol, atol: The tolerance for floating results. By default it depends on their dtype.
+        inplace: Whether the candidate overwrites its first input. By default it should if its
+            name ends in an underscore, or if the reference does.
+        backward: Also hold the candidate's gradients, by autograd, against the reference's.
+        skip: Cases to leave out, such as "subnormals". They are listed as not checked.
+        seed: Chooses the random inputs. torch's own generators are left as they were.
+        device: "cpu", "cuda", or "auto" for a GPU if there is one.
+    """
+    random = is_distribution(reference)
+    for role, op in (("candidate", candidate), ("reference", reference))[: 1 if random else 2]:
+        if not callable(op):
+            raise TypeError(f"check: the {role} must be callable, got {type(op).__name__}")
+    with options_of("check"):
+        nested = isinstance(dtypes, list) and any(isinstance(x, tuple | list) for x in dtypes)
+        require(not nested, "dtypes", dtypes, "flat; give each input its own with inputs=[...]")
+        usual = FLOATS[:1] if random else FLOATS
+        names = pick("dtypes", usual if dtypes is None else dtypes, FLOATS + INTEGERS)
+        require(bool(names), "dtypes", dtypes, "at least one dtype")
+        require(inplace is None or isinstance(inplace, bool), "inplace", inplace, "True or False")
+        require(isinstance(backward, bool), "backward", backward, "True or False")
+        valid = type(seed) is int and 0 <= seed < 2**64
+        require(valid, "seed", seed, "an integer from 0 to 2**64 - 1")
+        for option, limit in (("rtol", rtol), ("atol", atol)):
+            require(limit is None or (is_finite(limit) and limit >= 0), option, limit, "0 or more")
+        known = sampler.CASES if random else [case.name for case in CASES + BACKWARD]
+        skipped = pick("skip", skip, known)
+        if random:
+            idle = {"inputs": inputs, "low": low, "high": high, "rtol": rtol, "atol": atol}
+            for option, value in (idle | {"backward": backward or None}).items():
+                require(value is None, option, value, "left out for a sampler")
+            law = Law(reference)
+        else:
+            specs = per_input(inputs, low, high, lambda: count_inputs(reference), lambda _: USUAL)
+            require(bool(specs), "inputs", inputs, "1 or more")
+    device, name = choose_device(device), name_of(candidate)
+    by_name = inplace is None and name.endswith("_") and not name.endswith("__")
+    target = 0 if inplace or by_name else None
+
+    if random:
+        with undisturbed(device):
+            trials = [
+                sampler.Trials(candidate, law, getattr(torch, d), seed, device) for d in names
+            ]
+            cells = grid(names, sampler.CASES, (trial.column(skipped) for trial in trials))
+        untried = ["other dtypes: name them in dtypes="] * (dtypes is None)
+        title = f"{name} against {law.name}, on {device}"
+        return report(title, cells, untried, [trial.watch for trial in trials])
+
+    out = parameters(candidate).get("out") if target is None else None
+    base = Plan(candidate, reference, (), rtol, atol, seed, device, out, target)
+    fixed = [dtype for dtype, _, _ in specs if dtype]
+    if len(fixed) == len(specs):  # nothing varies, so there is one column
+        names = [dtype_name(fixed[-1]) if len(set(fixed)) == 1 else "mixed"]
+
+    def fit(column: str, thorough: bool) -> Plan | Unchecked:
+        each = tuple(Input(dtype or getattr(torch, column), *ends) for dtype, *ends in specs)
+        try:
+            return probe(replace(base, inputs=each, watch=Watch(thorough)), inplace)
+        except Unchecked as reason:
+            return reason
+
+    with undisturbed(device):
+        plans = {dtype: fit(dtype, dtype == names[0]) for dtype in names}
+        demanded = dtypes is not None or len(fixed) == len(specs)
+        if not demanded and all("reference raises" in str(plan) for plan in plans.values()):
+            whole = {
+                dtype: fit(dtype, dtype == "int32") for dtype in INTEGERS if dtype != "bool"
+            }  # as for bitwise_and
+            plans = whole if isinstance(whole["int32"], Plan) else plans
+        floats_only = {*plans, *map(dtype_name, fixed)} <= {*FLOATS, "mixed"}
+        cases = [case for case in CASES if not (floats_only and case.name == "integer edges")]
+        cases += BACKWARD * backward
+        columns = (cells_of(plan, cases, skipped, demanded) for plan in plans.values())
+        cells = grid(list(plans), [case.name for case in cases], columns)
+    untried = ["integer and bool inputs: name them in dtypes="] * (floats_only and not demanded)
+    untried += ["the backward: pass backward=True"] * (not backward)
+    watches = [plan.watch for plan in plans.values() if isinstance(plan, Plan)]
+    return report(f"{name} against {name_of(reference)}, on {device}", cells, untried, watches)
+
+
+def report(
+    title: str, cells: dict[tuple[str, str], Cell], untried: list[str], watches: Sequence[Watch]
+) -> Report:
+    """The report, with what the simulator did and did not see."""
+    gaps = [watch.gap for watch in watches if watch.gap]
+    if launches := sum(watch.launches for watch in watches):
+        title += f", with {launches:,} launches simulated"
+        gaps.append(f"inputs of over {LARGEST:,} elements were not simulated")
+    return Report(title, cells, (*untried, *(f"races: {gap}" for gap in dict.fromkeys(gaps))))
+
+
+@contextmanager
+def undisturbed(device: str) -> Iterator[None]:
+    gpus = [torch.cuda.current_device()] if device == "cuda" else []
+    with torch.random.fork_rng(gpus), torch.no_grad(), unwatched():
+        yield
+
+
+def cells_of(
+    plan: Plan | Unchecked, cases: Sequence[Case], skipped: list[str], demanded: bool
+) -> Iterable[tuple[str, Cell]]:
+    if isinstance(plan, Unchecked):
+        return [(case.name, Cell("-", str(plan))) for case in cases]
+    return column(plan, cases, skipped, demanded)
+
+
+def grid(
+    dtypes: Sequence[str], cases: Sequence[str], columns: Iterable[Iterable[tuple[str, Cell]]]
+) -> dict[tuple[str, str], Cell]:
+    """The cells of the report. Nothing more is run after a crash."""
+    cells = {(case, dtype): LOST for dtype in dtypes for case in cases}
+    for dtype, found in zip(dtypes, columns, strict=True):
+        cells |= {(case, dtype): cell for case, cell in found}
+        if any(cell.failure and cell.failure.kind == "crash" for cell in cells.values()):
+            break
+    return cells

@@ -1,0 +1,221 @@
+"""Samples of the values that ops get wrong."""
+
+import itertools
+import math
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+
+import torch
+from torch import Tensor
+
+from th2aten_check.inputs import Input, Shape, neighbour
+from th2aten_check.plan import Plan
+from th2aten_check.sample import Sample, plain
+
+Pool = Callable[[Input], Sequence[float]]
+
+PAIRINGS = 2048  # of values, in one sample. Beyond that they are chosen at random
+# The edges of the bands of magnitudes, as powers of 2. Formulas break at 11 and 89, where exp
+# overflows; at 2²⁴ and 2³¹, where integers end; and at 2⁶⁴ and 2⁵¹², where squares do.
+LARGE = (2, 4, 6, 8, 12, 16, 26, 40, 66, 100, 116, 128, 520, 1000, 1024)
+TINY = (-2, -6, -12, -20, -32, -56, -80, -100, -540, -960)
+
+
+def ordinary(each: Input) -> list[float]:
+    """Three values of no special kind."""
+    low, high = each.usual
+    if each.dtype is torch.bool:
+        return [0, 1, 1]
+    mild = each.keep([0.7, -1.3, 2.2] if each.dtype.is_floating_point else [2, -3, 5])
+    return [*mild, *(each.nearest(low * (1 - u) + high * u) for u in (0.57, 0.23, 0.86))][:3]
+
+
+def pairings(plan: Plan, pools: Sequence[Sequence[float]]) -> list[Tensor]:
+    """Inputs in which each value of one pool meets each value of the others."""
+    lengths = [len(pool) for pool in pools]
+    if math.prod(lengths) <= PAIRINGS:
+        places = torch.meshgrid(*(torch.arange(n, device="cpu") for n in lengths), indexing="ij")
+    else:
+        generator = plan.generator()
+        places = tuple(
+            torch.randint(n, (PAIRINGS,), generator=generator, device="cpu") for n in lengths
+        )
+    columns = zip(plan.inputs, pools, places, strict=True)
+    return [each.tensor(pool)[at.flatten()] for each, pool, at in columns]
+
+
+def both_paths(values: Sequence[Tensor]) -> Iterator[Sample]:
+    """The values in whole packs, and with a tail: many ops have a separate kernel for each."""
+    n = values[0].numel()
+    for length in (n | 1, -(-n // 64) * 64):
+        yield plain(*(x.repeat(length // n + 1)[:length] for x in values))
+
+
+def scattered(plan: Plan, pools: Sequence[Sequence[float]], shape: Shape) -> Sample:
+    """Inputs of one shape, each with random picks from its pool."""
+    generator = plan.generator()
+    picks = [torch.randint(len(pool), shape, generator=generator, device="cpu") for pool in pools]
+    columns = zip(plan.inputs, pools, picks, strict=True)
+    return plain(*(each.tensor(pool)[at] for each, pool, at in columns))
+
+
+def special(plan: Plan, pool: Pool) -> Iterator[Sample]:
+    """Special values, first among themselves and then among ordinary ones."""
+    kept = [each.keep(pool(each)) for each in plan.inputs]
+    if not any(kept):
+        return
+    both = list(zip(kept, map(ordinary, plan.inputs), strict=True))
+    yield plain(*pairings(plan, [rare or usual for rare, usual in both]))
+    mixed = pairings(plan, [[*usual[:2], *rare, usual[2]] for rare, usual in both])
+    yield plain(*mixed)
+    if plan.pointwise:
+        yield from both_paths(mixed)
+        return
+    for k, found in enumerate(kept):
+        for value in found:
+            values = plan.draw((5, 67))
+            values[k][0, 0] = values[k][1, 33] = values[k][2, -1] = values[k][3] = value
+            yield plain(*values)
+            yield plain(*(x[2] for x in values))  # last in its row
+            yield plain(*(x[3] for x in values))  # with nothing else
+
+
+def floats_only(pool: Callable[[torch.finfo], Sequence[float]]) -> Pool:
+    return lambda each: pool(torch.finfo(each.dtype)) if each.dtype.is_floating_point else []
+
+
+def ends(plan: Plan) -> Iterator[Sample]:
+    """All of one sign, which a max that starts at 0 gets wrong, and then both."""
+    for chosen in ([0], [1], [0, 1]):
+        yield plain(*pairings(plan, [[each.usual[k] for k in chosen] for each in plan.inputs]))
+
+
+def zeros(plan: Plan) -> Iterator[Sample]:
+    return special(plan, lambda each: [0.0, -0.0])
+
+
+def nans(plan: Plan) -> Iterator[Sample]:
+    return special(plan, floats_only(lambda info: [math.nan]))
+
+
+def infinities(plan: Plan) -> Iterator[Sample]:
+    return special(plan, floats_only(lambda info: [math.inf, -math.inf]))
+
+
+def subnormals(plan: Plan) -> Iterator[Sample]:
+    """Subnormal numbers, and normal ones whose exponential and whose square are subnormal."""
+    inputs = special(plan, floats_only(lambda info: [info.tiny / 2, -info.tiny / 8]))
+    causes = floats_only(lambda info: [math.log(info.tiny) - 2, info.tiny**0.5 / 2, info.tiny / 2])
+    # A sum of subnormal terms may come to zero in one order and not in another.
+    for sample in itertools.islice(inputs, None if plan.pointwise else 2):
+        yield replace(sample, subnormal=True)
+    for sample in itertools.islice(special(plan, causes), 1, None if plan.pointwise else 2):
+        yield replace(sample, subnormal=True)
+
+
+def whole_numbers(plan: Plan) -> Iterator[Sample]:
+    """Whole numbers and halves, where ops round and have their thresholds, and so ties too."""
+
+    def halves(each: Input) -> list[float]:
+        low, high = (int(2 * end) if abs(end) < 2**52 else 0 for end in each.usual)
+        twice = {*range(-7, 8), *range(low, low + 3), *range(high - 2, high + 1)}
+        return each.keep(k / 2 for k in sorted(twice)) or ordinary(each)
+
+    def all_round(each: Input) -> list[float]:
+        wider = [sign * k / 2 for k in range(8, 49) for sign in (1, -1)]
+        return halves(each) + each.keep(wider)
+
+    def beside(each: Input) -> list[float]:
+        whole = each.keep([-1, -0.5, 0.5, 1, 2, 3])
+        near = [x for d in (-1, 1) for x in neighbour(each.tensor(whole), d).tolist()]
+        return each.keep(whole + near) or ordinary(each)
+
+    if plan.pointwise:
+        for pool, band in ((halves, 0), (beside, 0), (all_round, 1)):
+            values = pairings(plan, [pool(each) for each in plan.inputs])
+            yield from (replace(sample, band=band) for sample in both_paths(values))
+    else:
+        for shape in ((3,), (8,), (67,), (8, 8), (9, 33)):
+            yield scattered(plan, [halves(each) for each in plan.inputs], shape)
+
+
+def integer_edges(plan: Plan) -> Iterator[Sample]:
+    """The ends of the type, of the narrower types, and of the integers that a float holds."""
+
+    def pool(each: Input) -> list[float]:
+        if each.dtype.is_floating_point:
+            return ordinary(each)
+        low, high = each.limits
+        powers = [2**k + d for k in (7, 8, 15, 16, 24, 31, 32, 53, 62) for d in (-1, 0, 1)]
+        # No 0 or -1: torch raises on a zero divisor, and the least integer over -1 is a crash.
+        edges = [low, low + 1, high - 1, high, *powers, *(-x for x in powers[2::3]), 1, 2, -3]
+        return each.keep(dict.fromkeys(x for x in edges if x not in (0, -1))) or ordinary(each)
+
+    pools = [[0, 1] if each.dtype is torch.bool else pool(each) for each in plan.inputs]
+    yield from both_paths(pairings(plan, pools))
+    if not plan.pointwise:
+        for end in (min, max):
+            yield scattered(plan, [[end(pool)] for pool in pools], (67,))
+        yield scattered(plan, pools, (8, 8))
+
+
+def magnitudes(plan: Plan, band: int) -> Iterator[Sample]:
+    """Values from one band of LARGE or, if `band` is negative, of TINY. They count from 1."""
+    edges = LARGE if band > 0 else TINY
+    count = 256 if len(plan.inputs) == 1 else 18
+    u = torch.rand(count, generator=plan.generator(), dtype=torch.float64, device="cpu")
+    near, far = edges[abs(band) - 1 : abs(band) + 1]
+    if plan.pointwise:
+        spread = (near + (far - near) * (torch.arange(count, device="cpu") + u) / count).exp2()
+        if 0 < far < 32:  # and whole numbers, and a half
+            spread[-3:] = 2.0**far - torch.tensor([1, 0.5, 0], device="cpu").double()
+    elif far in (128, 1024):  # whether a sum of these overflows depends on its order
+        return
+    else:  # of like size, so that the same goes for no product
+        spread = 2.0**far * (0.1 + 0.89 * u)
+
+    def pool(each: Input, sizes: Tensor, signs: Sequence[int]) -> list[float]:
+        if not each.dtype.is_floating_point:
+            return []
+        info = torch.finfo(each.dtype)
+        found = [x for x in sizes.tolist() if info.tiny <= x <= info.max]
+        found += [info.max] * (plan.pointwise and near < math.log2(info.max) <= far)
+        return each.keep(sign * x for x in found for sign in signs)
+
+    kinds = [(spread, [1, -1])]
+    if band > 0 and not plan.pointwise:  # close together, far from 0: E[x²] − E[x]² cancels
+        cluster = 2.0**far * (0.7 + u * max(2.0 ** (2 - far), 2**-12) / 4)
+        kinds += [(cluster, [1]), (cluster, [-1])]
+    for sizes, signs in kinds:
+        both = [(pool(each, sizes, signs), ordinary(each)) for each in plan.inputs]
+        if not any(rare for rare, _ in both):
+            continue
+        if plan.pointwise:
+            pools = [rare + usual * (len(both) > 1) for rare, usual in both]
+            found = list(both_paths(pairings(plan, pools)))
+        else:
+            pools = [rare or usual for rare, usual in both]
+            found = [scattered(plan, pools, shape) for shape in ((67,), (8, 8))]
+        yield from (replace(sample, band=band) for sample in found)
+
+
+def large_magnitudes(plan: Plan) -> Iterator[Sample]:
+    for band in range(1, len(LARGE)):
+        yield from magnitudes(plan, band)
+
+
+def tiny_magnitudes(plan: Plan) -> Iterator[Sample]:
+    for band in range(1, len(TINY)):
+        yield from magnitudes(plan, -band)
+
+
+def needles(plan: Plan, shape: Shape) -> Iterator[Sample]:
+    """One or two elements that decide a reduction. Among random values, a lost one hides."""
+    n = math.prod(shape)
+    kinds = [(0, 5, [n - 1]), (0, 5, [n // 3, n - 2]), (1, 0, [n - 1])]
+    for hay, needle, places in kinds[: 3 if n < 2**15 else 2]:  # float16 cannot count so many ones
+        values = [each.tensor(each.nearest(hay)).repeat(n) for each in plan.inputs]
+        for x, each in zip(values, plan.inputs, strict=True):
+            x[places] = each.tensor(each.nearest(needle))
+        note = f"constant but for element {' and '.join(map(str, places))}"
+        yield replace(plain(*(x.view(shape) for x in values)), note=note, alike=True)

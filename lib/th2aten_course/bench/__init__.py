@@ -1,0 +1,1 @@
+"""The benchmark of the five ops: its cases, and the sweep over sizes."""

@@ -1,0 +1,35 @@
+"""Options that several commands share."""
+
+import multiprocessing
+from concurrent.futures import ProcessPoolExecutor
+from typing import Annotated
+
+import torch
+import typer
+
+from th2aten_cuda.gpu.machine import choose_device, device_name
+
+
+def _parse_device(typed: str) -> str:
+    try:
+        return device_name(typed)
+    except ValueError as error:
+        raise typer.BadParameter(str(error)) from None
+
+
+Device = Annotated[
+    str,
+    typer.Option(
+        parser=_parse_device,
+        metavar="auto|cpu|cuda",
+        help="auto takes the GPU if the machine has one.",
+    ),
+]
+
+
+def choose_device_apart(name: str) -> str:
+    """choose_device, for a command that only starts notebooks and should hold no GPU memory."""
+    if name == "cpu" or not torch.cuda.is_available():
+        return choose_device(name)
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as child:
+        return child.submit(choose_device, name).result()

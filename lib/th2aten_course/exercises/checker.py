@@ -1,0 +1,83 @@
+"""What a lesson calls: check an answer, or show a solution."""
+
+import io
+from pathlib import Path
+from typing import Any
+
+from IPython.core.getipython import get_ipython
+from IPython.display import Image, Markdown, display
+
+from th2aten_course.exercises import answers, catalog
+from th2aten_course.exercises.judge import judge
+from th2aten_course.exercises.verdict import NotAttempted, Picture, WrongAnswer
+from th2aten_course.threads import Writes
+
+MODES = ("learn", "strict", "solutions")
+
+
+class Exercises:
+    """A wrong answer always raises. `mode` says what becomes of an untouched stub:
+    "learn" lets it by, "strict" raises, and "solutions" checks the solution in its place.
+    """
+
+    def __init__(self, mode: Any = "learn") -> None:
+        self.mode = str(mode).strip(" '\"").lower()
+        if self.mode not in MODES:
+            raise ValueError(f"exercises must be learn, strict or solutions, not {mode!r}")
+
+    def __repr__(self) -> str:
+        return f"Exercises({self.mode!r})"
+
+    def load(self, path: str | Path) -> None:
+        """Add the exercises of an instructor's file. See docs/exercises.md."""
+        catalog.load(path)
+
+    def check(self, id: str, answer: Any) -> None:
+        """Say that the answer passed or was not attempted, or raise WrongAnswer."""
+        exercise = catalog.find(id)
+        stub = answers.define(exercise, "stub")
+        answer, whose = answers.same_form(exercise, answer, stub), ""
+        if answers.is_untouched(answer, stub):
+            note = f"{id}: not attempted. Edit the cell above, run it, then run this one."
+            if self.mode == "strict":
+                raise NotAttempted(note)
+            if self.mode == "learn":
+                return print(note)
+            answer, whose = answers.define(exercise, "solution"), "the solution "
+        verdict = judge(exercise, answer)
+        if verdict.picture and (not verdict.problem or verdict.picture.case == verdict.case):
+            _draw(verdict.picture, whose.strip().capitalize() or "Your kernel")
+        if verdict.problem:
+            raise WrongAnswer(f"{id} is not right yet.\n{verdict}")
+        cases = "its one case" if verdict.cases == 1 else f"all {verdict.cases} cases"
+        print(f"{id}: {whose}passed {cases}.")
+
+    def solution(self, id: str) -> None:
+        """Show the solution, and the reason for it."""
+        text = catalog.find(id).explained
+        if _in_notebook():
+            display(Markdown(text))
+        else:
+            print(text)
+
+
+def _in_notebook() -> bool:
+    return hasattr(get_ipython(), "kernel")
+
+
+def _draw(picture: Picture, whose: str) -> None:
+    """Show the picture now, ahead of any error, and leave pyplot's figures as they were."""
+    if not _in_notebook():
+        return
+    import matplotlib.pyplot as plt
+
+    title, png = f"{whose}: {picture.case}", io.BytesIO()
+    if isinstance(picture.of, Writes):
+        picture.of.plot(title.replace("$", r"\$"))
+        alt = f"{title}: {picture.of}"
+    else:
+        picture.of.plot(picture.line)
+        alt = f"{title}: what one warp touched on line {picture.line}"
+    plt.gcf().savefig(png, format="png", dpi=100, facecolor="white")
+    plt.close()
+    display(Image(png.getvalue(), metadata={"alt": alt}))

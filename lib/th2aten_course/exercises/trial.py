@@ -1,0 +1,196 @@
+"""One case, made ready for the kind of answer that the stub is, and then run."""
+
+import copy
+import inspect
+import traceback
+from typing import Any
+
+import numpy as np
+import torch
+
+import th2aten as ta
+from th2aten_course.exercises import answers, runaway
+from th2aten_course.exercises.cases import Case, blank
+from th2aten_course.exercises.compare import Comparison, Difference, broadcasts, is_array, numpy
+from th2aten_course.exercises.verdict import WrongAnswer
+from th2aten_cuda.simulator import Report, Simulation, TooLarge
+
+MAX_STEPS = 2**25  # about a second
+RAW_RULES = ("grid", "block", "shared_mem", "one_writer", "owners")
+
+
+class Trial:
+    """`wants` has the results that count as right, and `got` the answer's once it has run."""
+
+    got: Any = None
+    launch: Report | None = None
+
+    def __init__(self, case: Case, answer: Any) -> None:
+        self.case, self.title, self.answer = case, case.title, answer
+        case.names.setdefault("answer", answer)
+        if not case.has("reference") and not case.has("check"):
+            raise case.mistake("reference", "it needs a reference, or a check.")
+        want, source = case.rule("reference"), case.source("reference")
+        self.wants = want if isinstance(source, list) else [want] * (source is not None)
+        tolerances = case.numbers("rtol"), case.numbers("atol", 0)
+        self.comparison = Comparison(*tolerances, case.table("show"))
+
+    def given(self, name: str) -> Any:
+        if name not in self.case.names:
+            raise self.case.mistake("given", f"neither it nor the case sets the argument {name}.")
+        return self.case.names[name]
+
+    def run(self) -> None:
+        """Raises WrongAnswer if the answer gives no result, or does harm on the way."""
+        raise NotImplementedError
+
+    def difference(self, want: Any, key: str = "reference") -> Difference | None:
+        return self.comparison.of(self.got, want, "result")
+
+
+class FunctionTrial(Trial):
+    def __init__(self, case: Case, stub: Any, answer: Any) -> None:
+        case.refuse((*RAW_RULES, "axis", "budget", "advice"), "a kernel")
+        super().__init__(case, answer)
+        self.arguments = {name: self.given(name) for name in inspect.signature(stub).parameters}
+
+    def run(self) -> None:
+        copies = {name: _copy(value) for name, value in self.arguments.items()}
+        try:
+            self.got = self.case.names["got"] = runaway.call(self.answer, *copies.values())
+        except runaway.Stopped as error:
+            raise WrongAnswer(str(error)) from None
+        except (Exception, SystemExit) as error:
+            frames = traceback.extract_tb(error.__traceback__)[2:]
+            own = [frame for frame in frames if frame.filename == frames[0].filename]
+            line = f" on line {own[-1].lineno}" if own else ""
+            raise WrongAnswer(f"It raised {type(error).__name__}{line}: {error}") from None
+        _refuse_changes(self.arguments, copies)
+
+
+class KernelTrial(Trial):
+    """Its `got` is a dict of the outputs."""
+
+    def __init__(self, case: Case, stub: Any, answer: Any) -> None:
+        self.parameters = answers.parameters(case.exercise, stub)
+        self.raw, self.options = isinstance(stub, str), {}
+        case.refuse(() if self.raw else RAW_RULES, "a string of CUDA C")
+        case.refuse(() if isinstance(stub, ta.ReductionKernel) else ("axis",), "a ReductionKernel")
+        if self.raw:
+            block = case.names["block"] = _sizes(case, "block")
+            grid = case.names["grid"] = _sizes(case, "grid")
+            self.shape = [tuple(np.atleast_1d(sizes).tolist()) for sizes in (grid, block)]
+            self.options = {"shared_mem": case.rule("shared_mem", 0)}
+        elif isinstance(stub, ta.ReductionKernel):
+            axis = case.rule("axis")
+            self.options = {"axis": tuple(axis) if isinstance(axis, list) else axis}
+        super().__init__(case, answer)
+        self.outputs = [p.name for p in self.parameters if p.output]
+        self.wants = [self._by_output(want, "reference") for want in self.wants]
+        self.judged = list(self.wants[0]) if self.wants else self.outputs
+        self.arguments = {p.name: self._argument(p) for p in self.parameters}
+        if self.raw:
+            self.comparison = self.comparison._replace(flat=True)
+            blocks, threads = (" × ".join(map(str, sizes)) for sizes in self.shape)
+            on = f"{blocks} block{'s' * (blocks != '1')} of {threads} thread"
+            on += "s" * (threads != "1")
+            self.title = f"{self.title}, {on}".removeprefix(", ")
+        elif isinstance(stub, ta.ElementwiseKernel) and not case.has("show"):
+            inputs = {k: x for k, x in self.arguments.items() if k not in self.outputs}
+            self.comparison = self.comparison._replace(shown=inputs)
+
+    def _by_output(self, want: Any, key: str) -> dict[str, Any]:
+        named = want if isinstance(want, dict) else {(self.outputs or [""])[0]: want}
+        unclear = named is not want and key == "reference" and len(self.outputs) > 1
+        if unclear or not named or named.keys() - {*self.outputs}:
+            what = f"it must say which of the stub's outputs it is for: {self.outputs}."
+            raise self.case.mistake(key, what)
+        return named
+
+    def _argument(self, parameter: answers.Parameter) -> Any:
+        name, dtype = parameter.name, parameter.dtype
+        if parameter.output and name not in self.case.names and self.wants and name in self.judged:
+            want = numpy(self.wants[0][name])
+            shape = want.shape or (1,) * self.raw
+            return blank(*shape, dtype=dtype or self._generic(parameter.type) or want.dtype)
+        value = self.given(name)
+        if not is_array(value) and not isinstance(value, int | float | complex | np.generic):
+            what = f"{name} must be an array or a number, not a {type(value).__name__}."
+            raise self.case.mistake(name if name in self.case.own else "given", what)
+        floating = dtype and dtype.kind == "f" and not is_array(value)
+        return dtype.type(value) if dtype and floating else value
+
+    def _generic(self, letter: str) -> Any:
+        """The dtype that an input gives a type such as T."""
+        peers = [self.case.names.get(p.name) for p in self.parameters if p.type == letter]
+        return next((numpy(peer).dtype for peer in peers if is_array(peer)), None)
+
+    def run(self) -> None:
+        self.got = self._launch(self.arguments)
+        code = "\n".join(answers.bare_texts(self.answer))
+        self.case.names.update(got=_alone(self.got), launch=self.launch, code=code)
+        self.case.names["again"] = lambda **other: _alone(self._launch(self.arguments | other))
+
+    def _launch(self, arguments: dict[str, Any]) -> dict[str, Any]:
+        # By identity, so that an array which is passed twice has one address.
+        fresh = {id(value): _copy(value) for value in arguments.values()}
+        if any(map(torch.is_tensor, fresh.values())):  # a kernel takes one library's arrays
+            fresh = {k: torch.as_tensor(x) if is_array(x) else x for k, x in fresh.items()}
+        copies = {name: fresh[id(value)] for name, value in arguments.items()}
+        try:
+            with Simulation("record", MAX_STEPS) as simulation:
+                if self.raw:
+                    self.answer(*self.shape, [*copies.values()], **self.options)
+                else:
+                    self.answer(*copies.values(), **self.options)
+        except TooLarge:
+            raise WrongAnswer(runaway.ENDLESS.format("")) from None
+        except (ta.CompileError, ta.KernelFault, TypeError, ValueError) as error:
+            raise WrongAnswer(str(error)) from None
+        self.launch = simulation.launches[-1] if simulation.launches else None
+        for fault in simulation.faults[:1]:
+            advice = self.case.source("advice", {}).get(fault.kind)
+            story = str(fault).rpartition("\n")[0]  # the last line is the simulator's own advice
+            raise WrongAnswer(f"{story}\n{advice}" if advice else str(fault))
+        written = [copies[name] for name in self.outputs]
+        inputs = [k for k, x in copies.items() if not any(x is output for output in written)]
+        _refuse_changes({name: arguments[name] for name in inputs}, copies)
+        return {name: copies[name] for name in self.outputs}
+
+    def difference(self, want: Any, key: str = "reference") -> Difference | None:
+        for name, values in self._by_output(want, key).items():
+            got, values = self.got[name], numpy(values)
+            shape = tuple(got.shape)
+            values = values.reshape(shape) if values.size == np.prod(shape) else values
+            if not broadcasts(values, shape):
+                what = f"it must give numbers of the shape of {name}, {shape}, not {values.shape}."
+                raise self.case.mistake(key, what)
+            if found := self.comparison.of(got, np.broadcast_to(values, shape), name):
+                return found
+        return None
+
+
+def _alone(outputs: dict[str, Any]) -> Any:
+    return next(iter(outputs.values())) if len(outputs) == 1 else outputs
+
+
+def _sizes(case: Case, key: str) -> Any:
+    sizes = case.rule(key)
+    array = np.atleast_1d(sizes)
+    if array.dtype.kind not in "iu" or array.ndim > 1 or not 0 < array.size <= 3 or array.min() < 1:
+        raise case.mistake(key, f"CUDA C needs 1 to 3 whole numbers above 0 here, not {sizes!r}.")
+    return sizes
+
+
+def _copy(value: Any) -> Any:
+    if isinstance(value, torch.Tensor):
+        return value.detach().clone(memory_format=torch.contiguous_format)
+    if isinstance(value, np.ndarray):
+        return value.copy()
+    return copy.deepcopy(value) if isinstance(value, list | dict | set) else value
+
+
+def _refuse_changes(before: dict[str, Any], after: dict[str, Any]) -> None:
+    for name, value in before.items():
+        if is_array(value) and (found := Comparison(0).of(after[name], value, name)):
+            raise WrongAnswer(f"It changed {name}, which is an input: {found.text}")

@@ -1,0 +1,36 @@
+"""What a check finds."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from th2aten_course.threads import Writes
+from th2aten_cuda.simulator import Report
+
+
+class WrongAnswer(AssertionError):
+    """An exercise's check failed. The message says on what, and the cause if that is clear."""
+
+    def _render_traceback_(self) -> list[str]:
+        """IPython shows this in place of the checker's frames, which would teach nothing."""
+        return [f"{type(self).__name__}: {self}"]
+
+
+class NotAttempted(WrongAnswer):
+    """The answer is still the stub."""
+
+
+class Picture(NamedTuple):
+    case: str
+    of: Writes | Report  # who wrote what, or what one warp touched
+    line: int | None = None  # of a Report
+
+
+@dataclass
+class Verdict:
+    case: str = ""  # the one that failed, or else the last
+    cases: int = 0
+    problem: str = ""  # empty if the answer passed
+    picture: Picture | None = None
+
+    def __str__(self) -> str:
+        return f"Case: {self.case}.\n" * bool(self.case) + self.problem

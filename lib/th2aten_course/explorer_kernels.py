@@ -1,0 +1,139 @@
+"""Which kernels a case of the benchmark launches on an H100, from its layouts alone."""
+
+import re
+from functools import cache, lru_cache
+from typing import Any, NamedTuple
+
+import torch
+
+from th2aten import bernoulli, geometric
+from th2aten.equal import CUPY as EQUAL_CUPY
+from th2aten.equal import describe as describe_equal
+from th2aten.exp import CUPY as EXP_CUPY
+from th2aten.exp import EXP
+from th2aten.rsub import FROM_ARRAY, FROM_NUMBER
+from th2aten_course.bench.cases import chance
+from th2aten_course.bench.sweep import find
+from th2aten_course.show import cuda_parts
+from th2aten_cuda.arrays.layout import Layout, layout_of, result_layout
+from th2aten_cuda.files import CUDA_FILES
+from th2aten_cuda.gpu.nvrtc import compile_kernel
+from th2aten_cuda.launch import H100, Launch
+from th2aten_cuda.loops.loop import functor
+from th2aten_cuda.loops.pointwise import copy_launch
+from th2aten_cuda.loops.predicate import all_launch
+from th2aten_cuda.simulator import Report, simulate
+
+
+class Choice(NamedTuple):
+    op: str = "exp"
+    layout: str = "contiguous"
+    dtype: str = "float32"
+    rung: str = "tuned"
+    size: int = 2**28
+
+    @property
+    def case(self) -> tuple[str, str, str]:
+        return self.op, self.layout, self.dtype
+
+
+class Kernel(NamedTuple):
+    name: str
+    code: str  # all that the compiler needs
+    grid: str  # in words
+    strings: str = ""  # of a "cupy" rung, as Python
+
+    def ptx(self) -> str:
+        """For an H100. Needs NVRTC."""
+        return _ptx(self.code, self.name)
+
+    def sources(self) -> dict[str, str]:
+        """By file: the definitions that it names, and what those use from their own file."""
+        found = {}
+        for file in reversed(re.findall(r'#line 1 "((?!cupy).+\.cuh)"', self.code)):
+            parts = list(cuda_parts(CUDA_FILES[file].read_text(encoding="utf-8")))
+            text = ""
+            for _ in parts:  # each round follows the calls one step further
+                code = re.sub(r"//.*", "", f"{self.strings or self.name}\n{text}")
+                named = set(re.findall(r"\w+", code)) - {"float16", "bfloat16", "cast", "Philox"}
+                text = "\n\n".join(dict.fromkeys(p.strip() for name, p in parts if name in named))
+            if text:
+                found[f"kernels/{file}"] = text
+        return dict(sorted(found.items(), key=lambda item: "__global__" not in item[1]))
+
+
+@cache
+def _ptx(code: str, name: str) -> str:
+    return compile_kernel(code, name, 90).ptx.strip("\0\n")
+
+
+@cache
+def launched(choice: Choice) -> tuple[Kernel, ...]:
+    """The kernels that the benchmark's call for `choice` starts on an H100, in order."""
+    case, dtype = find(*choice.case)
+    tensors = case.build(choice.size, getattr(torch, dtype), "meta").operands
+    layouts = [layout_of("torch", 0, x.dtype, tuple(x.shape), x.stride()) for x in tensors]
+    aligned = tensors[0].itemsize if tensors[0].storage_offset() else 16
+    launches, cupy = _launches(choice, aligned, *layouts)
+    return tuple(_kernel(launch, cupy) for launch in launches)
+
+
+@lru_cache(maxsize=8)
+def simulated(choice: Choice) -> list[Report]:
+    """The same call, really made, on the CPU under the simulator."""
+    case, dtype = find(*choice.case)
+    with torch.random.fork_rng([]), simulate() as simulation:
+        case.build(choice.size, getattr(torch, dtype), "cpu").ours(kernel=choice.rung)
+    return simulation.launches
+
+
+def _launches(choice: Choice, aligned: int, x: Layout, *more: Layout) -> tuple[list[Launch], Any]:
+    """The launches, and the kernel object of the op's "cupy" rung."""
+    op, rung = choice.op, choice.rung
+    new = result_layout(op, x.dtype, x)
+    if op == "equal":
+        return describe_equal(rung, H100, aligned, x, *more), EQUAL_CUPY
+    if op in ("exp", "exp_"):
+        out = x if op == "exp_" else more[0] if more else new
+        return [EXP.describe(rung, x.dtype, H100, aligned, out, x)], EXP_CUPY
+    if op == "rsub_":
+        form = FROM_ARRAY if more else FROM_NUMBER
+        if rung != "before":
+            return [form.describe(rung, x.dtype, H100, aligned, x, *more, x)], form.cupy(x.dtype)
+        into_new = form.describe("aten", x.dtype, H100, aligned, new, *more, x)
+        return [into_new, copy_launch(H100, aligned, x, new)], None
+    sampler = bernoulli.OF_ARRAY if more else bernoulli.OF_NUMBER
+    if op == "geometric_":
+        sampler = geometric.sampler_for(chance(choice.layout))
+    in_range = functor("IsProbability", x.dtype, bernoulli.SOURCE)
+    checks = [all_launch(in_range, H100, aligned, p) for p in more]
+    cupy, _ = sampler.cupy_kernel(H100, aligned, x)
+    return [*checks, sampler.describe(rung, H100, aligned, x, *more)], cupy
+
+
+def _kernel(launch: Launch, cupy: Any) -> Kernel:
+    blocks, threads = launch.grid[0], launch.block[0]
+    grid = f"{blocks:,} block{'s' * (blocks > 1)} of {threads:,} threads"
+    if launch.grids == "resident" and blocks > 1:
+        grid += ", or as many of them as the card runs at once"
+    if not launch.title:
+        return Kernel(launch.name, launch.source, grid)
+    code = launch.source.replace(f"void {launch.name}(", f"void {launch.title}(")
+    return Kernel(launch.title, code, grid, _as_python(cupy))
+
+
+def _as_python(kernel: Any) -> str:
+    strings = {
+        side: ", ".join(
+            f"{'raw ' * p.raw}{p.type} {p.name}" for p in kernel.parameters if p.output == output
+        )
+        for side, output in [("in_params", False), ("out_params", True)]
+    }
+    names = ("operation", "map_expr", "reduce_expr", "post_map_expr", "identity", "name")
+    strings |= {name: getattr(kernel, name) for name in names if hasattr(kernel, name)}
+    quoted = {
+        name: f'"""{text}"""' if "\n" in text else f'"{text}"' for name, text in strings.items()
+    }
+    lines = "".join(f"    {name}={text},\n" for name, text in quoted.items())
+    preamble = re.findall(r'#line 1 "(.+)"', kernel.preamble)[0]
+    return f'{type(kernel).__name__}(\n{lines}    preamble=source("{preamble}"),\n)'

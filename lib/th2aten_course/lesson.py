@@ -1,0 +1,193 @@
+"""A lesson's parameters, and its GPU results: measured if there is a GPU, else recorded."""
+
+import dataclasses
+import itertools
+import json
+import os
+import sys
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import matplotlib.pyplot as plt
+import torch
+
+from th2aten_check.bench import plot
+from th2aten_check.bench.recording import Recording
+from th2aten_course import findings
+from th2aten_course.bench.sweep import find, sweep
+from th2aten_course.exercises import Exercises
+from th2aten_course.files import RECORDED
+from th2aten_course.fingerprint import edited, fingerprint
+from th2aten_course.show import say, tabulate
+from th2aten_cuda.cpu.toolchain import compiler
+from th2aten_cuda.gpu.machine import choose_device
+from th2aten_cuda.gpu.nvrtc import available, compile_kernel
+
+H100 = RECORDED / "h100.json"
+_LADDER = ("before", "aten", "cupy", "tuned", "torch")
+_FLAGS = dict.fromkeys(("true", "yes", "on", "1"), True) | dict.fromkeys(
+    ("false", "no", "off", "0"), False
+)
+
+
+class Lesson:
+    """Takes the values of the `parameters` cell, as people type them.
+
+    A lesson whose experiments change after a release takes the next `edition`. Readers' copies
+    name the earlier one, and keep the findings that were recorded for it.
+    """
+
+    def __init__(
+        self,
+        name: str,
+        device: str = "auto",
+        quick: object = False,
+        exercises: str = "learn",
+        *,
+        edition: int = 1,
+    ) -> None:
+        if str(quick).strip().lower() not in _FLAGS:
+            raise ValueError(f"quick must be true or false, not {quick!r}")
+        self.name, self.quick = name, _FLAGS[str(quick).strip().lower()]
+        self.exercises = Exercises(exercises)
+        self.device = choose_device(device)
+        self.on_gpu = self.device == "cuda"
+        self._measured = Recording.start("cuda") if self.on_gpu else None
+        self._edition = edition
+        self._findings: dict[str, Any] = {}
+        self._fingerprints: dict[str, Any] = {}
+        self._edited: list[str] = []  # behind the latest finding
+        torch.manual_seed(0)
+        plt.rcParams.update({"figure.dpi": 90, "axes.titlelocation": "left", "axes.titlesize": 11})
+
+    def _repr_markdown_(self) -> str:
+        if self._measured:
+            return f"Kernels run on **{self._measured.hardware}** ({self._measured.software})."
+        return (
+            f"Kernels run on **the CPU**, compiled by `{Path(compiler().name).name}`, and every "
+            f"check is real. GPU figures were {self.recorded.label}, and say so."
+        )
+
+    @cached_property
+    def recorded(self) -> Recording:
+        """The full benchmark that comes with the course."""
+        return Recording.load(H100)
+
+    def bandwidth(self, op: str, case: str = "contiguous", dtype: str = "float32") -> Recording:
+        """A recording that holds this case of `th2aten bench`."""
+        job = find(op, case, dtype)
+        if self._measured is None:
+            return self.recorded
+        if not self._measured.select(op, case, dtype):
+            sweep([job], "cuda", quick=self.quick, into=self._measured)
+        return self._measured
+
+    def plot(
+        self, op: str, case: str = "contiguous", dtype: str = "float32", **options: Any
+    ) -> None:
+        """Plot `bandwidth`. The options are `contenders`, `title` and `ax`."""
+        plot.bandwidth(self.bandwidth(op, case, dtype), op, case, dtype, **options)
+
+    def plots(self, *ops: str, **options: Any) -> None:
+        """`plot` for several ops, two to a row."""
+        rows = (len(ops) + 1) // 2
+        _, axes = plt.subplots(rows, 2, figsize=(10, 3.4 * rows), layout="constrained")
+        for op, ax in zip(ops, axes.flat, strict=False):
+            speed = self.speeds(op)
+            title = f"{op}: tuned ends at {speed['tuned'] / speed['torch']:.2f}× torch's speed"
+            self.plot(op, title=title, ax=ax, **options)
+
+    def speeds(self, op: str, case: str = "contiguous", dtype: str = "float32") -> dict[str, float]:
+        """GB/s of each contender of `bandwidth` at the largest size, and of their "ceiling"."""
+        recording = self.bandwidth(op, case, dtype)
+        found = recording.select(op, case, dtype)
+        ceiling = recording.ceiling(found["tuned"].ceiling)
+        speeds = {name: series.gbps[-1] for name, series in found.items()}
+        return speeds | ({"ceiling": ceiling} if ceiling else {})
+
+    def shares(
+        self, *ops: str, dtypes: Sequence[str] = ("float32",), contenders: Sequence[str] = _LADDER
+    ) -> None:
+        """A table of the share of its ceiling that each rung reaches at the largest size."""
+        rows = {}
+        for op, dtype in itertools.product(ops, dtypes):
+            speed = self.speeds(op, dtype=dtype)
+            rows[f"{op}, {dtype}"] = {name: speed[name] / speed["ceiling"] for name in contenders}
+        tabulate("share of the ceiling", rows, ".0%")
+        say(f"*At the largest size, {self.bandwidth(ops[0]).label}.*")
+
+    @cached_property
+    def _stored(self) -> dict[str, Any]:
+        return findings.load(self.name, self._edition)
+
+    @property
+    def label(self) -> str:
+        """Where the latest finding comes from, for a figure's corner."""
+        if self._edited:
+            return f"the original code, not your edit; {self._stored['label']}"
+        if self._measured:
+            return self._measured.label
+        return self._stored.get("label") or self.recorded.label
+
+    def finding(
+        self,
+        name: str,
+        experiment: Callable[[], Any],
+        *,
+        simulate: Callable[[], object] | None = None,
+        runs_here: bool | None = None,
+    ) -> Any:
+        """The result of an experiment that needs a GPU: plain data, as JSON holds it.
+
+        Without a GPU it is what that experiment gave on the recorded card, and the output says so.
+        If the reader has edited its code, the output says that too, and gives the simulator's view
+        of `simulate`, a function that launches the same kernels on small CPU tensors.
+        For an experiment that needs something other than a GPU, pass `runs_here`.
+        """
+        notebook = sys._getframe(1).f_globals
+        self._edited = []
+        if self.on_gpu if runs_here is None else runs_here:
+            self._fingerprints[name] = fingerprint(experiment, notebook)
+            return self._keep(name, experiment())
+        value, label = self._recall(name), self._stored["label"]
+        recorded = self._stored.get("code", {}).get(name, {})
+        self._edited = edited(recorded, experiment, notebook, self.quick)
+        if not self._edited:
+            say(f"*{'No GPU' if runs_here is None else 'Not run'} here: this result was {label}.*")
+            return value
+        if simulate:
+            say(findings.simulated(simulate))
+        say(findings.edit_notice(self._edited, label, tip=not simulate and runs_here is None))
+        return value
+
+    def ptx(self, name: str, code: str, kernel: str) -> str:
+        """The H100's PTX for `kernel` in `code`: compiled now if NVRTC is here, else recorded."""
+        if available():
+            return self._keep(name, compile_kernel(code, kernel, 90).ptx)
+        value = self._recall(name)
+        say("*No NVRTC here: this PTX is recorded, and does not follow your edits.*")
+        return value
+
+    def _recall(self, name: str) -> Any:
+        if name not in self._stored["findings"]:
+            raise LookupError(f"{self.name} has no recorded finding {name!r}: it needs a GPU")
+        return self._stored["findings"][name]
+
+    def _keep(self, name: str, value: Any) -> Any:
+        """Pass it through JSON, so that it looks the same live and recorded."""
+        self._findings[name] = json.loads(json.dumps(value))
+        folder = os.environ.get("TH2ATEN_RECORD")  # set by `th2aten run --refresh`
+        if folder and self._measured:
+            stored = {
+                "label": dataclasses.replace(self._measured).label,  # a copy is not live
+                "software": self._measured.software,
+                "edition": self._edition,
+                "findings": self._findings,
+                "code": self._fingerprints,
+            }
+            Path(folder, f"{self.name}.json").write_text(
+                json.dumps(stored) + "\n", encoding="utf-8"
+            )
+        return self._findings[name]

@@ -1,0 +1,145 @@
+"""The part of a notebook that makes one answer.
+
+A lesson takes up to a minute to run, and any of its cells may fail or never end. So only the
+answer's cell is run, after the statements that made the names which it uses.
+"""
+
+import builtins
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from th2aten_course.exercises.file import Exercise
+from th2aten_course.marking.handin import Notebook
+from th2aten_course.marking.statements import IMPORTS, Statement, parse
+
+# What no name leads to: statements that make a module importable, and those that may set any name.
+_PREPARES = re.compile(r"sys\.path\b|get_ipython\(\)\.run_cell_magic\('(write)?file'")
+_SETS_ANY = re.compile(r"from \S+ import \*|exec\(|get_ipython\(\)\.run_line_magic\('run'")
+_NEVER_RUN = re.compile(r"get_ipython\(\)\.(system|run_line_magic)|.*\bexercises\.\w+\(")
+_USUAL_IMPORT = re.compile(r"(import|from) (th2aten|torch|numpy|math|time)\b")
+_USES_FILES = re.compile(r"\b(open|read_text|import|run_line_magic)\b")
+_DEVICE = re.compile(r"device(: str)? = '\w+'")
+
+
+class Step(NamedTuple):
+    cell: int  # counts the code cells, from 1
+    statement: Statement
+    own: bool  # it is in the answer's cell
+    needed: bool = True  # or else it only stands above the answer
+
+
+@dataclass
+class Answer:
+    exercise: Exercise
+    notebook: Notebook
+    steps: list[Step]
+
+    @property
+    def identity(self) -> tuple[object, ...]:
+        """What two copies of one answer share. One that uses files depends on its folder too."""
+        texts = _essence([step.statement for step in self.steps])
+        folder = self.notebook.folder if any(map(_USES_FILES.search, texts)) else None
+        return folder, *texts
+
+    @property
+    def is_stub(self) -> bool:
+        statements = [step.statement for step in self.steps]
+        return _essence(statements) == _essence(parse(self.exercise.stub))
+
+    @property
+    def text(self) -> str:
+        """Its cell, after what it takes from other cells."""
+        others = _essence([step.statement for step in self.steps if not step.own])
+        cell = next(step.cell for step in self.steps if step.own)
+        return "\n\n".join([*others, self.notebook.cells[cell - 1].strip()])
+
+
+def find(exercise: Exercise, notebook: Notebook) -> Answer | None:
+    """The last value that the notebook gives the exercise's variable, if it gives it one."""
+    name = exercise.variable
+    if not any(name in cell for cell in notebook.cells):
+        return None
+    cells = {number: parse(cell) for number, cell in enumerate(notebook.cells, start=1)}
+    givers = [n for n, cell in cells.items() if any(name in s.sets | s.edits for s in cell)]
+    if not givers:
+        return None
+    # Someone who answers in a new cell above the stub does not mean the stub to count.
+    stub = _definitions(parse(exercise.stub))
+    last = max(givers, key=lambda number: (_definitions(cells[number]) != stub, number))
+
+    numbers = [number for number, cell in cells.items() for _ in cell]
+    code = [_on_the_cpu(statement) for cell in cells.values() for statement in cell]
+    own = [at for at, number in enumerate(numbers) if number == last]
+    giving = [at for at in own if name in code[at].sets | code[at].edits]
+    end = giving[-1] + 1
+    needs = _Needs(code, end, name)
+    for at in range(end):
+        if at in giving or _PREPARES.match(code[at].text):
+            needs.take(at)
+    needed = set(needs.taken)
+    for at in range(own[0], end):  # in Jupyter, an error above the answer stops its cell
+        if not _NEVER_RUN.match(code[at].text):
+            needs.take(at)
+    order = sorted(needs.taken, key=lambda at: (at in own, at))
+    steps = [Step(numbers[at], code[at], at in own, at in needed) for at in order]
+    return Answer(exercise, notebook, steps)
+
+
+class _Needs:
+    """Follows names back to the statements that gave them their values."""
+
+    def __init__(self, code: list[Statement], end: int, answer: str) -> None:
+        self.code, self.end = code, end
+        self.taken: set[int] = set()
+        self._followed: set[tuple[str, int]] = set()
+        modules = {name for s in code if isinstance(s.node, IMPORTS) for name in s.sets}
+        self._unchanging = {*modules, "lesson", answer}  # whichever of their methods is called
+        self._functions = {name: s for s in code if s.text.startswith("def ") for name in s.sets}
+
+    def take(self, at: int) -> None:
+        """Add a statement, and all that it needs."""
+        waiting = [(at, self.end)]  # a statement, and where what it makes is used
+        while waiting:
+            at, used = waiting.pop()
+            self.taken.add(at)
+            uses = {(name, at) for name in self.code[at].reads}
+            uses |= {(name, to) for name in self.code[at].reads_later for to in (used, self.end)}
+            for name, before in uses - self._followed:
+                waiting += [(maker, before) for maker in self._makers(name, before)]
+            self._followed |= uses
+
+    def _makers(self, name: str, before: int) -> Iterator[int]:
+        known = hasattr(builtins, name) or name == "get_ipython"
+        for at in reversed(range(before)):
+            statement = self.code[at]
+            if name in statement.sets or name in self._changes(statement):
+                yield at
+            if name in statement.sets:
+                known = True
+                if statement.replaces:
+                    return
+        if not known:  # it comes from a cell further down, or from a statement that hides it
+            later = [at for at in range(before, len(self.code)) if name in self.code[at].sets]
+            hiding = [at for at in range(before) if _SETS_ANY.match(self.code[at].text)]
+            yield from later[:1] + hiding
+
+    def _changes(self, statement: Statement) -> set[str]:
+        changed = set(statement.touches)
+        for name in statement.calls & self._functions.keys():
+            changed |= self._functions[name].sets_later | statement.reads - {name}
+        return statement.edits | changed - self._unchanging
+
+
+def _on_the_cpu(statement: Statement) -> Statement:
+    """The learner may have chosen a GPU, but answers are checked on the CPU."""
+    return parse('device = "cpu"')[0] if _DEVICE.fullmatch(statement.text) else statement
+
+
+def _essence(statements: list[Statement]) -> list[str]:
+    return [s.text for s in statements if not _USUAL_IMPORT.match(s.text)]
+
+
+def _definitions(statements: list[Statement]) -> list[str]:
+    return _essence([s for s in statements if s.sets or s.edits])

@@ -1,0 +1,133 @@
+"""The process in which learners' code runs: `python -m th2aten.marking.worker`.
+
+Each line of its input names a folder that holds a `job`. The worker keeps `progress` up to date
+there, leaves an `outcome` unless it crashes or is stopped, and last of all `done`.
+"""
+
+import ast
+import gc
+import json
+import linecache
+import os
+import pickle
+import signal
+import sys
+import tempfile
+import traceback
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from IPython.core.interactiveshell import InteractiveShell
+from traitlets.config import Config
+
+import th2aten as ta
+from th2aten_course.exercises import Exercises, NotAttempted, WrongAnswer, load
+from th2aten_course.marking.answer import Step
+from th2aten_course.marking.runner import LONGEST_WAIT, Job, Verdict
+
+
+def serve() -> None:
+    _try_the_machine()
+    shell = InteractiveShell.instance(config=Config(HistoryManager={"enabled": False}))
+    jobs = os.fdopen(os.dup(0), "rb")
+    nowhere = os.open(os.devnull, os.O_RDWR)
+    for stream in 0, 1, 2:
+        os.dup2(nowhere, stream)
+    gc.freeze()  # or each forked copy would touch, and so copy, all of torch's objects
+    for line in jobs:
+        folder = Path(json.loads(line))
+        job = pickle.loads((folder / "job").read_bytes())
+        if sys.platform == "linux" and job.fork:
+            _in_a_copy(job, folder, shell)
+        else:
+            _attempt(job, folder, shell)
+        (folder / "done").touch()
+
+
+def _try_the_machine() -> None:
+    """One that cannot compile or keep a kernel must end the marking, and not fail each answer."""
+    code = 'extern "C" __global__ void ready(float* x) { *x = 1; }'
+    with ta.simulate():
+        ta.RawKernel(code, "ready")((1,), (1,), (torch.zeros(1),))
+    tempfile.TemporaryFile(dir=os.environ["TH2ATEN_CACHE"]).close()
+
+
+def _in_a_copy(job: Job, folder: Path, shell: InteractiveShell) -> None:
+    copy = os.fork()
+    if copy == 0:
+        try:
+            os.setpgid(0, 0)
+            signal.alarm(LONGEST_WAIT + 2 * job.seconds)  # in case nobody is left to stop it
+            _attempt(job, folder, shell)
+        finally:
+            os._exit(0)
+    os.waitid(os.P_PID, copy, os.WEXITED | os.WNOWAIT)
+    with suppress(ProcessLookupError):
+        os.killpg(copy, signal.SIGKILL)  # whatever the learner's code left running
+    os.waitpid(copy, 0)
+
+
+def _attempt(job: Job, folder: Path, shell: InteractiveShell) -> None:
+    home, path = Path.cwd(), sys.path.copy()
+    os.chdir(folder / "files")
+    sys.path.append(str(folder / "files"))
+    shell.user_ns.update(ta=ta, np=np, torch=torch)  # as a lesson's first cell does
+    with (folder / "progress").open("w", encoding="utf-8") as progress:
+        outcome = _judge(job, shell.user_ns, progress)
+    (folder / "outcome").write_text(json.dumps(outcome), encoding="utf-8")
+    os.chdir(home)
+    sys.path[:] = path
+    if not job.fork:
+        shell.reset()
+
+
+def _judge(job: Job, names: dict[str, Any], progress: Any) -> tuple[Verdict, str]:
+    errors: list[str] = []
+    excused = False
+    for at, step in enumerate(job.steps):
+        print(os.getpid(), at, file=progress, flush=True)
+        try:
+            _execute(step, names)
+        except BaseException as error:  # sys.exit() too
+            errors.append(_describe(error, step))
+            # A try-out above the answer may need a package or a GPU that only its author has.
+            excused |= isinstance(error, ImportError) or "cuda" in str(error).lower()
+            if step.own and (step.needed or not excused):
+                return Verdict.ERROR, "\n".join(errors)
+    print(os.getpid(), len(job.steps), file=progress, flush=True)
+    if job.variable not in names:
+        return Verdict.ERROR, "\n".join([*errors, f"Its cell ran, and did not set {job.variable}."])
+    try:
+        load(job.file)  # the marker's copy, whatever the learner's cells have loaded
+        Exercises("strict").check(job.id, names[job.variable])
+    except NotAttempted:
+        return Verdict.NOT_ATTEMPTED, ""
+    except WrongAnswer as error:
+        return Verdict.WRONG, "\n".join([str(error), *errors])
+    except BaseException as error:
+        return Verdict.ERROR, "\n".join([*errors, f"In the check: {_last_words(error)}"])
+    return Verdict.PASSED, ""
+
+
+def _execute(step: Step, names: dict[str, Any]) -> None:
+    name, source, node = f"<code cell {step.cell}>", step.statement.source, step.statement.node
+    linecache.cache[name] = len(source), None, source.splitlines(keepends=True), name
+    exec(compile(ast.Module([node], []) if node else source, name, "exec"), names)
+
+
+def _describe(error: BaseException, step: Step) -> str:
+    node = step.statement.node
+    line = node.lineno if node else getattr(error, "lineno", 1)
+    return f"Code cell {step.cell}, line {line}: {_last_words(error)}"
+
+
+def _last_words(error: BaseException) -> str:
+    said = traceback.format_exception_only(error)
+    return (said[-1] if isinstance(error, SyntaxError) else "".join(said)).strip()
+
+
+if __name__ == "__main__":
+    serve()

@@ -1,0 +1,24 @@
+"""A learner's progress over the course, from a cell."""
+
+from pathlib import Path
+
+from IPython.core.getipython import get_ipython
+
+from th2aten_course.exercises import EXERCISES
+
+
+def progress(folder: str | Path = ".") -> None:
+    """Check the answers in the folder's saved notebooks, and those run in this one."""
+    from th2aten_course.marking import handin, marks, report  # they import this package
+
+    folder = Path(folder).expanduser().absolute()
+    if not folder.is_dir():
+        raise ValueError(f"{folder} is not a folder")
+    work = handin.collect(folder, subfolders=False)
+    shell = get_ipython()
+    if shell and shell.history_manager:  # on Colab, a notebook is not among the machine's files
+        ran = list(shell.history_manager.input_hist_raw[1:])
+        work.notebooks.append(handin.Notebook("the cells run here", folder, ran))
+    work.load_exercises()
+    exercises = list(EXERCISES.values())
+    print(report.progress(marks.mark_all([work], exercises)[0], exercises))

@@ -1,0 +1,1 @@
+"""Tensors, CuPy arrays and NumPy arrays, as an address and a layout."""

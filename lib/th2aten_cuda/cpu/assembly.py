@@ -1,0 +1,228 @@
+"""Reads and marks up a kernel's assembly, between the compiler and the assembler.
+
+A running kernel knows only addresses. The assembly says which line each call came from, and where
+each variable begins and ends, in nearly the same words on every system. That goes into a table
+inside the library: a count, the addresses and sizes, and JSON that says what they are.
+"""
+
+import json
+import re
+from collections.abc import Container, Iterator, Mapping
+
+from th2aten_cuda import signature
+from th2aten_cuda.cpu.toolchain import Compiler
+
+Place = tuple[str, int]  # which of the user's strings, and which line
+
+TABLE = 0x7AB1E7AB1E  # what `host_table` holds until it is filled in here
+GAP = 1 << 18  # bytes after each shared array, so that an overrun does not land in the next
+SPACES = {1024: "shared", 10: "shared", 512: "constant", 9: "constant"}  # by alignment, or its log
+
+FILE = re.compile(r'\.(?:file\s+(\d+)\s+(?:".*?"\s+)?|cv_file\s+(\d+)\s+)"(.*?)"')
+PLACE = re.compile(r"\.(?:loc|cv_loc\s+\d+)\s+(\d+)\s+(\d+)\s*(\d*)")
+SECTION = re.compile(r"\.(?:section\s+(\S+)|(text|data|bss)\b)")
+NOT_DATA = re.compile(r"text|debug|DWARF|eh_frame|note|[xp]data|init_|ctors|CRT|llvm|refptr")
+ALIGN = re.compile(r"\.(?:p2|b)?align\s+(\d+)")
+LABEL = re.compile(r"([\w.$]+):")
+DATA = re.compile(
+    r"\.(?:byte|short|value|h?word|long|quad|xword|zero|space|string|asci[iz]|base64)\b"
+)
+BLANK = re.compile(r"(\.(?:l?comm\s+|zerofill\s+\w+,\w+,)([\w.$]+),\s*)(\d+)(,\s*(\d+))?")
+CALL = re.compile(r"(?:callq?|bl)\s+(\S+)")
+JUMP = re.compile(r"(?:j\w+|b\.?\w{2}|b|[ct]bn?z)\s.*?(\.L\d+)$")
+ACCESS = re.compile(r"__tsan_(?:unaligned_)?(?:read|write)")
+HEAP = {"malloc": "malloc|_Zn[wa][my]", "calloc": "calloc", "free": "free|_Zd[la]Pv[my]?"}
+ROW_ADDRESS = re.compile(r"(?:[^\w\s)\]&]|\breturn)\s*&\s*(\w+)\[[^]]*\]\[")
+CONVERSION = re.compile(r"v?cvtts[sd]2si[lq]?\s.*,\s*(%\w+)")
+COPY = re.compile(
+    r"@llvm\.memcpy\S+\((ptr|i8\*) align (\d+) (.+), \1 align (\d+) (.+), i64 (\d+), i1 \w+\)"
+)
+CORRECTION = (  # see kernels/runtime/casts.h
+    "cmp host_cast_wrong(%rip), {0}\ncmove host_cast_right(%rip), {0}\n"
+    "movq $0, host_cast_wrong(%rip)\nmovq $0, host_cast_right(%rip)"
+)
+DIVISION = re.compile(r"idiv([lq])\s+([^#]+)")
+BY_MINUS_ONE = (  # x86 alone stops at INT_MIN / -1. This wraps round, as the other operators do
+    "cmp{0} $-1, {1}\njne 6f\nneg{0} {2}\nxorl %edx, %edx\njmp 7f\n6: idiv{0} {1}\n7:"
+)
+
+
+def with_shortcuts(assembly: str, tool: Compiler) -> str:
+    """On x86-64, skip a check's call while the address is in the range that it last allowed."""
+    if not tool.defines("__x86_64__"):
+        return assembly
+    address, numbers = "%rcx" if tool.defines("_WIN32") else "%rdi", iter(range(1024))
+
+    def shortcut(found: re.Match[str]) -> str:
+        call, prefix = found[0], "_" * tool.defines("__APPLE__")
+        if "func_entry" in call:
+            return f"cmp {prefix}host_stack_limit(%rip), %rsp\nja 8f\n{call}\n8:"
+        if (k := next(numbers, None)) is None:
+            return call
+        begin, count = (f"{prefix}host_allowed+{16 * k + at}(%rip)" for at in (0, 8))
+        test = f"mov {address}, %rax\nsub {begin}, %rax\ncmp {count}, %rax\njb 8f"
+        return f"{test}\nlea {begin}, %rax\nmov %rax, {prefix}host_asking(%rip)\n{call}\n8:"
+
+    return re.sub(
+        rf"(?m)^callq?\s+_?(?:{ACCESS.pattern}\d|__tsan_func_entry).*", shortcut, assembly
+    )
+
+
+def with_aligned_copies(llvm: str) -> str:
+    """clang copies a float4 as it does any 16 bytes. Make its copies say how they are aligned."""
+
+    def call(found: re.Match[str]) -> str:
+        pointer, to_alignment, to, from_alignment, source, size = found.groups()
+        alignment = min(int(to_alignment), int(from_alignment))
+        return f"@host_copy({pointer} {to}, {pointer} {source}, i64 {size}, i64 {alignment})"
+
+    pointers = {found[0] for found in COPY.findall(llvm)}  # as this version spells them
+    return COPY.sub(call, llvm) + "".join(
+        f"declare void @host_copy({p}, {p}, i64, i64)\n" for p in pointers
+    )
+
+
+def marked_up(
+    assembly: str,
+    tool: Compiler,
+    visible: Mapping[Place, str],
+    shared_names: set[str],
+    unwanted: re.Pattern[str],
+) -> str:
+    """Add the table, and drop the calls that match `unwanted`."""
+    local = "Lhost" if tool.defines("__APPLE__") else ".Lhost"
+    lines, sites = _mark_calls(assembly.splitlines(), tool, local, visible, shared_names, unwanted)
+    lines, variables = _mark_variables(lines, local)
+    words = [f"{local}_call{k}" for k in range(len(sites))]
+    words += [word for symbol, size, _ in variables for word in (symbol, size)]
+    about = {
+        "sites": sites,
+        "variables": [(_plain_name(symbol), space) for symbol, _, space in variables],
+        "parameters": signature.codes(assembly),
+    }
+    table = "".join(f".quad {word}\n" for word in (len(words), *words))
+    table += f".asciz {json.dumps(json.dumps(about))}"
+    return re.sub(rf"\.(?:quad|xword)\s+{TABLE}\b", lambda _: table, "\n".join([*lines, ""]))
+
+
+def _mark_calls(
+    lines: list[str],
+    tool: Compiler,
+    local: str,
+    visible: Mapping[Place, str],
+    shared_names: set[str],
+    unwanted: re.Pattern[str],
+) -> tuple[list[str], list[Place]]:
+    """Put a label after each call that a visible line makes, be it through an inlined helper."""
+    marked: list[str] = []
+    sites: list[Place] = []
+    clang, x86 = tool.defines("__clang__"), tool.defines("__x86_64__")
+    for line, place, column in _with_places(lines, visible, clang):
+        if CALL.match(line):
+            bounds = place and "handle_out_of_bounds" in line
+            named = indexed(visible[place], column) if place and bounds else set()
+            # A shared array's rows may be read as one, and its real bounds are checked anyway.
+            if unwanted.search(line) or named & shared_names:
+                continue
+            if place and named & set(ROW_ADDRESS.findall(visible[place])):
+                continue  # &a[rows][0] is where `a` ends
+            for ours, theirs in HEAP.items():  # with `new` and `delete`
+                line = re.sub(rf"(\s_?)(?:{theirs})\b", rf"\1host_{ours}", line)
+            if clang:  # older ones leave these to the sanitizer's library
+                line = re.sub(r"(\s_?)(mem(?:cpy|move|set))\b", r"\1__tsan_\2", line)
+            if place:
+                line += f"\n{local}_call{len(sites)}:"
+                sites.append(place)
+        elif x86 and not clang and (found := CONVERSION.match(line)):
+            line += "\n" + CORRECTION.format(found[1])
+        elif x86 and (found := DIVISION.match(line)):
+            line = BY_MINUS_ONE.format(*found.groups(), "%eax" if found[1] == "l" else "%rax")
+        elif x86:  # so that a misaligned vector is a warning and not a crash
+            line = re.sub(r"^(v?mov)(?:a(p[sd])|(dq)a)", lambda m: _unaligned(*m.groups()), line)
+        marked.append(line)
+    return marked, sites
+
+
+def _with_places(
+    lines: list[str], visible: Container[Place], clang: bool
+) -> Iterator[tuple[str, Place | None, int]]:
+    """Each line of assembly, with the visible line and the column that it comes from.
+
+    g++ gives an inlined helper's code the helper's line. That code belongs to the statement that
+    began last or, if it was moved aside, to the statement that jumps there.
+    """
+    files: dict[str, str] = {}
+    jumps: dict[str, Place | None] = {}
+    statement: Place | None = None
+    here, column, begins = ("", 0), 0, True
+    for line in map(str.strip, lines):
+        if found := FILE.match(line):
+            files[found[1] or found[2]] = re.split(r"[/\\]", found[3])[-1]
+        elif found := PLACE.match(line):
+            here, column = (files[found[1]], int(found[2])), int(found[3] or 0)
+            begins = clang or "is_stmt 1" in line or (begins and "is_stmt 0" not in line)
+            statement = here if begins and here in visible else statement
+        elif found := JUMP.match(line):
+            jumps.setdefault(found[1] + ":", statement)
+        elif line.startswith((".cfi_endproc", ".seh_endproc")):
+            statement = None
+        statement = jumps.get(line) or statement
+        if here in visible:
+            yield line, here, column
+        else:  # line 0 stands for code that belongs to several lines
+            yield line, statement if here[1] else None, 0
+
+
+def indexed(line: str, column: int) -> set[str]:
+    """The array that is indexed there. A compiler points at its name, its `]`, or an `=` after."""
+    before = line[:column].rstrip(" =+-*/|&^")
+    names = re.findall(r"^\w+(?=\s*\[)", line[column - 1 :])
+    if not names and before.endswith("]"):
+        while (shorter := re.sub(r"\[[^][]*\]", "", before)) != before:
+            before = shorter
+        names = re.findall(r"\w+$", before)
+    return set(names or re.findall(r"\w+", line))
+
+
+def _unaligned(move: str, floats: str | None, integers: str | None) -> str:
+    return f"{move}u{floats}" if floats else f"{move}{integers}u"
+
+
+def _mark_variables(lines: list[str], local: str) -> tuple[list[str], list[tuple[str, str, str]]]:
+    """Find each variable and constant: its symbol, its size, and which memory it is in."""
+    marked: list[str] = []
+    variables: list[tuple[str, str, str]] = []
+    in_data, alignment, symbol = False, 0, ""
+    for line in lines:
+        if symbol and not DATA.match(line) and not line.startswith(("#", ";", "//")):
+            if not LABEL.match(marked[-1]):
+                end, space = f"{local}_end{len(variables)}", _space(symbol, alignment)
+                marked += [f"{end}:", *[f".space {GAP}"] * (space == "shared")]
+                variables.append((symbol, f"{end}-{symbol}", space))
+            symbol, alignment = "", 0
+        if found := SECTION.match(line):
+            in_data = not NOT_DATA.search(found[1] or found[2])
+        elif found := ALIGN.match(line):
+            alignment = int(found[1])
+        elif found := BLANK.match(line):
+            space = _space(found[2], int(found[5] or 0))
+            variables.append((found[2], found[3], space))
+            line = f"{found[1]}{int(found[3]) + GAP * (space == 'shared')}{found[4] or ''}"
+        elif in_data and (found := LABEL.match(line)):
+            symbol = "" if re.search("ubsan|unnamed|host_", found[1]) else found[1]
+        marked.append(line)
+    return marked, variables
+
+
+def _space(symbol: str, alignment: int) -> str:
+    literal = re.match(r"\.L|[Ll][_C]|\.str|__const|__(real|xmm|ymm)@", symbol)
+    guard = re.match("_?_ZGV", symbol)  # says that a static has been constructed; it cannot race
+    return "constant" if literal or guard else SPACES.get(alignment, "global")
+
+
+def _plain_name(symbol: str) -> str:
+    """`tile` from `_ZZ9transposeE4tile`. In a mangled name, each word follows its length."""
+    for found in re.finditer(r"(?=(\d+)([A-Za-z_]\w*?)(?:_\d)?$)", symbol):
+        if int(found[1]) == len(found[2]):
+            return found[2]
+    return symbol.lstrip("_")

@@ -1,0 +1,105 @@
+"""Fast mode: the library's own loops on the CPU, optimised, unchecked, on torch's threads."""
+
+import ctypes
+import os
+import re
+import struct
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from th2aten_cuda import private
+from th2aten_cuda.cache import cached
+from th2aten_cuda.cpu.toolchain import compiler
+from th2aten_cuda.diagnostics.errors import compile_error
+from th2aten_cuda.launch import PROCESS, SLOT, Buffer, Launch
+from th2aten_cuda.source import WRAPPER, source
+
+FLAGS = ("-O3", "-fno-trapping-math", "-fwrapv", "-DHOST_FAST")
+GCC = ("-fno-tree-loop-distribute-patterns",)  # or it clears a few totals with a slow memset
+HEAD = '#include "cuda.h"\n' + source("half.cuh")
+ENTRY = """struct HostJob { const char* arguments; unsigned blocks, threads; };
+HOST_EXPORT void host_run(long long first, long long end, const HostJob* job) {
+  const char* arguments = job->arguments;
+  host::each_thread(job->blocks, job->threads, first, end, [=] { host::call(&%s, arguments); });
+}
+"""
+GRAIN = 2**15  # elements that are worth waking a thread for
+CHECKS = "integer-divide-by-zero,float-cast-overflow,shift-exponent,return,unreachable"
+# In a listing: a guard; a C++ name; a trap; x86's division, which the least integer over -1 stops.
+GUARDED = r"__ubsan|__tsan_(?!init|func)|\b_?_Z|\b(?:ud[12]\w?|brk|idiv\w?)\b"
+# The C library follows a pointer with no guard.
+FOLLOWS = r"\b_*(?:mem\w+|str(?![bh]?\b)\w+|free|sincos|frexp|modf|remquo|nan)f?\b"
+PROBING = """
+#define inline  // a function that is inline and still there must be one that calls itself
+#undef __device__
+#define __device__ __inline__
+// clang would drop a copy that is sure to overrun.
+#define memcpy(to, from, n) \\
+  ((n) > sizeof *(to) || (n) > sizeof *(from) ? __builtin_trap() : void(), memcpy(to, from, n))
+"""
+
+
+def prepare(launch: Launch) -> Callable[[tuple[Any, ...]], None]:
+    kernel = _load(launch.source, launch.name, launch.title, launch.grids != "exact")
+    room = ctypes.c_char * (SLOT * len(launch.arguments))
+    blocks = min(launch.grid[0], 2**31) if launch.grids == "exact" else 1
+    count = max(field.layout.count for field in launch.given if isinstance(field, Buffer))
+    least = max(1, blocks * GRAIN // max(count, 1))  # blocks for a thread
+
+    def start(given: tuple[Any, ...]) -> None:
+        arguments = room()
+        launch.pack_into(arguments, given)
+        job = struct.pack("PII", ctypes.addressof(arguments), blocks, launch.block[0])
+        if blocks <= least or os.getpid() != PROCESS:  # a fork has none of its parent's threads
+            kernel(0, blocks, job)
+        else:  # threads of our own would compete with torch's, which spin after each of its ops
+            private.parallel_for()(0, blocks, least, kernel, job)
+
+    return start
+
+
+@cache
+def is_harmless(probe: str, trust: str) -> bool:
+    """Whether a user's functor, which has no loop, can run unchecked.
+
+    The compiler is asked to guard all that could crash or differ from a GPU. It must find nothing
+    to guard, and leave no call but to the maths library. Otherwise it is a case for plain mode.
+    """
+    if not probe:
+        return False
+    tool = compiler()
+    checks = f"-fsanitize={CHECKS}" + ",thread,null" * (trust == "pointers")
+    asked = (
+        ("-Xclang", f"{checks},array-bounds")
+        if tool.defines("__clang__")
+        else (f"{checks},bounds",)
+    )
+    flags = ("-S", "-g0", "-O1", "-fwrapv", "-DHOST_FAST", *asked)
+    code = HEAD + PROBING + probe
+    doubtful = GUARDED + f"|{FOLLOWS}" * (trust == "pointers")
+
+    def build(path: Path) -> None:
+        listing = path.with_suffix(".s")
+        failed = tool.compile(code, *flags, "-o", listing).returncode
+        doubt = failed or re.search(doubtful, listing.read_text(errors="replace"))
+        path.write_text("no" if doubt else "yes")
+
+    return cached(tool.key(flags, code + doubtful), ".txt", build).read_text() == "yes"
+
+
+@cache
+def _load(text: str, name: str, title: str, one_thread: bool) -> Any:
+    tool = compiler()
+    code = "#define ONE_THREAD\n" * one_thread + HEAD + text + WRAPPER + ENTRY % name
+    flags = FLAGS + GCC * (not tool.defines("__clang__"))
+
+    def build(path: Path) -> None:
+        done = tool.compile(code, *flags, *tool.linking, "-o", path)
+        if done.returncode:
+            raise compile_error(title or name, text, done.stderr)
+
+    kernel = ctypes.CDLL(str(cached(tool.key(flags, code), tool.suffix, build))).host_run
+    kernel.argtypes, kernel.restype = (ctypes.c_int64, ctypes.c_int64, ctypes.c_char_p), None
+    return kernel

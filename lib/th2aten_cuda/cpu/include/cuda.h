@@ -1,0 +1,77 @@
+// What a C++ compiler needs to read CUDA C. Every kernel that runs on the CPU begins with this.
+#pragma once
+#define _USE_MATH_DEFINES  // M_PI, on Windows
+// The C library declares these, and CUDA leaves them to the kernel.
+#define gamma libc_gamma
+#define index libc_index
+#include <float.h>
+#include <limits.h>
+#include <math.h>
+#include <stddef.h>
+#include <stdio.h>
+#include <string.h>
+#undef gamma
+#undef index
+
+#define __global__
+#define __device__
+#define __host__
+#define __managed__
+#define __grid_constant__
+#define __forceinline__ inline
+#undef __noinline__
+#define __noinline__ __attribute__((noinline))
+#define __launch_bounds__(...)
+#define __align__(n) __attribute__((aligned(n)))
+#define __builtin_assume(fact) ((void)0)
+
+// For helpers whose faults should point at the line that calls them. The simulator, which does
+// not optimise, keeps track of the calls instead.
+#if defined(__OPTIMIZE__) && defined(__clang__)
+#define HOST_INLINE __attribute__((always_inline, nodebug)) inline
+#elif defined(__OPTIMIZE__)
+#define HOST_INLINE __attribute__((always_inline)) inline
+#else
+#define HOST_INLINE inline
+#endif
+
+struct uint3 { unsigned x, y, z; };
+struct dim3 {
+  unsigned x, y, z;
+  constexpr dim3(unsigned x = 1, unsigned y = 1, unsigned z = 1) : x(x), y(y), z(z) {}
+  constexpr dim3(uint3 v) : x(v.x), y(v.y), z(v.z) {}
+  constexpr operator uint3() const { return {x, y, z}; }
+};
+constexpr int warpSize = 32;
+
+#ifdef HOST_FAST
+#include "fast.h"
+#else
+#include "checked.h"
+#endif
+
+#include "maths.h"
+#include "bits.h"
+#include "vectors.h"
+#include "threads.h"
+#include "atomics.h"
+
+namespace host {
+
+constexpr int SLOT = 1024;  // bytes from one argument to the next, as in launch/__init__.py
+
+template <int... K> struct Numbers {};
+template <int N, int... K> struct UpTo : UpTo<N - 1, N - 1, K...> {};
+template <int... K> struct UpTo<0, K...> : Numbers<K...> {};
+
+template <class... Parameters, int... K>
+HOST_INLINE void call(void (*kernel)(Parameters...), const char* arguments, Numbers<K...>) {
+  kernel(*(const Parameters*)(arguments + K * SLOT)...);
+}
+
+template <class... Parameters>
+HOST_INLINE void call(void (*kernel)(Parameters...), const char* arguments) {
+  call(kernel, arguments, UpTo<sizeof...(Parameters)>());
+}
+
+}  // namespace host

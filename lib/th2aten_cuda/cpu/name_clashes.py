@@ -1,0 +1,31 @@
+"""A kernel may define what the CPU's headers define too, such as a `float3` of its own.
+
+Its definition wins. Whether a GPU would take it is for messages/judge.py to say.
+"""
+
+import re
+
+from th2aten_cuda.diagnostics.strings import Strings
+
+CLASH = r"redefinition|redeclared|conflicting decl|ambigu|(?:expansion of|expanded from) macro"
+DEFINED = re.compile(
+    r"\b(?:struct|class|union)\s+(?:\w+\(\w+\)\s*)?(\w+)\s*[{:]"
+    r"|}\s*(\w+)\s*;"
+    r"|\b(?!return|else)\w+[\s*&]+(\w+)\s*(?:\([^;{}]*\)\s*{|[=;\[])"
+)
+# A stand-in for one of these would run, and give wrong values in silence.
+OF_THREADS = r"\w+(?:Idx|Dim|_sync)|warpSize|__sync\w+|__activemask"
+
+
+def renamed(code: str, log: str) -> str:
+    """`code`, with new names for the user's definitions that `log` says clash with ours."""
+    quoted = r"redefinition with different types.*\n.*"  # clang names a typedef only on that line
+    complaints = " ".join(re.findall(rf"{quoted}|(?:{CLASH}).*|'.*' (?:{CLASH}|is ambigu)", log))
+    own = " ".join(Strings("", code).code.values())
+    names = {"".join(found) for found in DEFINED.findall(own)} & set(re.findall(r"\w+", complaints))
+    macros = "".join(
+        f"#undef {name}\n#define {name} own_{name}\n"
+        for name in sorted(names)
+        if not re.fullmatch(OF_THREADS, name)
+    )
+    return re.sub(r'(?=#line 1 "(?:code|preamble)")', macros, code, count=1)

@@ -1,0 +1,208 @@
+"""Builds a user's kernel for the CPU, with the checks of kernels/runtime/ compiled in."""
+
+import ctypes
+import json
+import re
+from functools import cache
+from pathlib import Path
+from subprocess import CompletedProcess
+from typing import NamedTuple
+
+from th2aten_cuda import signature
+from th2aten_cuda.cache import cached
+from th2aten_cuda.cpu import assembly, name_clashes
+from th2aten_cuda.cpu.toolchain import Compiler, compiler
+from th2aten_cuda.diagnostics.errors import compile_error
+from th2aten_cuda.files import CPU_RUNTIME
+from th2aten_cuda.source import COMMENT_OR_LITERAL, WRAPPER, lines_of, source, without_comments
+
+CHECKS = "alignment,integer-divide-by-zero,float-cast-overflow,shift-exponent,return"
+LARGEST_FRAME = 4_000_000  # bytes; plain.py leaves more than that below the last stack
+EITHER = ("-S", "-g1", "-fwrapv", "-fno-finite-loops", "-fno-optimize-sibling-calls")
+GCC = (
+    *(f"-fsanitize=thread,bounds,{CHECKS}", "--param=tsan-distinguish-volatile=1"),
+    *("-fsanitize-recover=float-cast-overflow", f"-Werror=frame-larger-than={LARGEST_FRAME}"),
+    *("-fno-section-anchors", "-fno-tree-loop-distribute-patterns", "-fno-tree-sink"),
+    *("-fno-tree-vectorize", "-fno-reorder-blocks-and-partition", "-fno-ipa-icf"),
+    "-fno-elide-constructors",  # or it does not check a struct that a call takes or returns
+    "-fpeel-loops",  # with which small arrays stay in registers all the same
+    *("-fno-crossjumping", "-fno-tree-tail-merge"),  # two lines must not share a call
+    "-gstatement-frontiers",  # or a line that only calls an inlined helper leaves no trace
+)
+CLANG = (  # -Xclang, since its driver refuses sanitizers on systems that lack their libraries
+    *("-Xclang", f"-fsanitize=thread,array-bounds,{CHECKS}"),
+    *("-Xclang", f"-fsanitize-recover=array-bounds,{CHECKS.removesuffix(',return')}"),
+    *("-mllvm", "-tsan-distinguish-volatile", "-mllvm", "-tsan-instrument-read-before-write"),
+    *(f"-Wframe-larger-than={LARGEST_FRAME}", "-Werror=frame-larger-than", "-Wno-c++11-narrowing"),
+    *("-fno-strict-float-cast-overflow", "-fno-vectorize", "-fno-slp-vectorize"),
+    *("-mllvm", "-simplifycfg-sink-common=false", "-mllvm", "-simplifycfg-hoist-common=false"),
+    *("-mllvm", "-enable-tail-merge=false"),
+)
+# A lane may bring an unset variable to a shuffle. clang would conclude that no lane gets there.
+PLAIN_CLANG = ("-O2", "-ftrivial-auto-var-init=pattern")
+# The simulator sees every access as it was written, and every branch that a thread takes.
+WATCHED_GCC = ("-O0", "-fsanitize-coverage=trace-pc")
+WATCHED_CLANG = (
+    *("-O0", "-Xclang", "-fsanitize-coverage-type=2", "-Xclang", "-fsanitize-coverage-trace-pc"),
+    *("-Xclang", "-fsanitize-coverage-no-prune"),
+)
+
+HEAD = "#include <cuda.h>\n" + source("half.cuh") + signature.BEFORE
+ENTRY = f"""#undef call
+#undef arguments
+#undef of
+extern "C" {{
+void host_thread() {{ host::call(&::%s, host_given.arguments); }}
+const void* host_table[] = {{(void*){assembly.TABLE}}};
+void (*host_parameters)() = &%s;
+}}
+"""
+SHARED = re.compile(
+    r"(?:\b(?:static|extern|volatile|__device__)\s+|\b__align__\(\w+\)\s*)*\b__shared__\b[^;{]*"
+)
+# A declaration ends with the macro that it is in, and there is none in a comment or a string.
+PIECES = re.compile(
+    rf"{COMMENT_OR_LITERAL.pattern}|(?P<macro>#[ \t]*define(?:\\\r?\n|.)*)|{SHARED.pattern}"
+)
+# Plain mode has one thread of the system's, so such a variable is an ordinary static one.
+THREAD_LOCAL = re.compile(
+    rf"{COMMENT_OR_LITERAL.pattern}|(?P<word>\b(static +)?thread_local( +static)?\b)"
+)
+# The copying that a compiler writes for a struct is put down to this line. Its caller's says more.
+TYPE = re.compile(r"(?!.*__device__)\s*(template\s*<.*>\s*)?(typedef\s+)?(struct|class|union)\b")
+
+
+class Build(NamedTuple):
+    """What is to be built. It needs no launch shape and no arguments."""
+
+    source: str
+    name: str
+    title: str
+    one_thread: bool = False
+    pointers: bool = True  # without them, there is no access to check
+    watched: bool = False  # for the simulator
+
+
+class Variable(NamedTuple):
+    name: str
+    space: str  # "shared", "global" or "constant"
+    address: int
+    size: int
+
+
+class Program:
+    """A loaded library, and what its table says."""
+
+    def __init__(self, build: Build) -> None:
+        path = library(build, compiler())
+        try:
+            self.library = ctypes.CDLL(str(path))
+        except OSError as error:  # it calls a function that is only declared
+            raise compile_error(build.title, build.source, str(error)) from None
+        self.library.host_address.restype = ctypes.c_void_p
+        table, self.dynamic_shared, self.printed = map(self.library.host_address, range(3))
+        count = ctypes.c_uint64.from_address(table).value
+        words = iter((ctypes.c_uint64 * count).from_address(table + 8))
+        about = json.loads(ctypes.string_at(table + 8 + 8 * count))
+        self.build, self.lines = build, lines_of(build.source)
+        self.sites = {next(words): (label, line) for label, line in about["sites"]}
+        self.variables = [
+            Variable(name, space, next(words), next(words)) for name, space in about["variables"]
+        ]
+        self.parameters = [signature.decode(code) for code in about["parameters"]]
+
+
+load = cache(Program)
+
+
+def library(build: Build, tool: Compiler) -> Path:
+    """Compile to assembly, mark that up, and link it with the runtime."""
+    text = PIECES.sub(_as_cpp, build.source)
+    text = THREAD_LOCAL.sub(lambda found: "static" if found["word"] else found[0], text)
+    code = "#define ONE_THREAD\n" * build.one_thread + HEAD + text + WRAPPER + signature.AFTER
+    code += ENTRY % (build.name, signature.probe(build.name))
+    clang = tool.defines("__clang__")
+    flags = [*EITHER, *(CLANG if clang else GCC), *_no_wide_registers(tool)]
+    if build.watched:
+        flags += WATCHED_CLANG if clang else WATCHED_GCC
+    else:
+        flags += PLAIN_CLANG if clang else ["-O2"]
+    unwanted = "__tsan_func_exit" + f"|{assembly.ACCESS.pattern}" * (not build.pointers)
+
+    def to_assembly(code: str, out: Path) -> CompletedProcess[str]:
+        if clang and build.watched:
+            return _by_way_of_llvm(tool, code, flags, out)
+        return tool.compile(code, *flags, "-o", out)
+
+    def link(path: Path) -> None:
+        written = path.with_suffix(".s")
+        done = to_assembly(code, written)
+        if done.returncode and (other := name_clashes.renamed(code, done.stderr)) != code:
+            again = to_assembly(other, written)
+            done = done if again.returncode else again
+        if not done.returncode:
+            marked = assembly.marked_up(
+                written.read_text(encoding="utf-8", errors="replace"),
+                tool,
+                {at: line for at, line in lines_of(build.source).items() if not TYPE.match(line)},
+                set(shared_declarations(build.source)),
+                re.compile("$^" if build.watched else unwanted),
+            )
+            marked = marked if build.watched else assembly.with_shortcuts(marked, tool)
+            written.write_text(marked, encoding="utf-8")
+            done = tool.run(*tool.linking, written, _runtime(tool, build.watched), "-o", path)
+        if done.returncode:
+            raise compile_error(build.title, build.source, done.stderr)
+
+    reader = Path(assembly.__file__).read_text(encoding="utf-8")
+    return cached(tool.key(flags, unwanted, code, reader), tool.suffix, link)
+
+
+def _by_way_of_llvm(
+    tool: Compiler, code: str, flags: list[str], out: Path
+) -> CompletedProcess[str]:
+    llvm = out.with_suffix(".ll")
+    done = tool.compile(code, *flags, "-emit-llvm", "-Xclang", "-disable-llvm-passes", "-o", llvm)
+    if done.returncode:
+        return done
+    text = assembly.with_aligned_copies(llvm.read_text(encoding="utf-8"))
+    llvm.write_text(text, encoding="utf-8")
+    return tool.run("-fPIC", "-w", *flags, llvm, "-o", out)
+
+
+def shared_declarations(text: str) -> dict[str, str]:
+    """For each name that `__shared__` declares, the whole declaration."""
+    pieces = PIECES.finditer(without_comments(text))
+    found = [line for piece in pieces for line in SHARED.findall(piece[0])]
+    return {name: line for line in found for name in re.findall(r"(\w+)\s*(?:\[|,|$)", line)}
+
+
+def _as_cpp(declaration: re.Match[str]) -> str:
+    """The two forms of `__shared__` that the macro in kernels/host/plain.h cannot cover."""
+    if declaration.lastgroup == "macro":
+        return SHARED.sub(_as_cpp, declaration[0])
+    if COMMENT_OR_LITERAL.match(declaration[0]):
+        return declaration[0]
+    text = re.sub(r"\bstatic\b|\balignas\(\w+\)", lambda word: " " * len(word[0]), declaration[0])
+    if not re.search(r"\bextern\b", text) or "[" not in text:
+        return text
+    text = re.sub(r"\bextern\b|\b__shared__\b", lambda word: " " * len(word[0]), text)
+    pointer = r"(*const \1)\2 = (decltype(\1))host_dynamic_shared"
+    return re.sub(r"(\w+)\s*\[\s*\]((?:\s*\[[^\]]+\])*)", pointer, text)
+
+
+def _no_wide_registers(tool: Compiler) -> tuple[str, ...]:
+    """switch.h does not save AVX-512's registers, and casts.h does not know its conversions."""
+    return ("-mno-avx512f",) if tool.defines("__x86_64__") else ()
+
+
+def _runtime(tool: Compiler, watched: bool) -> Path:
+    code = f"#include <{'simulator' if watched else 'checked'}.cpp>\n"
+    flags = ("-O2", "-c", "-I", CPU_RUNTIME, *_no_wide_registers(tool))
+
+    def build(path: Path) -> None:
+        done = tool.compile(code, *flags, "-o", path)
+        if done.returncode:
+            raise RuntimeError(f"{tool.name} cannot build the runtime:\n{done.stderr}")
+
+    return cached(tool.key(code), ".o", build)

@@ -1,0 +1,1 @@
+"""Compile errors and lint warnings that point at the user's own line."""

@@ -1,0 +1,80 @@
+"""Hands a launch to its back end: a GPU, the CPU or the simulator."""
+
+import ctypes
+from collections.abc import Callable, Sequence
+from contextvars import ContextVar
+from functools import cache, lru_cache
+from typing import TYPE_CHECKING, Any
+
+from th2aten_cuda.arrays.layout import CPU, Layout
+from th2aten_cuda.launch import FAST_CPU, H100, Launch, Target
+
+if TYPE_CHECKING:
+    from th2aten_cuda.gpu.device import Gpu
+
+# Inside ta.simulate(), what runs a launch in the CPU's place.
+SIMULATOR: ContextVar[Callable[[Launch, Sequence[Any]], None] | None] = ContextVar(
+    "simulator", default=None
+)
+
+
+@cache
+def open_gpu(device: int) -> "Gpu":
+    from th2aten_cuda.gpu.device import Gpu
+
+    return Gpu(device)
+
+
+def refuse_simulated_gpu() -> None:
+    if SIMULATOR.get():
+        raise ValueError("ta.simulate runs kernels on the CPU; move the operands there with .cpu()")
+
+
+def target(device: int) -> Target:
+    if not SIMULATOR.get():
+        return FAST_CPU if device == CPU else open_gpu(device).target
+    if device != CPU:
+        refuse_simulated_gpu()
+    return H100
+
+
+def run(launch: Launch, where: Layout, *given: Any) -> None:
+    """Start a launch on the device of `where`, on its library's current stream.
+
+    `given` has an Operand or an address for each Buffer, and bytes for each Value.
+    """
+    if simulator := SIMULATOR.get():
+        if where.device != CPU:
+            refuse_simulated_gpu()
+        return simulator(launch, given)
+    compiled(launch, where.device, where.library)(given)
+
+
+@lru_cache(maxsize=4096)
+def compiled(launch: Launch, device: int, library: str) -> Callable[[tuple[Any, ...]], None]:
+    from th2aten_cuda.cpu import checked, fast
+    from th2aten_cuda.diagnostics import lint
+    from th2aten_cuda.gpu import compatibility
+
+    if device != CPU:
+        start = open_gpu(device).prepare(launch, library)
+        if launch.trust != "library":
+            lint.warn_of(lint.Strings(launch.title, launch.source))
+    elif launch.trust == "library" or fast.is_harmless(launch.probe, launch.trust):
+        start = fast.prepare(launch)
+        compatibility.examine(launch)
+    else:
+        start = checked.prepare(launch)
+    return start
+
+
+def fetch(where: Layout, address: int, size: int) -> bytes:
+    """Some bytes of the device's memory, once the launches so far have finished."""
+    if where.device == CPU:
+        return ctypes.string_at(address, size)
+    return open_gpu(where.device).read(where.library, address, size)
+
+
+def refuse_capture(op: str, layout: Layout, why: str) -> None:
+    if layout.device != CPU and open_gpu(layout.device).capturing(layout.library):
+        raise RuntimeError(f"{op} cannot be captured in a CUDA graph: {why}")

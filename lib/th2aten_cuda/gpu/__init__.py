@@ -1,0 +1,1 @@
+"""The GPU back end: NVRTC, the driver, and what a card would refuse."""

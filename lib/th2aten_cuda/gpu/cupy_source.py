@@ -1,0 +1,121 @@
+"""The text that CuPy would compile on a GPU, and the way back from its errors to the user's."""
+
+import math
+import re
+from typing import NamedTuple
+
+from th2aten_cuda import private
+from th2aten_cuda.arrays.dtypes import NAMES
+from th2aten_cuda.arrays.layout import Layout, dense_strides
+from th2aten_cuda.diagnostics import hints
+from th2aten_cuda.diagnostics.errors import NVRTC_PLACE
+from th2aten_cuda.diagnostics.strings import Finding, Place, Strings
+from th2aten_cuda.launch import Buffer, Launch
+
+DTYPES = {names.c: names.numpy for names in NAMES.values()}
+
+
+class Parameter(NamedTuple):
+    declaration: str  # such as "raw T x"
+    output: bool
+    c_type: str
+    ndim: int | None  # None for a number
+
+
+def parameters(launch: Launch) -> tuple[Parameter, ...]:
+    """Those of an ElementwiseKernel or ReductionKernel, with the types of this launch."""
+    assert launch.origin
+    found = []
+    for (name, letter, raw, output), argument in zip(
+        launch.origin.parameters, launch.arguments, strict=False
+    ):
+        c_type, ndim = re.findall(r"^(?:const )?(?:CArray<)?([\w ]+)(?:, (\d+))?", argument.type)[0]
+        if ndim and not raw and not _sees_dimensions(launch):
+            ndim = 1  # so that one verdict serves every shape
+        declaration = f"{'raw ' * raw}{letter} {name}"
+        found.append(Parameter(declaration, output, c_type, int(ndim) if ndim else None))
+    return tuple(found)
+
+
+def _sees_dimensions(launch: Launch) -> bool:
+    assert launch.origin
+    return any(re.search(r"_ind\.get|_raw_", text) for _, text in launch.origin.texts)
+
+
+def uses_cub(launch: Launch) -> bool:
+    """Whether CuPy hands it to CUB: a reduction of one dense input over long last axes."""
+    assert launch.origin
+    arrays = [field for field in launch.given if isinstance(field, Buffer)]
+    if not launch.origin.axes or [field.written for field in arrays] != [False, True]:
+        return False
+    return len(launch.origin.parameters) == 2 and fits_cub(arrays[0].layout, launch.origin.axes)
+
+
+def fits_cub(x: Layout, axes: tuple[int, ...]) -> bool:
+    last = axes == tuple(range(len(x.shape) - len(axes), len(x.shape)))
+    long = math.prod(x.shape[axis] for axis in axes) >= 128  # cupy/cupy#10076
+    return last and long and x.strides == dense_strides(x.shape)
+
+
+def text(name: str, texts: dict[str, str], parameters: tuple[Parameter, ...]) -> str:
+    """By CuPy's own generator."""
+    if "code" in texts:
+        return texts["code"]
+    typed = [(p.declaration, p.output, DTYPES[p.c_type], p.ndim) for p in parameters]
+    return private.cupy_kernel_text(name, texts, typed)
+
+
+def relabelled(strings: Strings, text: str, log: str) -> str:
+    """NVRTC's log for `text`, with each place counted from the start of the user's string."""
+    text = text.replace("\r\n", "\n")
+    lines = text.split("\n")
+
+    def locate(number: int, byte: int) -> Place | None:
+        if not 0 < number <= len(lines):
+            return None
+        line = lines[number - 1]
+        offset = sum(len(above) + 1 for above in lines[: number - 1])
+        offset += len(line.encode()[:byte].decode(errors="ignore"))
+        for label in sorted(strings.code, key=lambda label: -len(strings.texts[label])):
+            own = strings.texts[label]
+            # A short string such as "0" is all over the text, so it must stand where strings go.
+            start = r"(?:^|(?<=[(])|(?<=typedef ))\s*" * (len(own) < 12)
+            for found in re.finditer(f"(?m){start}({re.escape(own)})", text):
+                if found.start(1) <= offset <= found.end() + 1:
+                    return Place(label, min(offset - found.start(1), len(own)))
+        macros = (("POST_MAP(", "post_map_expr"), ("REDUCE(", "reduce_expr"))
+        return next((Place(label, 0) for m, label in macros if m in line), None)
+
+    def spelt(place: Place | None) -> tuple[str, int, int]:
+        if not place or place.label not in strings.code:
+            return "wrapper", 1, 1
+        before = strings.texts[place.label][: place.offset].rpartition("\n")[2]
+        return *strings.line(place), len(before.encode()) + 1
+
+    def error(match: re.Match[str]) -> str:
+        label, number, column = spelt(locate(int(match["number"]), len(match["indent"])))
+        return f"{label}:{number}:{column}:{match['rest']}"
+
+    def instance(match: re.Match[str]) -> str:
+        line = lines[int(match[1]) - 1] if int(match[1]) <= len(lines) else ""
+        label, number, _ = spelt(locate(int(match[1]), len(line.rstrip()) - 1))
+        return f"at line {number} of {label}"
+
+    log = re.sub(rf"(?m)^.*\.cu{NVRTC_PLACE}", error, log.replace("\r\n", "\n"))
+    return re.sub(r"at line (\d+) of \S*\.cu\b", instance, log)
+
+
+def not_found(strings: Strings) -> Finding:
+    """Why the driver finds no kernel of that name in the compiled code."""
+    name, template, _ = strings.title.partition("<")
+    place = strings.find(rf"\b(?P<at>{re.escape(name)})\s*\(")
+    what = f"CuPy cannot find `{strings.title}` in the compiled code (CUDA_ERROR_NOT_FOUND)."
+    if not place:
+        return hints.no_such_kernel(strings)
+    if template or strings.find(rf"\btemplate\b[^;{{]*\b{re.escape(name)}\s*\("):
+        advice = 'Make the template a `__device__` function, and call it from an `extern "C"` one.'
+    elif strings.find(rf"__global__[^;{{]*\b{re.escape(name)}\s*\("):
+        advice = 'Put `extern "C"` before `__global__`, or C++ changes the name.'
+    else:
+        advice = f'Begin it with `extern "C" __global__ void {name}(`.'
+    return Finding(what, place, advice)

@@ -1,0 +1,7 @@
+"""CuPy's three kinds of kernel, for tensors and NumPy arrays too, and with or without a GPU."""
+
+from th2aten_cuda.kernel_classes.elementwise import ElementwiseKernel
+from th2aten_cuda.kernel_classes.raw import RawKernel
+from th2aten_cuda.kernel_classes.reduction import ReductionKernel
+
+__all__ = ["ElementwiseKernel", "RawKernel", "ReductionKernel"]

@@ -1,0 +1,1 @@
+"""From a functor and layouts to a Launch: which loop of kernels/loops/ runs, on which grid."""

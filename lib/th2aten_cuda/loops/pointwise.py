@@ -1,0 +1,93 @@
+"""out = op(in...), element by element: the result, overlap, and the choice of loop."""
+
+from functools import lru_cache
+
+import torch
+
+from th2aten_cuda.arrays.layout import Layout, loop_nest, result_layout
+from th2aten_cuda.arrays.operands import Operand, allocate
+from th2aten_cuda.dispatch import run, target
+from th2aten_cuda.launch import Launch, Target
+from th2aten_cuda.loops.loop import (
+    CPU_LOOPS,
+    THREADS,
+    Functor,
+    alignment,
+    contiguous,
+    functor,
+    is_contiguous,
+    on_cpu,
+    pack_width,
+    strided_packs,
+    tiled,
+    widest,
+)
+from th2aten_cuda.source import source
+
+MAP, UPDATE, COPY = source("map.cuh"), source("update.cuh"), source("copy.cuh")
+MAP_BYTES = 16  # a thread's loads of one input. More gains nothing, and slows in-place x[::2]
+
+
+@lru_cache(maxsize=4096)
+def map_launch(op: Functor, card: Target, aligned: int, *layouts: Layout) -> Launch:
+    """The loop that suits these strides. The outputs come first, and then the inputs."""
+    nest, outputs = loop_nest(layouts), len(op.updates) or 1
+    kind, text = ("update", UPDATE) if op.updates else ("map", MAP)
+    width = pack_width(nest, aligned, layouts, MAP_BYTES)
+    if card.one_thread:
+        loop, text = on_cpu(f"cpu_{kind}", nest), CPU_LOOPS
+    elif is_contiguous(nest) and widest(layouts) == 8 and aligned == 16:
+        # Two doubles a thread are too few to hide a double exp's latency, and four side by side
+        # make a warp's stores cover halves of sectors. So a thread has two pairs, a block apart.
+        width = 2 - nest.shape[0] % 2
+        loop = strided_packs(f"{kind}_strided", nest, width, 2 * MAP_BYTES, layouts)
+    elif width > 1 and is_contiguous(nest):
+        loop = contiguous(f"{kind}_contiguous", (width,), nest, THREADS, width)
+    else:
+        loop = tiled(f"{kind}_tiled", nest, aligned, layouts, outputs) or strided_packs(
+            f"{kind}_strided", nest, width, MAP_BYTES, layouts
+        )
+    return loop.launch(text, op, layouts, outputs=outputs)
+
+
+@lru_cache(maxsize=4096)
+def copy_launch(card: Target, aligned: int, out: Layout, x: Layout) -> Launch:
+    return map_launch(functor("Copy", x.dtype, COPY), card, aligned, out, x)
+
+
+def copy(x: Operand, out: Operand) -> Operand:
+    if out.layout.count:
+        launch = copy_launch(target(x.layout.device), alignment((out, x)), out.layout, x.layout)
+        run(launch, out.layout, b"", out, x)
+    return out
+
+
+def converted(x: Operand, dtype: torch.dtype) -> Operand:
+    if x.layout.dtype is dtype:
+        return x
+    return copy(x, allocate(result_layout("copy", dtype, x.layout), x))
+
+
+def copy_if_overlapping(x: Operand, out: Operand) -> Operand:
+    """`x`, or a copy of it if writing `out` could change an element before it is read."""
+    a, b = x.layout, out.layout
+    if not overlap(x, out):
+        return x
+    if x.address == out.address and a.itemsize == b.itemsize and (a is b or _in_step(a, b)):
+        return x  # each element is read and then written by the same thread
+    return clone(x)
+
+
+def overlap(x: Operand, y: Operand) -> bool:
+    """Whether they may share memory."""
+    a, b = x.layout, y.layout
+    return x.address + a.high > y.address + b.low and y.address + b.high > x.address + a.low
+
+
+def clone(x: Operand) -> Operand:
+    return copy(x, allocate(result_layout("copy", x.layout.dtype, x.layout), x))
+
+
+def _in_step(x: Layout, out: Layout) -> bool:
+    dims = zip(out.shape, x.broadcast(out.shape), out.strides, strict=True)
+    return all(size == 1 or a == b for size, a, b in dims)

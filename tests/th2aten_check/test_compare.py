@@ -1,0 +1,159 @@
+"""`ta.compare` with shapes, ranges and many contenders. Never how fast."""
+
+import itertools
+
+import matplotlib.pyplot as plt
+import pytest
+import torch
+from check_ops import row_total, running
+
+import th2aten as ta
+from th2aten_check.bench import Recording
+from th2aten_course.bench import sweep
+
+SHAPES = [(512, 4), (4, 512), 100]
+
+
+@pytest.fixture(autouse=True)
+def small_ceilings(monkeypatch):
+    monkeypatch.setattr(sweep, "sweep_sizes", lambda *arguments: [2**10])
+    yield
+    plt.close("all")
+
+
+def test_shapes_keep_their_order_and_each_counts_its_own_bytes(device, tmp_path):
+    ops = {"torch": lambda x: x.sum(-1), "mine": row_total}
+    result = ta.compare(ops, sizes=SHAPES, device=device, quick=True)
+    rows = [line.split(" | ")[0] for line in result.markdown().splitlines()]
+    assert rows[:5] == ["| shape", "| :--", "| 512 × 4", "| 4 × 512", "| 100"]
+    mine = result.series["mine"]
+    moved = [rate * us * 1e3 for rate, us in zip(mine.gbps, mine.us, strict=True)]
+    assert moved == pytest.approx([4 * (2048 + 512), 4 * (2048 + 4), 4 * 101])
+    assert [tick.get_text() for tick in result.plot().get_xticklabels()][1] == "4 × 512"
+
+    result.recording.save(tmp_path / "shapes.json")
+    stored = Recording.load(tmp_path / "shapes.json").select("compare", "(4, 512)")["mine"]
+    assert stored.gbps == pytest.approx(mine.gbps[1:2])
+
+
+def test_a_tuple_of_numbers_is_lengths_and_a_size_is_a_shape():
+    def shapes(sizes):
+        return ta.compare({"exp": torch.exp}, sizes=sizes, device="cpu", quick=True).shapes
+
+    assert shapes((8, 4)) == [(4,), (8,)]
+    assert shapes(torch.Size([8, 4])) == [(8, 4)]
+
+
+def test_each_input_has_its_dtype_and_range(device):
+    seen = []
+    options = {"inputs": [torch.bool, None, "int8"], "low": [None, -9, 3], "high": [None, -8, 4]}
+    ta.compare({"spy": lambda *xs: seen.append(xs)}, sizes=999, device=device, **options)
+    mask, x, k = seen[0]
+    assert (mask.dtype, x.dtype, k.dtype) == (torch.bool, torch.float32, torch.int8)
+    assert 0 < mask.sum() < 999
+    assert -9 <= x.min() < -8.9 and -8.1 < x.max() <= -8
+    assert k.unique().tolist() == [3, 4]
+
+
+@pytest.mark.parametrize("reduce", [torch.clone, torch.sum, lambda x: float(x.sum())])
+def test_results_of_nothing_but_nan_do_not_agree(device, reduce):
+    ops = {"acosh": lambda x: reduce(x.acosh()), "log": lambda x: reduce((x - 2).log())}
+    with pytest.raises(ValueError, match=r"'acosh' gives only NaN.*low= and high="):
+        ta.compare(ops, sizes=64, device=device)
+    with pytest.raises(ValueError, match="'log' disagrees"):
+        ta.compare(ops, sizes=64, low=3, high=4, device=device)
+
+
+@pytest.mark.parametrize(
+    ("theirs", "ours"), [(lambda x: x.sum(1), row_total), (lambda x: x.cumsum(1), running)]
+)
+def test_a_sum_in_another_order_agrees_and_a_wrong_one_does_not(device, theirs, ours):
+    options = {"sizes": [(8, 20_000)], "low": -1, "high": 1, "device": device, "quick": True}
+    assert len(ta.compare({"torch": theirs, "ours": ours}, **options).series) == 2
+    with pytest.raises(ValueError, match="disagrees"):
+        ta.compare({"torch": theirs, "ours": lambda x: ours(x) - x[0, 0].sign() / 2}, **options)
+
+
+def test_a_few_draws_that_round_to_1_do_not_hide_the_nan(device):
+    ops = {"acosh": torch.acosh, "root": lambda x: (x - 1).sqrt()}
+    with pytest.raises(ValueError, match="only NaN"):
+        ta.compare(ops, sizes=2**16, dtype=torch.bfloat16, device=device)
+
+
+def test_an_integer_input_has_the_range_of_integers():
+    seen = []
+    ta.compare({"spy": seen.append}, inputs=[torch.int64], low=5, sizes=9999, device="cpu")
+    assert (seen[0].min(), seen[0].max()) == (5, 99)
+
+
+def test_a_pointwise_op_gets_no_allowance_for_order(device):
+    with pytest.raises(ValueError, match="disagrees"):
+        ta.compare({"a": torch.exp, "b": lambda x: x.exp() + 1e-4}, sizes=2**18, device=device)
+
+
+def test_on_a_cpu_our_kernels_get_the_estimate_of_the_simulator():
+    square = ta.ElementwiseKernel("float32 x", "float32 y", "y = x * x", "square")
+    ops = {"torch": lambda x: x * x * x * x, "twice": lambda x: square(square(x))}
+    result = ta.compare(ops, sizes=[64, 2**18], device="cpu", quick=True)
+    with ta.simulate() as simulation:
+        square(torch.rand(2**17))
+    once = simulation.launches[0].estimate()
+    assert result.estimates == {"twice": [((2**17,), pytest.approx(once.gbps / 2), once.limit)]}
+    measured, estimated = result.markdown().split("measured on a CPU")
+    assert "H100" not in measured
+    assert "| twice | 131,072 | about " in estimated and "no measurement" in estimated
+    assert "H100 estimate" in result.plot().get_legend().get_texts()[1].get_text()
+
+
+def test_the_estimate_cuts_the_input_only_where_that_does_no_harm():
+    code = """extern "C" __global__ void twice(float* y, const float* x) {
+      int i = blockIdx.x * 256 + threadIdx.x;
+      y[i] = 2 * x[i];
+    }"""
+    kernel, y, out = ta.RawKernel(code, "twice"), torch.empty(2**18), torch.empty(2**18)
+    ops = {
+        "torch": lambda x: torch.mul(x, 2, out=out),
+        "mine": lambda x: kernel((1024,), (256,), (y, x)) or y,
+    }
+    (seen,) = ta.compare(ops, sizes=2**18, device="cpu", quick=True).estimates["mine"]
+    assert seen.shape == out.shape == (2**18,) and seen.gbps > 0
+
+
+def test_a_racy_kernel_is_timed_but_gets_no_estimate():
+    racy = ta.ElementwiseKernel("float32 x", "raw float32 y", "y[0] += x", "racy")
+    ops = {"racy": lambda x: racy(x, x.new_zeros(1))}
+    result = ta.compare(ops, sizes=[(8, 8), (4, 4)], device="cpu", quick=True)
+    assert result.markdown().count("| none | the simulator finds a fault (race)") == 2
+
+
+def test_many_long_names_stay_readable():
+    names = [f"_a $kernel$ with a name that goes on, {'and on, ' * k}v{k}" for k in range(14)]
+    result = ta.compare(dict.fromkeys(names, torch.exp), sizes=[8, 64], device="cpu", quick=True)
+    rows = [line for line in result.markdown().splitlines() if line.startswith("|")]
+    assert {row.count("|") for row in rows} == {4}
+    assert sum(row.startswith(r"| \_a") for row in rows) == 3 * len(names)
+
+    ax = result.plot()
+    ax.figure.draw_without_rendering()
+    legend, page = ax.get_legend(), ax.figure.bbox
+    assert all(t.get_text().endswith(f"v{k}") for k, t in enumerate(legend.get_texts()[:14]))
+    box = legend.get_window_extent()
+    assert ax.bbox.x1 <= box.x0 and box.x1 <= page.x1 and box.y0 >= 0
+    assert ax.bbox.width > page.width / 2
+    looks = [(line.get_color(), line.get_linestyle()) for line in ax.lines]
+    assert all(a != b for a, b in itertools.combinations(looks, 2))
+
+
+@pytest.mark.parametrize(
+    ("options", "error", "message"),
+    [
+        ({"sizes": [(4, 0)]}, ValueError, "sizes must be 1 or more"),
+        ({"sizes": [(4, 2.5)]}, TypeError, "lengths or shapes"),
+        ({"low": 2}, ValueError, "compare: low must be below high=1"),
+        ({"low": [0, 0], "inputs": 1}, ValueError, "as long as there are inputs"),
+        ({"low": 300, "high": 400, "dtype": torch.int8}, ValueError, "no value between"),
+    ],
+)
+def test_a_bad_option_is_named(options, error, message):
+    with pytest.raises(error, match=message):
+        ta.compare({"neg": torch.neg}, **{"sizes": 16, "device": "cpu"} | options)

@@ -1,0 +1,62 @@
+"""Lesson 14's helpers: looking inside torch, and building against it."""
+
+import pytest
+import torch
+from test_lessons import EDITED, run, stored, text_of
+
+import th2aten as ta
+from th2aten_course import aten, extension
+
+CODE = """
+#include <torch/library.h>
+int64_t answer() { return 42; }
+TORCH_LIBRARY(TORCH_EXTENSION_NAME, m) { m.def("answer() -> int", answer); }
+"""
+
+
+def test_the_private_parts_of_torch_still_say_what_the_lesson_reads(monkeypatch):
+    rows = []
+    monkeypatch.setattr(aten, "table", lambda header, found: rows.extend(found))
+    x = torch.ones(2)
+    assert aten.keys(x) == ["AutocastCPU", "AutogradCPU", "ADInplaceOrView", "CPU"]
+    aten.show_table([torch.ops.aten.exp.default, torch.ops.aten.exp_.default], ["ADInplaceOrView"])
+    assert rows[0][1] == "falls through" and rows[0][2].startswith("ADInplaceOrViewType")
+    assert aten.calls(lambda: 1 - x) == ["aten::rsub.Scalar"]
+    with pytest.raises(ValueError, match="no entry 'rsub_'"):
+        aten.show_entries("native_functions.yaml", "rsub_")
+
+
+def test_without_a_compiler_it_says_what_to_install(monkeypatch):
+    said = []
+    monkeypatch.setattr(extension, "say", said.append)
+    monkeypatch.setenv("CXX", "no-such-compiler")
+    assert not extension.build(CODE).built
+    assert "apt install g++" in said[0]
+
+
+def test_a_fixed_library_name_is_refused():
+    with pytest.raises(ValueError, match="TORCH_EXTENSION_NAME"):
+        extension.build(CODE.replace("TORCH_EXTENSION_NAME", "mine"))
+
+
+@pytest.mark.slow
+def test_an_edit_loads_beside_the_original_and_a_slip_costs_nothing():
+    first = extension.build(CODE)
+    with pytest.raises(ta.CompileError, match=r"(?s)does not compile.*return 42 \}"):
+        extension.build(CODE.replace("42;", "42"))
+    with pytest.raises(ta.CompileError, match=r"(?s)cannot load it.*schema"):
+        extension.build(CODE.replace("-> int", "-> float"))
+    assert extension.build(CODE.replace("42", "43")).ops.answer() == 43
+    assert first.ops.answer() == extension.build(CODE).ops.answer() == 42
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("compiler", ["c++", "no-such-compiler"])
+def test_the_lesson_is_built_or_else_shows_a_labelled_recording(compiler, tmp_path, monkeypatch):
+    monkeypatch.setenv("CXX", compiler)
+    executed, problem = run(stored("14_todays_aten"), tmp_path, device="cpu", quick=True)
+    assert not problem, problem
+    text = text_of(executed)
+    assert ("Not built here" in text) == (compiler != "c++") and EDITED not in text
+    recorded = text.count("Not run here: this result was recorded on")
+    assert recorded == (1 if compiler == "c++" else 7)  # the CUDA version is always one

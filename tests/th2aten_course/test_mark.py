@@ -1,0 +1,420 @@
+"""Marking: folders as people hand them in, and the right verdict in each cell."""
+
+import csv
+import json
+import os
+import re
+import time
+from pathlib import Path
+from unittest.mock import patch
+
+import pytest
+from typer.testing import CliRunner
+
+from th2aten import course
+from th2aten_course import files
+from th2aten_course.cli import app
+from th2aten_course.exercises import EXERCISES
+
+# A machine that only runs the kernels' tests may lack these.
+psutil = pytest.importorskip("psutil")
+BeautifulSoup = pytest.importorskip("bs4").BeautifulSoup
+
+from th2aten_course.marking import answer, handin, marks, report, runner  # noqa: E402
+from th2aten_course.marking.marks import Mark, Marks  # noqa: E402
+from th2aten_course.marking.runner import Verdict  # noqa: E402
+
+RELEASED = Path(__file__).parent / "released"
+GUARD, LEAKY, BYTES = "bounds_guard", "first_elementwise", "count_bytes"
+THREE_HOURS = [GUARD, LEAKY, BYTES, "grid_stride", "vector_tail", "equal_reduction"]
+RIGHT = {id: exercise.solution.strip() for id, exercise in EXERCISES.items()}
+WRONG = {
+    GUARD: RIGHT[GUARD].replace("i < n", "i <= n"),
+    LEAKY: RIGHT[LEAKY].replace("slope * x", "0  /* </pre><b id=x> */"),
+    BYTES: "def my_count_bytes(*arguments, **options):\n    return 1",
+}
+FOREVER = "while True: pass"
+LONG = ["a = 1", *["a += 1"] * 1100, "MINE = a"]
+CRASH = "import ctypes; ctypes.string_at(0)"
+
+
+def th2aten(*arguments):
+    result = CliRunner().invoke(app, [str(word) for word in arguments], catch_exceptions=False)
+    return result.exit_code, result.output
+
+
+def code(source):
+    return {"cell_type": "code", "metadata": {}, "source": source, "outputs": []}
+
+
+def lesson(name, above=(), folder=files.NOTEBOOKS, **answers):
+    """A lesson with the stubs of `answers` replaced, and other cells above its first stub."""
+    book = json.loads(next(folder.rglob(f"{name}*.ipynb")).read_bytes())
+    cells, above = [], list(above)
+    for cell in book["cells"]:
+        for id in EXERCISES:
+            if "".join(cell["source"]).strip() == EXERCISES[id].stub.strip():
+                cells += map(code, above)
+                above, cell = [], code(answers.pop(id)) if id in answers else cell
+        cells.append(cell)
+    assert not answers
+    return book | {"cells": cells}
+
+
+def save(path, book, encoding="utf-8"):
+    path = Path(path)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    if isinstance(book, list):
+        book = {"cells": [code(source) for source in book], "metadata": {}, "nbformat": 4}
+    text = book if isinstance(book, str) else json.dumps(book, indent=1, ensure_ascii=False)
+    path.write_bytes(text.encode(encoding))
+
+
+def as_colab_saves(book):
+    for number, cell in enumerate(book["cells"]):
+        cell.pop("id", None)
+        cell["metadata"] = {"id": f"c{number}", "colab": {"base_uri": "https://localhost:8080/"}}
+        for output in cell.get("outputs", []):
+            output["metadata"] = {"tags": []}  # not valid on a stream
+    book["cells"].insert(0, code("!pip install -q th2aten\nfrom google.colab import drive"))
+    return book | {"nbformat_minor": 0, "metadata": {"colab": {}, "accelerator": "GPU"}}
+
+
+def as_vs_code_saves_on_windows(book):
+    for cell in book["cells"]:
+        cell["source"] = "".join(cell["source"]).replace("\n", "\r\n").splitlines(keepends=True)
+    book["metadata"]["kernelspec"] = {"name": "conda-env-mine", "display_name": ".venv"}
+    return json.dumps(book, indent=1).replace("\n", "\r\n")
+
+
+def sheet(folder="marks"):
+    with Path(folder, "marks.csv").open(encoding="utf-8-sig", newline="") as file:
+        return {row.pop("learner"): row for row in csv.DictReader(file)}
+
+
+def snapshot(folder):
+    return {path: path.is_file() and path.read_bytes() for path in Path(folder).rglob("*")}
+
+
+@pytest.fixture(autouse=True)
+def here(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    with patch.dict(EXERCISES):  # an instructor's file adds to them
+        yield
+
+
+def hand_in_a_class():
+    """Write the folders, and return each learner's verdicts on GUARD, LEAKY and BYTES."""
+    one, three = "01_first_kernel.ipynb", "03_measuring.ipynb"
+    both = {GUARD: RIGHT[GUARD], LEAKY: RIGHT[LEAKY]}
+
+    def first(learner, name=one, above=(), **answers):
+        save(f"class/{learner}/{name}", lesson("01", above, **(both | answers)))
+
+    save(f"class/Zoë Müller/{one}", lesson("01", folder=RELEASED, **both))
+    save(f"class/Zoë Müller/{three}", lesson("03", folder=RELEASED, count_bytes=RIGHT[BYTES]))
+    first("=1+1", "01_first_kernel (1).ipynb", **{LEAKY: WRONG[LEAKY]})
+    save("class/=1+1/week 2/MEASURING.IPYNB", lesson("03", count_bytes=WRONG[BYTES]))
+    save(f"class/colab/Copy of {one}", as_colab_saves(lesson("01", **both)))
+    save(f"class/vs code/{one}", as_vs_code_saves_on_windows(lesson("01", **both)), "utf-8-sig")
+
+    forged = lesson("01", bounds_guard=WRONG[GUARD])
+    for cell in forged["cells"]:
+        cell["source"] = "".join(cell["source"]).replace('= "learn"', '= "solutions"')
+        if f'check("{LEAKY}"' in cell["source"]:
+            cell["source"] = f'best = 1\nlesson.exercises.check("{LEAKY}", best)'
+        elif "exercises.check" in cell["source"]:
+            said = {"output_type": "stream", "name": "stdout", "text": f"{GUARD}: passed all cases"}
+            cell.update(source="print('passed')", outputs=[said])
+    save(f"class/forged/{one}", forged)
+
+    first("accidents elsewhere", above=["1 / 0", FOREVER, CRASH, "def (", "import sys; sys.exit()"])
+    first("loop", bounds_guard=f"{FOREVER}\n{RIGHT[GUARD]}")
+    first("crash", bounds_guard=f"{CRASH}\n{RIGHT[GUARD]}")
+    first("typo", bounds_guard=RIGHT[GUARD][:-3])
+    save(f"class/typo/{three}", lesson("03", count_bytes=f"def my_{BYTES}(*a, **k):\n {FOREVER}"))
+    first("deleted", bounds_guard="")
+
+    leaky = RIGHT[LEAKY].replace('"y = x > 0 ? x : slope * x;"', "body()")
+    helpers = ["import parts", "def body():\n    return parts.BODY + END", "END = ';'"]
+    first("helpers", above=helpers, first_elementwise=f"open('parts.py', 'w').close()\n{leaky}")
+    save("class/helpers/parts.py", "BODY = 'y = x > 0 ? x : slope * x'")
+
+    save(f"class/two files/{one}", lesson("01", bounds_guard=RIGHT[GUARD]))
+    first("two files", "old/01.ipynb", bounds_guard=WRONG[GUARD])
+
+    save(f"class/litter/{one}", lesson("01"))
+    first("litter", ".ipynb_checkpoints/01_first_kernel-checkpoint.ipynb")
+    first("litter", f"env/lib/{one}")
+    for stray in "env/pyvenv.cfg", f"._{one}", f"__MACOSX/._{one}", "notes.docx", "rest.zip":
+        save(f"class/litter/{stray}", "\0\5\26\7")
+    save(f"class/litter/{three}", json.dumps(lesson("03", count_bytes=RIGHT[BYTES]))[:5000])
+    Path("class/empty").mkdir()
+    save("class/roster.txt", "everyone")
+
+    right, wrong, error, blank, missing = Verdict
+    return {
+        "Zoë Müller": [right, right, right],
+        "'=1+1": [right, wrong, wrong],
+        "colab": [right, right, missing],
+        "vs code": [right, right, missing],
+        "forged": [wrong, blank, missing],
+        "accidents elsewhere": [right, right, missing],
+        "loop": [error, right, missing],
+        "crash": [error, right, missing],
+        "typo": [error, right, wrong],
+        "deleted": [missing, right, missing],
+        "helpers": [right, right, missing],
+        "two files": [right, right, missing],
+        "litter": [blank, blank, error],
+        "empty": [missing, missing, missing],
+    }
+
+
+@pytest.mark.slow
+def test_a_class_gets_the_right_mark_in_each_cell():
+    expected = hand_in_a_class()
+    before, earlier = snapshot("class"), psutil.Process().children()
+    options = ["--out", "marks", "--only", f"{GUARD}, {LEAKY}", "--only", BYTES, "--time-limit", 5]
+    status, said = th2aten("mark", *sorted(Path("class").iterdir()), *options)
+    assert status == 0, said
+    assert snapshot("class") == before
+    assert set(psutil.Process().children()) <= set(earlier)
+
+    rows = sheet()
+    assert {name: [row[GUARD], row[LEAKY], row[BYTES]] for name, row in rows.items()} == expected
+    assert all(int(rows[name]["passed"]) == expected[name].count("passed") for name in rows)
+    assert "roster.txt is left out" in said and "rest.zip is an archive" in said
+    disagreement = "01_first_kernel.ipynb and old/01.ipynb disagree on"
+    page = BeautifulSoup(Path("marks/marks.html").read_bytes(), "html.parser")
+    assert disagreement in said and disagreement in page.text
+    assert f"{GUARD} (passed, wrong)" in said and "The notebook checks best," in page.text
+    for words in "still running after 5 s", "crashed Python", "SyntaxError", "</pre><b id=x>":
+        assert words in page.text
+    assert not page.select("#x, script, [src]")
+    assert all(page.find(id=link["href"][1:]) for link in page.select("a"))
+    assert page.select_one(".missed code").text == BYTES
+
+
+@pytest.mark.parametrize(
+    "fork", [runner.FORK, pytest.param(False, marks=pytest.mark.slow, id="shared worker")]
+)
+def test_an_accident_costs_only_the_answer_that_it_is_in(monkeypatch, fork):
+    monkeypatch.setattr(runner, "FORK", fork)
+    monkeypatch.setattr(runner, "MAX_MEMORY", 2**30)
+    right = RIGHT[BYTES]
+    cases = [
+        ([right], "passed", ""),
+        ([WRONG[BYTES]], "wrong", BYTES),
+        (["unused = 1\n" + EXERCISES[BYTES].stub], "not attempted", ""),
+        (["a = 1", f"\nb = a / 0\n{right}"], "error", "Code cell 2, line 1: ZeroDivisionError"),
+        ([f"import os; os._exit(0)\n{right}"], "error", "crashed Python"),
+        ([f"input()\n{right}"], "error", "EOFError"),
+        ([f"import time; time.sleep(999)\n{right}"], "error", "still running after 1 s"),
+        ([f"{right}\n{FOREVER}"], "passed", ""),
+        ([f"import no_gpu_here\nno_gpu_here.test()\n!exit 1\n{right}"], "passed", ""),
+        (["a = [1]", "a.append(__import__('os').abort())", f"b = a\n{right}"], "passed", ""),
+        (["a = 1", "a = (", f"b = a\n{right}"], "passed", ""),
+        ([f"a = b'a' * 2**30\n{FOREVER}\n{right}"], "error", "of memory"),
+        (["leaked = 1\n" + right], "passed", ""),
+        (["leaked\n" + right], "error", "NameError"),
+        ([f"%%writefile mine.py\n{right}", f"from mine import my_{BYTES}"], "passed", ""),
+    ]
+    Path("work").mkdir()
+    judge = runner.Runner(seconds=1)
+    try:
+        for cells, verdict, words in cases:
+            found = answer.find(EXERCISES[BYTES], handin.Notebook("a", Path("work"), cells))
+            judge.seconds = 1 if "1 s" in words else 60  # a busy machine is slow to fill a gigabyte
+            got = judge.judge(found)
+            assert got[0] == verdict and words in got[1], (cells, got)
+    finally:
+        judge.close()
+    assert not os.listdir("work")
+
+
+@pytest.mark.parametrize(
+    ("cells", "run"),
+    [
+        (["a = 1", "a = 2", "slow()", "MINE = a", "a = 3"], ["a = 2", "MINE = a"]),
+        (["a = 1", "a += 1", "MINE = a"], ["a = 1", "a += 1", "MINE = a"]),
+        (["a = []; b = 1", "a.append(1)", "MINE = a"], ["a = []", "a.append(1)", "MINE = a"]),
+        (["a = {}", "a[0] = 1", "print(a)", "MINE = a"], ["a = {}", "a[0] = 1", "MINE = a"]),
+        (["x = slow()", "MINE = lambda x: [i for i in x]"], ["MINE = lambda x: [i for i in x]"]),
+        (["f = lambda: n", "n = 1", "MINE = f"], ["f = lambda: n", "n = 1", "MINE = f"]),
+        (["MINE = below", "below = 1"], ["below = 1", "MINE = below"]),
+        (["from a import *", "MINE = b"], ["from a import *", "MINE = b"]),
+        (["MINE = 1", "MINE = 2", "MINE(); slow()"], ["MINE = 2"]),
+        (LONG, LONG),
+        (["MINE = 1", "STUB"], ["MINE = 1"]),
+        (["MINE = 1", "STUB\nprint(MINE)"], ["MINE = 1"]),
+        (["MINE = 1", "MINE == 1 +"], ["MINE = 1"]),
+        (["%%time\nMINE = 1"], ["MINE = 1"]),
+        (["%time MINE = 1"], ["MINE = 1"]),
+        (["!pip install a\nlesson.exercises.check('a', b)\nMINE = 1"], ["MINE = 1"]),
+        (['device = "cuda"', "MINE = device"], ["device = 'cpu'", "MINE = device"]),
+        (
+            ["def fill(into):\n    into.add(1)", "a = set()", "fill(a)", "MINE = a"],
+            ["def fill(into):\n    into.add(1)", "a = set()", "fill(a)", "MINE = a"],
+        ),
+        (
+            ["def init():\n    global a\n    a = 1", "init()", "MINE = a"],
+            ["def init():\n    global a\n    a = 1", "init()", "MINE = a"],
+        ),
+        (["# MINE = 1", "print(MINE)", "MINE_too = 1"], None),
+    ],
+)
+def test_only_what_an_answer_needs_is_run(cells, run):
+    exercise = EXERCISES[GUARD]
+    cells = [c.replace("MINE", exercise.variable).replace("STUB", exercise.stub) for c in cells]
+    found = answer.find(exercise, handin.Notebook("a", Path(), cells))
+    steps = found and [s.statement.text.replace(exercise.variable, "MINE") for s in found.steps]
+    assert steps == run
+
+
+@pytest.mark.parametrize("folder", [files.NOTEBOOKS, RELEASED], ids=["current", "released"])
+def test_an_untouched_course_needs_nothing_run(folder):
+    work = handin.collect(folder)
+    found = [answer.find(e, book) for e in EXERCISES.values() for book in work.notebooks]
+    stubs = [each.exercise.id for each in found if each and each.is_stub]
+    assert len(stubs) == len(set(stubs)) == sum(map(bool, found)) >= 19
+
+
+def test_a_name_stays_text():
+    names = ["=cmd|'/c calc'!A1", " @a", "-b", 'Ó "Dé", <i id=x>', "caf\udce9"]
+    everyone = [Marks(name, {GUARD: Mark(Verdict.WRONG, name, name, name)}, []) for name in names]
+    text = report.spreadsheet(everyone, [EXERCISES[GUARD]]).encode("utf-8")
+    assert text.startswith(b"\xef\xbb\xbflearner,bounds_guard,passed\r\n")
+    rows = list(csv.reader(text.decode("utf-8").splitlines()))[1:]
+    assert [row[0] for row in rows[:4]] == [*("'" + name for name in names[:3]), names[3]]
+    page = report.page(everyone, [EXERCISES[GUARD]]).encode("utf-8")
+    assert not BeautifulSoup(page, "html.parser").select("#x")
+
+
+@pytest.mark.parametrize("changed", ["marks.csv", "marks.html"])
+def test_marking_again_replaces_only_marks_that_are_as_written(changed):
+    save("class/ana/01.ipynb", lesson("01"))
+    for _ in range(2):  # the second time, class/* has the marks in it
+        status, said = th2aten("mark", *Path("class").iterdir(), "--out=class/marks", "--only=1")
+        assert status == 0, said
+    [row] = sheet("class/marks").values()
+    assert list(row) == [*(id for id, e in EXERCISES.items() if e.lesson[:2] == "01"), "passed"]
+
+    path = Path("class/marks", changed)
+    path.write_bytes(path.read_bytes().replace(b"not attempted", b"excused"))
+    before = snapshot("class")
+    status, said = th2aten("mark", "class/ana", "--out=class/marks")
+    assert status == 2 and changed in said
+    assert snapshot("class") == before
+
+
+@pytest.mark.parametrize(
+    ("arguments", "words"),
+    [
+        ("mark a/sam nobody --out o", "no folder nobody"),
+        ("mark a/sam b/sam --out o", "the same name"),
+        ("mark a/sam --out a/sam/o", "within the learner's folder"),
+        ("mark a/sam --out a/sam", "within the learner's folder"),
+        ("mark a/sam/01.ipynb --out o", "one folder for each learner"),
+        ("mark a/sam --out o --only bounds_gaurd", "bounds_guard"),
+        ("mark a/sam --out o --only tour", "a lesson that has any"),
+        ("mark a/sam --out o --exercises-file a/sam/01.ipynb", "01.ipynb is not valid TOML"),
+        ("mark a/sam --out o --exercises-file a/x.toml --exercises-file b/x.toml", "one name"),
+        ("progress", "no notebooks here"),
+        ("progress nowhere", "not a folder"),
+    ],
+)
+def test_a_mistake_gets_a_sentence(arguments, words):
+    save("a/sam/01.ipynb", ["1"])
+    save("b/sam/01.ipynb", ["1"])
+    before = snapshot(".")
+    status, said = th2aten(*arguments.split())
+    assert status == 2 and words in said
+    assert snapshot(".") == before
+
+
+@pytest.mark.slow
+def test_a_machine_that_cannot_check_gives_no_marks(monkeypatch):
+    monkeypatch.setenv("TH2ATEN_CXX", "no-such-compiler")
+    save("ana/01.ipynb", [RIGHT[GUARD]])
+    status, said = th2aten("mark", "ana", "--out", "o")
+    assert status == 2 and "no-such-compiler" in said
+    assert not os.listdir("o")
+
+
+@pytest.mark.slow
+def test_an_interrupt_leaves_nothing_running():
+    save("ana/01.ipynb", [RIGHT[BYTES]])
+    save("bob/01.ipynb", [f"{FOREVER}\n{RIGHT[BYTES]}"])
+    family, earlier = [], set(psutil.Process().children(recursive=True))
+
+    def interrupt():
+        time.sleep(2)  # for Bob's loop to begin
+        family.extend(set(psutil.Process().children(recursive=True)) - earlier)
+        raise KeyboardInterrupt
+
+    handins = [handin.collect(Path(name)) for name in ("ana", "bob")]
+    with pytest.raises(KeyboardInterrupt):
+        marks.mark_all(handins, [EXERCISES[BYTES]], seconds=3000, on_mark=interrupt)
+    alive = psutil.wait_procs(family, timeout=10)[1]
+    assert family and all(process.status() == psutil.STATUS_ZOMBIE for process in alive)
+
+
+@pytest.mark.slow
+def test_progress_from_the_command_and_from_a_cell(capsys):
+    save("th2aten-work/01.ipynb", lesson("01", bounds_guard=RIGHT[GUARD], **{LEAKY: WRONG[LEAKY]}))
+    status, said = th2aten("progress")
+    assert status == 0
+    course.progress("th2aten-work")
+    for text in said, capsys.readouterr().out:
+        assert f"Passed: 1 of {len(EXERCISES)}." in text
+        assert f"{LEAKY}: wrong, in 01.ipynb" in text
+
+
+@pytest.mark.slow
+def test_the_workshop_guide_leads_from_an_exercise_of_ones_own_to_the_marks():
+    guide = (Path(__file__).parents[2] / "docs" / "workshop.md").read_text(encoding="utf-8")
+    (toml,) = re.findall(r"(?s)```toml\n(.*?)```", guide)
+    write, rehearse, mark = (
+        line.split() for line in re.findall(r"(?m)^th2aten (.*week1[^#\n]*)", guide)
+    )
+    save("week1.toml", toml)
+    for command in write, rehearse:
+        status, said = th2aten(*command)
+        assert status == 0, said
+    page = BeautifulSoup(Path("rehearsal/week1.html").read_bytes(), "html.parser").body.text
+    assert "x[i + 1] - x[i]" in page and "exercises.load" not in page
+
+    ours = EXERCISES["differences"]
+    book = json.loads(Path("week1.ipynb").read_bytes())
+    overrun = ours.solution.replace("i < n - 1", "i < n")
+    for learner, source in {"ana": ours.solution, "bob": overrun, "cy": ours.stub}.items():
+        cells = [code(source) if "__global__" in str(cell) else cell for cell in book["cells"]]
+        save(f"handed-in/{learner}/week1.ipynb", book | {"cells": cells})
+        save(f"handed-in/{learner}/week1.toml", toml)
+    save("handed-in/bob/week1.toml", toml.replace("cases =", "cases = []  #"))  # counts for nothing
+    folders = sorted(Path("handed-in").iterdir())
+
+    del EXERCISES["differences"]
+    assert "Name your copy" in th2aten("mark", *folders, "--out", "without", "--only", "1")[1]
+    status, said = th2aten(*(word for w in mark for word in (folders if "*" in w else [w])))
+    assert status == 0, said
+    rows = sheet()
+    assert [row["differences"] for row in rows.values()] == ["passed", "wrong", "not attempted"]
+    assert set(rows["ana"]) == {*THREE_HOURS, "differences", "passed"}
+
+    del EXERCISES["differences"]
+    assert "Passed: 1 of 1." in th2aten("progress", "handed-in/ana", "--only", "week1")[1]
+
+
+@pytest.mark.slow
+def test_every_solution_passes_where_its_lesson_has_the_stub():
+    for name in {exercise.lesson for exercise in EXERCISES.values()}:
+        its = {id: RIGHT[id] for id, exercise in EXERCISES.items() if exercise.lesson == name}
+        save(f"{'odd' if int(name[:2]) % 2 else 'even'}/{name}.ipynb", lesson(name, **its))
+    status, said = th2aten("mark", "odd", "even", "--out", "marks")
+    assert status == 0, said
+    rows = sheet()
+    assert [
+        id for id in EXERCISES if {row[id] for row in rows.values()} != {"passed", "missing"}
+    ] == []

@@ -1,0 +1,89 @@
+// Does what launch/plain.py does, on a system for which there is no Python here.
+//   stand_in_for_python LIBRARY CASE...
+// For each case it launches `kernel(int* out, int which)` on 2 blocks of 256 threads, interrupts
+// it if `which` is negative, and prints how it ended, where, what it printed, and `out`.
+// WATCH is defined as the names of the fields of the simulator's Watch.
+#include "../kernels/runtime/job.h"
+
+#ifdef _WIN32
+#include <windows.h>
+static void* load(const char* path) { return LoadLibraryA(path); }
+static void* find(void* in, const char* name) { return (void*)GetProcAddress(HMODULE(in), name); }
+static void nap() { Sleep(20); }
+static void start(void* (*work)(void*)) {
+  CreateThread(nullptr, 0, LPTHREAD_START_ROUTINE(work), nullptr, 0, nullptr);
+}
+#else
+#include <dlfcn.h>
+#include <pthread.h>
+#include <unistd.h>
+static void* load(const char* path) { return dlopen(path, RTLD_NOW); }
+static void* find(void* in, const char* name) { return dlsym(in, name); }
+static void nap() { usleep(20000); }
+static void start(void* (*work)(void*)) {
+  pthread_t thread;
+  pthread_create(&thread, nullptr, work, nullptr);
+}
+#endif
+
+static void* library;
+static int finished;
+
+static Space space(const char* name) {
+  return *name == 's' ? SHARED : *name == 'g' ? GLOBAL : CONSTANT;
+}
+
+static uintptr_t zeros() { return uintptr_t(calloc(1 << 20, 1)); }
+
+static void* run(void*) {
+  ((void (*)(Job*))find(library, "host_run"))(job);
+  __atomic_store_n(&finished, 1, __ATOMIC_SEQ_CST);
+  return nullptr;
+}
+
+int main(int count, char** words) {
+  if (!(library = load(words[1]))) return fprintf(stderr, "cannot load %s\n", words[1]);
+  auto address = (const void* (*)(int))find(library, "host_address");
+  auto table = (const uintptr_t*)address(0);  // see launch/assembly.py
+  const char* about = (const char*)(table + 1 + table[0]);
+  printf("%s\n", about);
+
+  static int out[512];
+  static Region regions[512] = {{uintptr_t(out), sizeof out, ARGUMENT},
+                                {uintptr_t(address(1)), 1024, SHARED}};
+  int known = 2;
+  const uintptr_t* variables = table + 1 + table[0];
+  const char* names = strstr(about, "variables");
+  for (const char* at = names; (at = strstr(at + 1, "[\""));) variables -= 2;
+  for (const uintptr_t* next = variables; (names = strstr(names + 1, "\", \"")); next += 2)
+    regions[known++] = {next[0], next[1], space(names + 4)};
+
+  const uintptr_t code_size = 1 << 22, code_begin = table[1] - code_size / 2;
+  static int site_at[code_size];
+  for (int k = 1; table + k < variables; k++) site_at[table[k] - code_begin] = k;
+
+  const size_t room = 64 << 20;
+  char* stacks = (char*)malloc(room);
+  for (int k = 2; k < count; k++) {
+    struct { alignas(1024) int* out; alignas(1024) int which; } given = {out, atoi(words[k])};
+    Job launch = {{2, 1, 1}, {256, 1, 1}, (char*)&given, sizeof given, regions, 2, known};
+    launch.stacks_end = stacks + room;
+    struct { uintptr_t WATCH; } watch = {};
+    watch.code_begin = code_begin, watch.code_size = code_size, watch.site_at = uintptr_t(site_at);
+    watch.pointees = zeros(), watch.sites = zeros();
+    watch.totals = zeros(), watch.rows = zeros(), watch.traffic = zeros();
+    watch.max_steps = 1ull << 40, launch.watch = &watch;
+    memset(out, 0, sizeof out);
+    job = &launch, finished = 0;
+    start(run);
+    while (nap(), !__atomic_load_n(&finished, __ATOMIC_SEQ_CST))
+      if (given.which < 0) ((void (*)())find(library, "host_stop"))();
+
+    uintptr_t offset = uintptr_t(launch.fault.deed.site) - code_begin;
+    int site = offset < code_size ? site_at[offset] - 1 : -1;
+    int length = launch.printed_bytes < 40 ? launch.printed_bytes : 40;
+    printf("[%d, %d, \"%.*s\"", launch.fault.kind, site, length, (const char*)address(2));
+    for (int value : out) printf(", %d", value);
+    printf("]\n"), fflush(stdout);
+  }
+}

@@ -1,0 +1,256 @@
+"""A compile error quotes the user's line and names the slip, alike under every compiler."""
+
+import pickle
+import re
+import shutil
+from functools import partial
+from importlib.util import find_spec
+from types import SimpleNamespace
+
+import pytest
+import torch
+
+import th2aten as ta
+from th2aten_cuda.cpu import toolchain
+from th2aten_cuda.gpu import compatibility, nvrtc
+from th2aten_cuda.kernel_classes.cupy_errors import explained, translated
+
+
+def raw(body, before="", name="k"):
+    code = f'{before}extern "C" __global__ void k(float* x, int n) {{\n{body}\n}}'
+
+    def call(x):
+        ta.RawKernel(code, name)((1,), (1,), (x, 4))
+
+    return call
+
+
+def each(operation, inputs="T x", **options):
+    return lambda x: ta.ElementwiseKernel(inputs, "T y", operation, "k", **options)(x, x)
+
+
+def fold(term="v", join="a + b", last="total = a", identity="0"):
+    kernel = ta.ReductionKernel("T v, T w", "T total", term, join, last, identity, "k")
+    return lambda x: kernel(x, x)
+
+
+# The call, words of the message, and how the text above the caret begins.
+CASES = {
+    "power": (each("y = x ** 2"), "C has no `**`", "** 2"),
+    "power of a name": (raw("\tx[0] = x[1] ** n;"), "C has no `**`", "** n"),
+    "sized at run time": (raw("__shared__ float s[n]; x[0] = s[0];"), "must be known", "[n]"),
+    "no size": (raw("__shared__ float s[]; x[0] = s[0];"), "extern __shared__", "[]"),
+    "no axis": (raw("x[threadIdx] = 1;"), "Pick one", "threadIdx"),
+    "float index": (raw("x[n / 2.0] = 1;"), "must be an integer", "[n"),
+    "old shuffle": (raw("x[0] = __shfl_down(1.f, 1);"), "`_sync`", "__shfl_down"),
+    "caret": (each("y = x ^ 2"), "exclusive or", "^ 2"),
+    "remainder": (each("y = x % 2"), "fmodf", "% 2"),
+    "floor": (raw("int r = n // 2;\nx[r] = 1;"), "starts a comment", "// 2"),
+    "floor in an index": (raw("x[n // 2] = 1;"), "starts a comment", "// 2"),
+    "floor at the end": (each("y = x[i // 2]", "raw T x"), "starts a comment", "// 2"),
+    "conditional": (each("y = x if x > 0 else 0"), "c ? a : b", "if x"),
+    "numpy": (each("y = np.exp(x)"), "write `exp(...)`", "np.exp"),
+    "pi": (each("y = x * math.pi"), "3.14159", "math.pi"),
+    "comment": (each("# it's doubled\ny = 2 * x"), "`#` does not start", "# it"),
+    "late comment": (raw("x[0] = 1;  # one"), "`#` does not start", "# one"),
+    "return": (each("return x * 2"), "Assign to an output", "return"),
+    "return in a kernel": (raw("return x[0];"), "through a pointer", "return"),
+    "return in a term": (fold("return v"), "no `return`", "return"),
+    "name": (raw("", name="scale"), "no kernel named `scale`", "k("),
+    "elif": (each("if (x > 0) y = 1;\nelif (x < 0) y = 2;"), "else if", "elif"),
+    "colon": (each("if x > 0:\n  y = 1"), "no colon", "if x"),
+    "True": (each("y = True"), "`true`", "True"),
+    "None": (each("y = None"), "nullptr", "None"),
+    "range": (raw("for k in range(n):\n  x[k] = 0;"), "k < n; k++", "for k"),
+    "len": (raw("x[0] = len(x);"), "as an argument", "len"),
+    "shape": (raw("x[0] = x.shape[0];"), "as an argument", "shape"),
+    "method": (each("y = x.exp()"), "no methods", "exp()"),
+    "slice": (raw("x[0:2] = 0;"), "no slices", ":2"),
+    "two brackets": (raw("x[0][1] = 0;"), "row * columns", "[1]"),
+    "no type": (each("t = x * 2; y = t"), "`float t = ", "t = x"),
+    "std": (each("y = std::exp(x)"), "need no prefix", "std::"),
+    "dtype": (raw("float32 t = 1;"), "NumPy's name", "float32"),
+    "misspelt": (raw("x[threadidx.x] = 1;"), "mean `threadIdx`?", "threadidx"),
+    "unknown": (each("y = x;\n/* é */ y += oops"), "`oops` is not declared", "oops"),
+    "in a macro": (raw("x[0] = F(1);", "#define F(v) (v + oops)\n"), "`oops` is not", "oops"),
+    "semicolon": (raw("float a = 1  // one\n\nx[0] = a;"), "`;` is missing", "  // one"),
+    "last semicolon": (raw("x[0] = 1"), "`;` is missing", ""),
+    "parenthesis": (each("y = exp((x + 1)"), "`(` is never closed", "((x"),
+    "brace": (raw("  if (n) {\n    x[0] = 1;"), "`{` is never closed", "{"),
+    "extra brace": (raw("x[0] = 1; }"), "has no `{`", "}"),
+    "triton": (raw("int p = tl.program_id(0);"), "Triton", "tl."),
+    "numba": (raw("int i = cuda.grid(1);"), "Numba", "cuda."),
+    "def": (raw("", "@cuda.jit\ndef f(x):\n  pass\n"), "This is Python", "@cuda"),
+    "launch": (raw("}\nvoid go(float* x) {\n  k<<<1, 32>>>(x, 4);"), "Python does", "<<<"),
+    "host": (raw("}\nvoid go(float* x) {\n  cudaMemcpyToSymbol(x);"), "host code", "cudaMem"),
+    "iostream": (raw("", "#include <iostream>\n"), "host code", "iostream"),
+    "input": (each("x = 1; y = x"), "`x` is an input", "x = 1"),
+    "not raw": (each("y = x[i]"), "`raw T x`", "[i]"),
+    "raw": (each("y = x + 1", "raw T x"), "`x[i]`", "x + 1"),
+    "atomic": (raw("atomicAdd(x[0], 1.0f);"), "`&x[0]`", "x[0]"),
+    "minus": (each("y = x − 1"), "not part of C", "−"),
+    "scope": (fold(join="a + v"), "sees `a` and `b`", "v"),
+    "statement": (fold("v * w;"), "one expression", ";"),
+    "preamble": (each("y = f(x)", preamble="T f(T v) {\n  return v ** 2;\n}"), "`**`", "** 2"),
+    "only declared": (raw("x[0] = f(1);", "__device__ float f(float);\n"), "nowhere", "f(float"),
+}
+ON_THE_CPU = {
+    "frame": (raw("float b[2000000];\nb[n] = 1; x[0] = b[(int)x[1]];"), "allows 512 KB", "b[2"),
+    "ptx": (raw('asm("mov.u32 %0, %%laneid;" : "=r"(n)); x[0] = n;'), "only on a GPU", "asm"),
+    "cub": (raw("", "#include <cub/cub.cuh>\n"), "basic headers", "cub/"),
+}
+
+
+def failure(call, x):
+    with pytest.raises(ta.CompileError) as caught:
+        call(x)
+    return caught.value
+
+
+def pointed_at(message):
+    """The quoted line from the caret on."""
+    quoted, caret = re.search(r"(?m)^(    \w+, line \d+:.*)\n( *)\^$", message).groups()
+    return quoted[len(caret) :]
+
+
+def check(case, x):
+    call, words, pointed = (CASES | ON_THE_CPU)[case]
+    error = failure(call, x)
+    message = str(error)
+    assert words in message and len(message.splitlines()) <= 4, f"{message}\n\n{error.log}"
+    assert pointed_at(message).startswith(pointed), message
+    assert not re.search(r"\b_kernel|CArray|wrapper|host::|_raw_|\.cu\b|\.so\b", message)
+    assert error.log
+
+
+@pytest.fixture
+def compiler(request, monkeypatch):
+    if not (find_spec("ziglang") if request.param == "zig" else shutil.which(request.param)):
+        pytest.skip(f"no {request.param}")
+    monkeypatch.setenv("TH2ATEN_CXX", request.param)
+    toolchain.compiler.cache_clear()
+    yield
+    toolchain.compiler.cache_clear()
+
+
+@pytest.mark.parametrize("case", [*CASES, *ON_THE_CPU])
+def test_a_slip_is_named(case):
+    check(case, torch.ones(4))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("compiler", ["clang++", "zig"], indirect=True)
+@pytest.mark.parametrize("case", [*CASES, *ON_THE_CPU])
+def test_other_compilers_name_it_too(case, compiler):
+    check(case, torch.ones(4))
+
+
+def test_the_whole_message():
+    error = failure(each("T t = x;\n    y = t ** 2"), torch.ones(4))
+    assert str(error) == (
+        "k did not compile. C has no `**`.\n"
+        "    operation, line 2:  y = t ** 2\n"
+        "                              ^\n"
+        "Write a square as `x * x`, and other powers as `powf(x, 1.5f)`."
+    )
+    assert error._render_traceback_() == [f"CompileError: {error}"]
+    assert pickle.loads(pickle.dumps(error)).log == error.log
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "float** p = &x; x[0] = 2 **x + oops;",
+        "x[0] = (n ^ 2) + n % 2 + oops;  // x ** 2 if n else np.pi",
+        'if (n) x[0] = oops; else if (n > 1) printf("# a if b else c"); else x[0] = 2;',
+        "int range = 1, len = 2; x[n ? range : len] = oops;",
+    ],
+)
+def test_valid_c_on_the_line_is_not_blamed(body):
+    message = str(failure(raw(body), torch.ones(4)))
+    assert message.startswith("k did not compile. `oops` is not declared.\n")
+    assert message.endswith("^")
+
+
+def test_what_has_no_name_is_told_in_the_compilers_words():
+    message = str(failure(each("y = exp(x[i], 1, 2)", "raw T x"), torch.ones(4)))
+    assert "The compiler says: " in message and "operation, line 1:  y = exp(" in message
+
+
+def test_empty_code():
+    with pytest.raises(ta.CompileError, match="no kernel named `k`"):
+        ta.RawKernel("", "k")((1,), (1,), (torch.ones(1),))
+
+
+def test_a_long_line_is_cut_around_the_caret():
+    message = str(failure(each("y = " + "x + " * 99 + "oops" + " + x" * 99), torch.ones(4)))
+    assert pointed_at(message).startswith("oops") and max(map(len, message.splitlines())) < 125
+
+
+class CompileException(Exception):
+    """What CuPy raises, from the text and the log that NVRTC gave here."""
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(not nvrtc.available(), reason="NVRTC comes with CuPy")
+@pytest.mark.parametrize("case", [case for case in CASES if case != "name"])
+def test_nvrtc_names_it_too(case, monkeypatch):
+    def fail_as_cupy_would(launch, where, *given):
+        verdict = compatibility._verdict(launch)
+        assert not verdict.compiled
+        error = CompileException(verdict.log)
+        error.source = verdict.text
+        texts = dict(launch.origin.texts)
+        parameters = [SimpleNamespace(name=p[0], raw=p[2]) for p in launch.origin.parameters]
+        raise translated(SimpleNamespace(name="k", in_params=parameters, **texts), error)
+
+    monkeypatch.setattr(ta.RawKernel, "_parameters", lambda *arguments: None)
+    monkeypatch.setattr("th2aten_cuda.kernel_classes.raw.run", fail_as_cupy_would)
+    monkeypatch.setattr("th2aten_cuda.kernel_classes.call.run", fail_as_cupy_would)
+    check(case, torch.ones(4))
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(not nvrtc.available(), reason="NVRTC comes with CuPy")
+@pytest.mark.parametrize("case", ["name", "floor", "brace", "extra brace", "launch", "iostream"])
+def test_asking_nvrtc_for_the_parameters_fails_alike(case, monkeypatch):
+    def ask(kernel, text, device):
+        return nvrtc.parameters(text, kernel.name, 90)
+
+    monkeypatch.setattr(ta.RawKernel, "_parameters", ask)
+    check(case, torch.ones(4))
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("library", ["torch", "cupy"])
+@pytest.mark.parametrize("case", CASES)
+def test_a_gpu_names_it_too(case, library):
+    import cupy
+
+    check(case, torch.ones(4, device="cuda") if library == "torch" else cupy.ones(4, "float32"))
+
+
+@pytest.mark.skipif(not nvrtc.available(), reason="NVRTC comes with CuPy")
+def test_cupys_own_objects_can_be_read_without_a_gpu():
+    from cupy.cuda.compiler import CompileException
+
+    @explained
+    def launch(bound, error):
+        if error:
+            raise error
+
+    kernel = ta.ElementwiseKernel("raw T x", "T y", "y = x[i, 0]", "two", loop_prep="int n = 1")
+    with pytest.warns(UserWarning, match="one index"):
+        launch(partial(kernel.cupy), None)
+
+    kernel = ta.ReductionKernel("T x", "T y", "exp(x)", "a + b", "y = a", 0, "k")
+    log = 'k.cu(1): error: identifier "ein0p" is undefined\n  ein0p(in0)\n  ^\n'
+    with pytest.raises(ta.CompileError, match="the one in `exp`") as caught:
+        launch(partial(kernel.cupy), CompileException(log, "ein0p(in0)", "k.cu", ()))
+    assert caught.value.log == log
+
+    kernel = ta.RawKernel("__global__ void k(float* x) {}", "k")
+    with pytest.raises(ta.CompileError, match='Put `extern "C"`'):
+        launch(partial(kernel._on_cupy), RuntimeError("CUDA_ERROR_NOT_FOUND: no such symbol"))
+    with pytest.raises(KeyError):
+        launch(partial(kernel._on_cupy), KeyError("not the compiler's"))
