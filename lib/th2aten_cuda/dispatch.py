@@ -54,17 +54,18 @@ def run(launch: Launch, where: Layout, *given: Any) -> None:
 def compiled(launch: Launch, device: int, library: str) -> Callable[[tuple[Any, ...]], None]:
     from th2aten_cuda.cpu import checked, fast
     from th2aten_cuda.diagnostics import lint
-    from th2aten_cuda.gpu import compatibility
+    from th2aten_cuda.gpu.compatibility import check_gpu_compatibility
 
     if device != CPU:
         start = open_gpu(device).prepare(launch, library)
         if launch.trust != "library":
             lint.warn_of(lint.Strings(launch.title, launch.source))
-    elif launch.trust == "library" or fast.is_harmless(launch.probe, launch.trust):
+        return start
+    if launch.trust == "library" or fast.is_harmless(launch.probe, launch.trust):
         start = fast.prepare(launch)
-        compatibility.examine(launch)
     else:
         start = checked.prepare(launch)
+    check_gpu_compatibility(launch)
     return start
 
 

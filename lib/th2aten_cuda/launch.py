@@ -43,7 +43,7 @@ class Origin(NamedTuple):
     texts: tuple[tuple[str, str], ...]  # each piece of C, by the name of its argument
     options: tuple[str, ...]
     parameters: tuple[tuple[str, str, bool, bool], ...] = ()  # name, type, raw, output
-    axes: tuple[int, ...] = ()  # of a reduction
+    cub: bool = False  # a reduction that CuPy hands to CUB
     max_dynamic_shared: int | None = None
     other_compiler: bool = False  # nvcc or Jitify
 

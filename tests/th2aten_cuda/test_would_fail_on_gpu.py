@@ -153,13 +153,6 @@ def test_it_runs_with_one_warning(case):
     assert "runs here, but would not" in message and words in message, message
 
 
-@pytest.mark.parametrize("case", corpus.sample(SURE, *QUICK))
-def test_it_is_known_without_nvrtc(case, no_nvrtc):
-    call, words = SURE[case]
-    (message,) = warnings_of(call)
-    assert words in message, message
-
-
 @pytest.mark.parametrize("case", corpus.sample(FINE, "grid", "dynamic, asked for", "floats"))
 def test_no_false_alarm(case, monkeypatch):
     assert not warnings_of(FINE[case])

@@ -16,7 +16,6 @@ from typing import Any
 from th2aten_cuda.cpu import program
 from th2aten_cuda.cpu.faults import Fault, Region, explain, warn_of
 from th2aten_cuda.cpu.program import Build, Program
-from th2aten_cuda.gpu import compatibility
 from th2aten_cuda.launch import SLOT, Buffer, Launch
 
 SPACES = ("argument", "shared", "global", "constant")
@@ -82,7 +81,6 @@ def prepare(launch: Launch) -> Callable[[tuple[Any, ...]], None]:
     one_thread, pointers = launch.grids != "exact", launch.trust == "pointers"
     build = Build(launch.source, launch.name, launch.title or launch.name, one_thread, pointers)
     kernel = program.load(build)
-    compatibility.examine(launch, kernel.variables)
     return partial(_run, launch, kernel)
 
 

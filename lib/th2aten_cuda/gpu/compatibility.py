@@ -14,7 +14,6 @@ import torch
 
 from th2aten_cuda import private
 from th2aten_cuda.cache import cached
-from th2aten_cuda.cpu.program import Variable
 from th2aten_cuda.diagnostics import lint
 from th2aten_cuda.diagnostics.errors import CompileError, diagnose, too_much
 from th2aten_cuda.diagnostics.strings import Finding, Strings
@@ -38,12 +37,12 @@ class Verdict(NamedTuple):
     ptx: str = ""  # only the kernels' heads
 
 
-def examine(launch: Launch, variables: Sequence[Variable] = (), strict: bool = False) -> None:
+def check_gpu_compatibility(launch: Launch, strict: bool = False) -> None:
     """Warn once of what a GPU would refuse, or raise that if `strict`. Warn of likely slips."""
     if launch.trust == "library":
         return
     strings = _strings(launch.title or launch.name, launch.source)
-    verb, finding, log = _refusal(launch, tuple(variables))
+    verb, finding, log = _refusal(launch)
     lint.warn_of(strings, finding)
     if finding and strict:
         raise GpuCompatibilityError(
@@ -58,7 +57,7 @@ _strings = lru_cache(maxsize=256)(Strings)
 
 
 @lru_cache(maxsize=4096)
-def _refusal(launch: Launch, variables: tuple[Variable, ...]) -> tuple[str, Finding | None, str]:
+def _refusal(launch: Launch) -> tuple[str, Finding | None, str]:
     strings, origin = _strings(launch.title or launch.name, launch.source), launch.origin
     if origin and (habit := next(cupy_rules.habits_of_cupy(launch, strings), None)):
         return "compile", habit, ""
@@ -67,13 +66,9 @@ def _refusal(launch: Launch, variables: tuple[Variable, ...]) -> tuple[str, Find
     if verdict and not verdict.compiled:
         log = cupy_source.relabelled(strings, verdict.text, verdict.log) if origin else verdict.log
         return "compile", diagnose(strings, log), verdict.log
-    if not verdict and not other_compiler:
-        sure = next(cupy_rules.without_nvrtc(launch, strings, variables), None)
-        if sure:
-            return "compile", sure, ""
     if verdict and "code" in strings.code and f".entry {launch.name}(" not in verdict.ptx:
         return "start", cupy_source.not_found(strings), verdict.log
-    needs = _needs(launch.name, strings, verdict, variables)
+    needs = _needs(launch.name, strings, verdict)
     return "start", next(_over_the_limits(launch, strings, needs), None), ""
 
 
@@ -84,14 +79,9 @@ class Needs(NamedTuple):
     registers: int = 0
 
 
-def _needs(
-    name: str, strings: Strings, verdict: Verdict | None, variables: Sequence[Variable]
-) -> Needs:
+def _needs(name: str, strings: Strings, verdict: Verdict | None) -> Needs:
     if not verdict:
-        return Needs(
-            cupy_rules.declared_bytes(strings, variables, "shared"),
-            cupy_rules.launch_bound(strings),
-        )
+        return Needs(0, None)
     entry = re.escape(name) if "code" in strings.code else r"\w+"
     used = re.search(rf"(?s)Compiling entry function '{entry}'.*?Used [^\n]*", verdict.log)
 
@@ -144,7 +134,7 @@ def _verdict(launch: Launch) -> Verdict | None:
     if not (origin := launch.origin):  # a user's functor in a loop of ours
         return _judged(launch.name, (("source", launch.source),), None, ())
     name = launch.title or launch.name
-    if cupy_source.uses_cub(launch):
+    if origin.cub:
         name += "_pass1"  # as CuPy names it there, so it cannot clash
     return _judged(name, origin.texts, cupy_source.parameters(launch), origin.options)
 

@@ -1,16 +1,14 @@
 """The text that CuPy would compile on a GPU, and the way back from its errors to the user's."""
 
-import math
 import re
 from typing import NamedTuple
 
 from th2aten_cuda import private
 from th2aten_cuda.arrays.dtypes import NAMES
-from th2aten_cuda.arrays.layout import Layout, dense_strides
 from th2aten_cuda.diagnostics import hints
 from th2aten_cuda.diagnostics.errors import NVRTC_PLACE
 from th2aten_cuda.diagnostics.strings import Finding, Place, Strings
-from th2aten_cuda.launch import Buffer, Launch
+from th2aten_cuda.launch import Launch
 
 DTYPES = {names.c: names.numpy for names in NAMES.values()}
 
@@ -40,21 +38,6 @@ def parameters(launch: Launch) -> tuple[Parameter, ...]:
 def _sees_dimensions(launch: Launch) -> bool:
     assert launch.origin
     return any(re.search(r"_ind\.get|_raw_", text) for _, text in launch.origin.texts)
-
-
-def uses_cub(launch: Launch) -> bool:
-    """Whether CuPy hands it to CUB: a reduction of one dense input over long last axes."""
-    assert launch.origin
-    arrays = [field for field in launch.given if isinstance(field, Buffer)]
-    if not launch.origin.axes or [field.written for field in arrays] != [False, True]:
-        return False
-    return len(launch.origin.parameters) == 2 and fits_cub(arrays[0].layout, launch.origin.axes)
-
-
-def fits_cub(x: Layout, axes: tuple[int, ...]) -> bool:
-    last = axes == tuple(range(len(x.shape) - len(axes), len(x.shape)))
-    long = math.prod(x.shape[axis] for axis in axes) >= 128  # cupy/cupy#10076
-    return last and long and x.strides == dense_strides(x.shape)
 
 
 def text(name: str, texts: dict[str, str], parameters: tuple[Parameter, ...]) -> str:

@@ -10,7 +10,6 @@ import numpy as np
 
 from th2aten_cuda.arrays.dtypes import FROM_NUMPY, NAMES
 from th2aten_cuda.arrays.layout import Layout, Sizes, broadcast_shape, dense_strides, merge
-from th2aten_cuda.gpu.cupy_source import fits_cub
 from th2aten_cuda.kernel_classes.call import Parameter
 from th2aten_cuda.launch import Argument, Buffer, Launch, Origin, Value
 from th2aten_cuda.loops.loop import ceil_div, constant, integers
@@ -150,12 +149,20 @@ def reduction(
     together = max(_dense_run(rows, strides[len(axes) :]) for strides in turned.values())
     per_block = 1 << max(min(together, 32), 512 // max(length, 1), 1).bit_length() - 1
     blocks, threads = ceil_div(results, per_block), 512
-    alone, kernel.axes = not strings.has(THREADED), axes
-    if alone and len(layouts) == 2 and fits_cub(next(iter(inputs.values())), axes):
+    alone = not strings.has(THREADED)
+    kernel.cub = len(layouts) == 2 and _fits_cub(next(iter(inputs.values())), axes)
+    if alone and kernel.cub:
         per_block, threads = 0, min(max(32, 1 << (ceil_div(length, 4) - 1).bit_length()), 512)
         blocks = results if kept else ceil_div(length, 4 * threads)
     kernel.indexers.append(("_block_stride", constant("int", per_block)))
     return kernel.launch(text, blocks, threads, alone, trusted)
+
+
+def _fits_cub(x: Layout, axes: Sizes) -> bool:
+    """Whether CuPy reduces it with CUB, which takes a dense input over long last axes."""
+    last = axes == tuple(range(len(x.shape) - len(axes), len(x.shape)))
+    long = math.prod(x.shape[axis] for axis in axes) >= 128  # cupy/cupy#10076
+    return last and long and x.strides == dense_strides(x.shape)
 
 
 def _dense_run(shape: Sizes, strides: Sizes) -> int:
@@ -176,7 +183,7 @@ class _Kernel:
         pairs = list(zip(strings.parameters, layouts, strict=True))
         self.looped = {p: x for p, x in pairs if x and not p.raw}
         self.letters, self.types = c_types(strings.parameters, layouts)
-        self.axes: Sizes = ()
+        self.cub = False
         self.indexers: list[tuple[str, Argument]] = []
         self.arguments: dict[Parameter, Argument] = {}
         for p, x in pairs:
@@ -241,7 +248,7 @@ class _Kernel:
             (threads, 1, 1),
             tuple(arguments),
             origin=Origin(
-                self.strings.texts, self.strings.options, self.strings.parameters, self.axes
+                self.strings.texts, self.strings.options, self.strings.parameters, self.cub
             ),
             grids="any" if alone else "exact",
             trust=trust,

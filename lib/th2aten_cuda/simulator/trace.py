@@ -16,7 +16,7 @@ from th2aten_cuda.cpu import checked, program
 from th2aten_cuda.cpu.faults import Code, Fault, KernelFault, Region, explain, warn_of
 from th2aten_cuda.cpu.program import Build, Program
 from th2aten_cuda.files import CPU_RUNTIME
-from th2aten_cuda.gpu import compatibility
+from th2aten_cuda.gpu.compatibility import check_gpu_compatibility
 from th2aten_cuda.launch import H100, Buffer, Launch
 from th2aten_cuda.simulator import text
 
@@ -77,7 +77,7 @@ def trace(launch: Launch, given: Sequence[Any], recording: bool, max_steps: int)
         launch = dataclasses.replace(launch, grid=(min(launch.grid[0], fit), 1, 1))
     _refuse_if_large(launch, title)
     kernel = program.load(Build(launch.source, launch.name, title, watched=True))
-    compatibility.examine(launch, kernel.variables, strict=True)
+    check_gpu_compatibility(launch, strict=True)
     copies = _Copies(launch, given)
     regions = checked.regions_of(launch, kernel, copies.given)
 
