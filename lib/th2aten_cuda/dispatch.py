@@ -59,7 +59,7 @@ def compiled(launch: Launch, device: int, library: str) -> Callable[[tuple[Any, 
     if device != CPU:
         start = open_gpu(device).prepare(launch, library)
         if launch.trust != "library":
-            lint.warn_of(lint.Strings(launch.title, launch.source))
+            lint.warn_of_lints(lint.UserCode(launch.title, launch.source))
         return start
     if launch.trust == "library" or fast.is_harmless(launch.probe, launch.trust):
         start = fast.prepare(launch)

@@ -23,7 +23,7 @@ TH2ATEN_ITEM(__nv_bfloat16, BFLOAT, 2) TH2ATEN_ITEM(__nv_bfloat162, BFLOAT, 2)
 """
 
 
-class Parameter(NamedTuple):
+class ParameterType(NamedTuple):
     """For a pointer, the fields after `pointer` describe what it points at."""
 
     pointer: bool
@@ -44,10 +44,10 @@ def codes(symbols: str) -> list[int]:
     return [int(code) for code in re.findall(r"Lx(\d+)E", symbol)]
 
 
-def decode(code: int) -> Parameter:
+def decode(code: int) -> ParameterType:
     kind, size = code & 15, code >> 6 & 63
     item = np.dtype(ml_dtypes.bfloat16 if kind == 5 else f"{' iufb'[kind]}{size}") if kind else None
-    return Parameter(bool(code & 16), bool(code & 32), item, code >> 12 & 4095, code >> 24)
+    return ParameterType(bool(code & 16), bool(code & 32), item, code >> 12 & 4095, code >> 24)
 
 
 def declared_kernels(code: str) -> dict[str, list[str]]:

@@ -12,7 +12,7 @@ import torch
 import corpus
 import th2aten as ta
 from th2aten_cuda.diagnostics import lint
-from th2aten_cuda.diagnostics.strings import Strings
+from th2aten_cuda.diagnostics.user_code import UserCode
 from th2aten_cuda.gpu import compatibility, nvrtc
 from th2aten_cuda.source import labelled
 
@@ -124,7 +124,7 @@ def forget():
     for each_cache in (generate.elementwise, generate.reduction, raw_module._describe):
         each_cache.cache_clear()
     lint._warned.clear()
-    lint.warn_of.cache_clear()
+    lint.warn_of_lints.cache_clear()
 
 
 def warnings_of(call, x=None, times=1):
@@ -237,7 +237,9 @@ def slips_in(text, label="operation"):
     lint._warned.clear()
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
-        lint.warn_of(Strings("k", "x y z n cols" * (label != "code") + labelled(label, text)))
+        lint.warn_of_lints(
+            UserCode("k", "x y z n cols" * (label != "code") + labelled(label, text))
+        )
     return " ".join(str(warning.message) for warning in caught)
 
 

@@ -13,7 +13,7 @@ import numpy as np
 from th2aten_cuda.arrays.layout import Layout
 from th2aten_cuda.cpu.assembly import indexed
 from th2aten_cuda.cpu.program import Program, shared_declarations
-from th2aten_cuda.diagnostics.strings import Strings
+from th2aten_cuda.diagnostics.user_code import UserCode
 from th2aten_cuda.launch import Dim3, Launch
 from th2aten_cuda.source import without_comments
 
@@ -312,7 +312,7 @@ def _race(scene: Scene) -> Story:
     story = _did(scene, other, f"{VERBS[other.action]} {element}")
     story += f"\nand {_did(scene, deed, f'{VERBS[deed.action]} it, with no barrier between them')}"
     line, one_line = scene.text(deed), len(set(scene.lines)) == 1
-    code = " ".join(Strings(scene.launch.name, scene.launch.source).code.values())
+    code = " ".join(UserCode(scene.launch.name, scene.launch.source).code.values())
     fenced = "__threadfence" in code
     once = one_line and region and len(re.findall(rf"\b{region.name}\b", line)) == 1
     if once and re.search(r"[-+|&^]=|\+\+|--", line):

@@ -5,7 +5,7 @@ Its definition wins. Whether a GPU would take it is for messages/judge.py to say
 
 import re
 
-from th2aten_cuda.diagnostics.strings import Strings
+from th2aten_cuda.diagnostics.user_code import UserCode
 
 CLASH = r"redefinition|redeclared|conflicting decl|ambigu|(?:expansion of|expanded from) macro"
 DEFINED = re.compile(
@@ -21,7 +21,7 @@ def renamed(code: str, log: str) -> str:
     """`code`, with new names for the user's definitions that `log` says clash with ours."""
     quoted = r"redefinition with different types.*\n.*"  # clang names a typedef only on that line
     complaints = " ".join(re.findall(rf"{quoted}|(?:{CLASH}).*|'.*' (?:{CLASH}|is ambigu)", log))
-    own = " ".join(Strings("", code).code.values())
+    own = " ".join(UserCode("", code).code.values())
     names = {"".join(found) for found in DEFINED.findall(own)} & set(re.findall(r"\w+", complaints))
     macros = "".join(
         f"#undef {name}\n#define {name} own_{name}\n"

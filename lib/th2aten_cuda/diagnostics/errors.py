@@ -3,7 +3,7 @@
 import re
 
 from th2aten_cuda.diagnostics import hints
-from th2aten_cuda.diagnostics.strings import Finding, Place, Strings
+from th2aten_cuda.diagnostics.user_code import Diagnostic, Location, UserCode
 
 ERROR = re.compile(r"(?im)^.*?\b(?:error|ptxas fatal)(?: #\d+(?:-D)?)? *: (.*)")
 # As g++ and clang write a place, and as NVRTC does: with the line and a caret below.
@@ -37,17 +37,17 @@ class CompileError(RuntimeError):
 
 
 def compile_error(title: str, source: str, log: str) -> CompileError:
-    strings = Strings(title, source)
-    return CompileError(strings.tell(f"{title} did not compile.", diagnose(strings, log)), log)
+    strings = UserCode(title, source)
+    return CompileError(strings.render(f"{title} did not compile.", diagnose(strings, log)), log)
 
 
-def diagnose(strings: Strings, log: str) -> Finding:
+def diagnose(strings: UserCode, log: str) -> Diagnostic:
     """The first error of a log. Later ones are mostly its echoes."""
     if finding := _of_the_whole(strings, log):
         return finding
     errors = list(ERROR.finditer(log))
     if not errors:
-        return Finding(f"The compiler says: {log.strip()[-300:] or 'nothing, and it stopped'}")
+        return Diagnostic(f"The compiler says: {log.strip()[-300:] or 'nothing, and it stopped'}")
     said, start = errors[0][1].strip(), errors[0].start()
     end = errors[1].start() if errors[1:] else len(log)
     report = re.split(r"\n.*\bwarning\b.*:", log[start:end])[0]
@@ -61,11 +61,11 @@ def diagnose(strings: Strings, log: str) -> Finding:
     said = re.sub(r"\b_kernel\b", lambda _: strings.title, said)
     if not place:
         advice = "That is in none of your lines. Look at the kernel's name and its parameters."
-        return Finding(f"The compiler says: {said}", None, advice)
-    return Finding(f"The compiler says: {said}", place)
+        return Diagnostic(f"The compiler says: {said}", None, advice)
+    return Diagnostic(f"The compiler says: {said}", place)
 
 
-def _place(strings: Strings, report: str, before: str) -> Place | None:
+def _place(strings: UserCode, report: str, before: str) -> Location | None:
     """Where the error is. For one inside a template of ours, the user's line that led there."""
     led_there = "\n".join(re.findall(r".*required from here", before)[-1:])
     places = []
@@ -79,14 +79,14 @@ def _place(strings: Strings, report: str, before: str) -> Place | None:
     return next(own, None if strings.code else next(filter(None, places), None))
 
 
-def _of_the_whole(strings: Strings, log: str) -> Finding | None:
+def _of_the_whole(strings: UserCode, log: str) -> Diagnostic | None:
     """Errors of the linker and the assembler, which name no line."""
     if symbol := re.search(UNDEFINED, log):
         parts = [symbol[1][m.end() :][: int(m[0])] for m in re.finditer(r"\d+", symbol[1])]
         parts = parts if re.match("_+Z", symbol[1]) else symbol[1].split("::")
         known = [n for part in parts for n in (part, part[1:]) if n in strings.names]
         name = known[-1] if known else symbol[1]
-        return Finding(
+        return Diagnostic(
             f"`{name}` is declared, but it is defined nowhere.",
             strings.find(rf"\b{re.escape(name)}\b"),
             "Give it a body in the same string, with the same types. No other file is linked.",
@@ -100,12 +100,12 @@ def _of_the_whole(strings: Strings, log: str) -> Finding | None:
     return None
 
 
-def too_much(strings: Strings, space: str, size: int) -> Finding:
+def too_much(strings: UserCode, space: str, size: int) -> Diagnostic:
     """More shared, constant or local memory than a GPU has."""
     if space == "local":
         pattern = r"[;{]\s*(?!return|else|__shared__|extern)(?:\w+\s+)+(?P<at>\w+)\s*\[[^]]+\]"
         arrays = [place for place, _ in strings.matches(pattern)]
-        return Finding(
+        return Diagnostic(
             f"Each thread's own arrays take {size / 1024:,.0f} KB, and a GPU allows 512 KB.",
             arrays[0] if len(arrays) == 1 else None,
             "Make them smaller, or pass in an array to work in.",
@@ -119,4 +119,4 @@ def too_much(strings: Strings, space: str, size: int) -> Finding:
         "constant": ("65,536 (64 KB)", "Pass the table as an argument."),
     }[space]
     what = f"It declares {size:,} bytes of `__{space}__` memory, and a GPU allows {limit}."
-    return Finding(what, strings.find(rf"\b__{space}__"), advice)
+    return Diagnostic(what, strings.find(rf"\b__{space}__"), advice)

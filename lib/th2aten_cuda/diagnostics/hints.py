@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from th2aten_cuda.diagnostics import lint
 from th2aten_cuda.diagnostics.lint import NAME, POWER
-from th2aten_cuda.diagnostics.strings import EXPRESSIONS, Finding, Place, Strings
+from th2aten_cuda.diagnostics.user_code import EXPRESSIONS, Diagnostic, Location, UserCode
 
 HOST = "Keep only the `__global__` and `__device__` functions. Python does the rest."
 INDEX = "A thread finds its element with `int i = blockIdx.x * blockDim.x + threadIdx.x;`."
@@ -138,19 +138,19 @@ UNDECLARED = (
 )
 
 
-def explain(strings: Strings, said: str, place: Place | None) -> Finding | None:
+def explain(strings: UserCode, said: str, place: Location | None) -> Diagnostic | None:
     """`place` is where the compiler stopped, if that is in one of the strings."""
     return next(_findings(strings, said, place), None)
 
 
-def _findings(strings: Strings, said: str, place: Place | None) -> Iterator[Finding]:
-    def on_the_line(other: Place | None) -> bool:
+def _findings(strings: UserCode, said: str, place: Location | None) -> Iterator[Diagnostic]:
+    def on_the_line(other: Location | None) -> bool:
         if not place or not other:
             return bool(re.search(SYNTAX, said))
         return strings.line(other) == strings.line(place)
 
     if option := re.search(r"unrecognized option (\S+)", said):
-        yield Finding(f"NVRTC has no option `{option[1]}`.", None, "Take it out of options=.")
+        yield Diagnostic(f"NVRTC has no option `{option[1]}`.", None, "Take it out of options=.")
     if header := re.search(NO_HEADER, said):
         yield no_header(strings, header[1] or header[2], place)
     clash = r'"C" linkage|conflicting (?:decl|types)|unresolved overloaded|call to .call.$'
@@ -165,7 +165,7 @@ def _findings(strings: Strings, said: str, place: Place | None) -> Iterator[Find
         for at, match in strings.matches(r"\bstd::(\w+)"):
             if on_the_line(at):
                 advice = "The maths functions, `min` and `max` need no prefix."
-                yield Finding(f"A kernel has no `std::{match[1]}`.", at, advice)
+                yield Diagnostic(f"A kernel has no `std::{match[1]}`.", at, advice)
     end = place and _end_before(strings, place)
     for found in lint.floor_divisions(strings):
         before = end and found.place and strings.line(end) == strings.line(found.place)
@@ -175,7 +175,7 @@ def _findings(strings: Strings, said: str, place: Place | None) -> Iterator[Find
         for at, match in strings.matches(pattern):
             valid = match.string[: at.offset].rstrip().endswith("else") and "a if c" in what
             if on_the_line(at) and re.search(complaint, said) and not valid:
-                yield Finding(what, at, advice)
+                yield Diagnostic(what, at, advice)
     if "chained comparison" in said:
         yield from (found for found in lint.chains(strings) if on_the_line(found.place))
     if name := re.search(UNDECLARED, said):
@@ -188,33 +188,33 @@ def _findings(strings: Strings, said: str, place: Place | None) -> Iterator[Find
             semicolon = strings.code.get(label, "").find(";")
             if semicolon >= 0 and (not place or place.label == label):
                 what = f"{label} must be one expression, with no `;`."
-                yield Finding(
-                    what, Place(label, semicolon), "Move statements to a function in preamble."
+                yield Diagnostic(
+                    what, Location(label, semicolon), "Move statements to a function in preamble."
                 )
     if end and re.search(r"expected.*(?:['\"];['\"]|initializer before)", said):
-        yield Finding("A `;` is missing.", end, "C ends each statement with one.")
+        yield Diagnostic("A `;` is missing.", end, "C ends each statement with one.")
 
 
-def _end_before(strings: Strings, place: Place) -> Place | None:
+def _end_before(strings: UserCode, place: Location) -> Location | None:
     """The end of the code before this place, if a line or a block ends there and no statement."""
     code = strings.code.get(place.label, "")
     end = len(code[: place.offset].rstrip())
     unfinished = re.search(r"(?:[\w)\]}\"]|\+\+|--)\Z", code[:end])
     return (
-        Place(place.label, end)
+        Location(place.label, end)
         if unfinished and re.match(r"[ \t]*(?:\n|\}|$)", code[end:])
         else None
     )
 
 
-def no_header(strings: Strings, name: str, place: Place | None) -> Finding:
+def no_header(strings: UserCode, name: str, place: Location | None) -> Diagnostic:
     advice = next((say for names, say in HEADERS.items() if re.match(names, name)), "")
     if place:
         place = place._replace(offset=max(strings.texts[place.label].find(name), 0))
-    return Finding(f"The header `{name}` cannot be found.", place, advice)
+    return Diagnostic(f"The header `{name}` cannot be found.", place, advice)
 
 
-def undeclared(strings: Strings, name: str, place: Place | None) -> Iterator[Finding]:
+def undeclared(strings: UserCode, name: str, place: Location | None) -> Iterator[Diagnostic]:
     uses = [at for at, _ in strings.matches(rf"(?<![\w.]){name}\b")]
     if not place and name == strings.title.partition("<")[0] and "code" in strings.texts:
         yield no_such_kernel(strings)
@@ -225,24 +225,26 @@ def undeclared(strings: Strings, name: str, place: Place | None) -> Iterator[Fin
     what, member = f"`{name}` is not declared.", re.match(r"\.(\w+)(\s*\()?", after)
     for modules, advice in MODULES.items():
         if member and re.fullmatch(modules, name):
-            yield Finding(f"`{name}.{member[1]}` is Python.", at, advice or _in_c(member[1]))
+            yield Diagnostic(f"`{name}.{member[1]}` is Python.", at, advice or _in_c(member[1]))
     if after.startswith("::") and name in ("torch", "at", "c10"):
-        yield Finding(what, at, f"That is host code. {HOST}")
+        yield Diagnostic(what, at, f"That is host code. {HOST}")
     if name in strings.given and at.label in ("reduce_expr", "post_map_expr", "identity"):
         sees = {"reduce_expr": "`a` and `b`", "post_map_expr": "`a` and the outputs"}
-        yield Finding(what, at, f"{at.label} sees {sees.get(at.label, 'no element')}.")
+        yield Diagnostic(what, at, f"{at.label} sees {sees.get(at.label, 'no element')}.")
     if re.match(r"\s*=(?!=)", after) and not _close(strings, name):
         advice = f"A new variable needs its type, as in `float {name} = ...;`."
-        yield Finding(what, at, advice + " An output must be in out_params." * (at.label != "code"))
+        yield Diagnostic(
+            what, at, advice + " An output must be in out_params." * (at.label != "code")
+        )
     for names, advice in FOREIGN.items():
         if re.fullmatch(names, name):
-            yield Finding(what, at, advice)
+            yield Diagnostic(what, at, advice)
     if close := _close(strings, name):
-        yield Finding(what, at, f"Did you mean `{close}`?")
-    yield Finding(what, at, INDEX if name == "i" and at.label == "code" else "")
+        yield Diagnostic(what, at, f"Did you mean `{close}`?")
+    yield Diagnostic(what, at, INDEX if name == "i" and at.label == "code" else "")
 
 
-def _close(strings: Strings, name: str) -> str:
+def _close(strings: UserCode, name: str) -> str:
     known = (strings.names | lint.BUILT_IN | {"atomicAdd", "__syncthreads", "__shared__"}) - {name}
     same = [other for other in sorted(known) if other.lower() == name.lower() and len(name) > 1]
     return next(iter(same + difflib.get_close_matches(name, sorted(known), 1, 0.82)), "")
@@ -256,35 +258,37 @@ def _in_c(member: str) -> str:
     return advice or "A kernel cannot call Python. It has C's maths functions, such as `exp(x)`."
 
 
-def no_such_kernel(strings: Strings) -> Finding:
+def no_such_kernel(strings: UserCode) -> Diagnostic:
     pattern = rf"__global__\b(?:[^;{{(]|__launch_bounds__\s*\([^)]*\))*?\b(?!__)(?P<at>{NAME})\s*\("
     kernels = list(strings.matches(pattern))
     what = f"The code has no kernel named `{strings.title}`."
     if not kernels:
-        return Finding(what, None, f'Begin one with `extern "C" __global__ void {strings.title}(`.')
+        return Diagnostic(
+            what, None, f'Begin one with `extern "C" __global__ void {strings.title}(`.'
+        )
     names = ", ".join(dict.fromkeys(f"`{match['at']}`" for _, match in kernels))
-    return Finding(what, kernels[0][0], f"It has {names}. The name that you pass must match.")
+    return Diagnostic(what, kernels[0][0], f"It has {names}. The name that you pass must match.")
 
 
-def _misuses(strings: Strings, said: str, place: Place) -> Iterator[Finding]:
+def _misuses(strings: UserCode, said: str, place: Location) -> Iterator[Diagnostic]:
     """Valid C in the wrong place."""
 
-    def on_the_line(pattern: str) -> Iterator[tuple[Place, re.Match[str]]]:
+    def on_the_line(pattern: str) -> Iterator[tuple[Location, re.Match[str]]]:
         return (m for m in strings.matches(pattern) if strings.line(m[0]) == strings.line(place))
 
     for at, _ in on_the_line(r"\breturn\b(?!\s*;)"):
         if at.label in EXPRESSIONS:
-            yield Finding(f"{at.label} is an expression, with no `return`.", at, "Leave it out.")
+            yield Diagnostic(f"{at.label} is an expression, with no `return`.", at, "Leave it out.")
         elif at.label == "operation" and re.search(r"return", said):
-            yield Finding("An operation returns nothing.", at, "Assign to an output: `y = ...`.")
+            yield Diagnostic("An operation returns nothing.", at, "Assign to an output: `y = ...`.")
         elif re.search(r"void.*return|return.*void|return value type does not match", said):
             advice = "A kernel stores its result through a pointer, as in `y[i] = ...;`."
-            yield Finding("A `void` function returns no value.", at, advice)
+            yield Diagnostic("A `void` function returns no value.", at, advice)
     if re.search(r"read-only|const-qualified|modifiable lvalue|captured by copy", said):
         for at, match in on_the_line(r"\b(\w+)\s*(?:\[[^;=]*\])?\s*[-+*/]?=(?!=)"):
             if _is_parameter(strings, match[1]):
                 advice = "Assign to an output, or to a variable of your own."
-                yield Finding(f"`{match[1]}` is an input, which cannot be changed.", at, advice)
+                yield Diagnostic(f"`{match[1]}` is an input, which cannot be changed.", at, advice)
     if re.search(
         r"for array subscript|subscripted value|pointer-to-object|operator ?\"?\[\]", said
     ):
@@ -293,27 +297,27 @@ def _misuses(strings: Strings, said: str, place: Place) -> Iterator[Finding]:
         for at, match in on_the_line(r"\b(\w+)\s*(?P<at>\[)"):
             if _is_parameter(strings, match[1]) and match[1] not in strings.raw:
                 advice = f"Drop the index, or declare it `raw T {match[1]}` to index it yourself."
-                yield Finding(f"`{match[1]}` is one element here, not an array.", at, advice)
+                yield Diagnostic(f"`{match[1]}` is one element here, not an array.", at, advice)
         for at, match in on_the_line(r"\b(\w+)\[[^][]*\](?P<at>\[)"):
             if not strings.find(rf"\w\s+{match[1]}\s*\[[^]]*\]\s*\[|\*\s*\*\s*{match[1]}\b"):
                 advice = f"Work out the position, as in `{match[1]}[row * columns + column]`."
-                yield Finding(f"`{match[1]}` is flat memory, and takes one index.", at, advice)
+                yield Diagnostic(f"`{match[1]}` is flat memory, and takes one index.", at, advice)
     if "CArray" in said:
         for at, match in on_the_line(r"(?<![\w.])(\w+)\b(?!\s*[\[.])"):
             if match[1] in strings.raw:
                 what = f"`{match[1]}` is declared `raw`, so it is the whole array."
-                yield Finding(what, at, f"Give it an index, as in `{match[1]}[i]`.")
+                yield Diagnostic(what, at, f"Give it an index, as in `{match[1]}[i]`.")
     if re.search(r"atomic[A-Z]", said):
         for at, match in on_the_line(r"\b(atomic\w+)\(\s*(?P<at>\w+\[[^][]*\])\s*,"):
-            yield Finding(f"`{match[1]}` takes an address.", at, f"Write `&{match['at']}`.")
+            yield Diagnostic(f"`{match[1]}` takes an address.", at, f"Write `&{match['at']}`.")
 
 
-def _is_parameter(strings: Strings, name: str) -> bool:
+def _is_parameter(strings: UserCode, name: str) -> bool:
     declared = strings.find(rf"\b(?!else\b|return\b)\w+[ *&]+{name}\s*[=;[]")
     return name in strings.given and "code" not in strings.code and not declared
 
 
-def _brackets(strings: Strings) -> Iterator[Finding]:
+def _brackets(strings: UserCode) -> Iterator[Diagnostic]:
     for label, code in strings.code.items():
         if re.search(r"#\s*(?:else|elif)", code):
             continue  # each branch may open its own
@@ -330,12 +334,14 @@ def _brackets(strings: Strings) -> Iterator[Finding]:
             elif any(code[other] == partner for other in opened):
                 break
             else:
-                yield Finding(f"This `{match[0]}` has no `{partner}` to close.", Place(label, at))
+                yield Diagnostic(
+                    f"This `{match[0]}` has no `{partner}` to close.", Location(label, at)
+                )
         if opened:
             bracket = code[opened[-1]]
             at = outdented[0] if outdented and bracket == "{" else opened[-1]
             what = f"A `{bracket}` is never closed. It looks like this one."
-            yield Finding(what, Place(label, at))
+            yield Diagnostic(what, Location(label, at))
 
 
 def _indent(code: str, offset: int) -> int:
@@ -343,15 +349,15 @@ def _indent(code: str, offset: int) -> int:
     return len(line) - len(line.lstrip())
 
 
-def ambiguous(function: str, place: Place | None) -> Finding:
-    return Finding(
+def ambiguous(function: str, place: Location | None) -> Diagnostic:
+    return Diagnostic(
         f"More than one overload of `{function}` matches these arguments' types.",
         place,
         "NVRTC wants all floats or all doubles: write `0.5f` and `0.0f`, or cast with `(float)n`.",
     )
 
 
-def name_taken(strings: Strings) -> Finding:
+def name_taken(strings: UserCode) -> Diagnostic:
     what = f"CUDA has a function called `{strings.title}` already."
     place = strings.find(rf"__global__[^;{{]*\b(?P<at>{re.escape(strings.title)})\s*\(")
-    return Finding(what, place, f"Give the kernel another name, such as `my_{strings.title}`.")
+    return Diagnostic(what, place, f"Give the kernel another name, such as `my_{strings.title}`.")

@@ -6,7 +6,7 @@ import warnings
 from collections.abc import Iterator
 from functools import lru_cache
 
-from th2aten_cuda.diagnostics.strings import EXPRESSIONS, Finding, Place, Strings
+from th2aten_cuda.diagnostics.user_code import EXPRESSIONS, Diagnostic, Location, UserCode
 from th2aten_cuda.source import COMMENT_OR_LITERAL
 
 NAME, NUMBER = r"[A-Za-z_]\w*", r"\d+(?:\.\d*)?f?"
@@ -19,15 +19,15 @@ _warned: set[tuple[str, ...]] = set()
 
 
 @lru_cache(maxsize=256)
-def warn_of(strings: Strings, told: Finding | None = None) -> None:
+def warn_of_lints(strings: UserCode, told: Diagnostic | None = None) -> None:
     """The first slip of each kind, unless that is `told` anyway."""
     opening = f"{strings.title} compiles, but may not mean what it seems to."
     for find in (floor_divisions, _powers, _two_indices, chains, _unpackings, _fractions):
         if (finding := next(find(strings), None)) and finding != told:
-            warn_once(strings, strings.tell(opening, finding))
+            warn_once(strings, strings.render(opening, finding))
 
 
-def warn_once(strings: Strings, message: str) -> None:
+def warn_once(strings: UserCode, message: str) -> None:
     """Once for these strings, and from the line that called the library."""
     if (key := (message, *strings.code.values())) not in _warned:
         level, frame = 1, sys._getframe()
@@ -37,7 +37,7 @@ def warn_once(strings: Strings, message: str) -> None:
         _warned.add(key)
 
 
-def floor_divisions(strings: Strings) -> Iterator[Finding]:
+def floor_divisions(strings: UserCode) -> Iterator[Diagnostic]:
     """A comment that starts in the middle of a statement, and reads as the rest of it."""
     for label, code in strings.code.items():
         for comment in COMMENT_OR_LITERAL.finditer(strings.texts[label]):
@@ -45,14 +45,14 @@ def floor_divisions(strings: Strings) -> Iterator[Finding]:
             if comment[0].startswith("//") and _divides(
                 strings, label, before, comment[0][2:], code[comment.end() :].lstrip()
             ):
-                yield Finding(
+                yield Diagnostic(
                     "`//` starts a comment in C, so the rest of this line is ignored.",
-                    Place(label, comment.start()),
+                    Location(label, comment.start()),
                     "To divide, write `/`. On two integers it drops the remainder.",
                 )
 
 
-def _divides(strings: Strings, label: str, before: str, comment: str, after: str) -> bool:
+def _divides(strings: UserCode, label: str, before: str, comment: str, after: str) -> bool:
     if not re.search(r"[\w)\]]$", before) or re.match(r"#|.*\b(else|do)$", before):
         return False
     rest = re.split(r"//|/\*", comment)[0].strip()
@@ -82,7 +82,7 @@ def _divides(strings: Strings, label: str, before: str, comment: str, after: str
     return not restates and not re.search(r"[=<>,]|^[01]$|^\d+\.", divisor) and divisor != "(1)"
 
 
-def _powers(strings: Strings) -> Iterator[Finding]:
+def _powers(strings: UserCode) -> Iterator[Diagnostic]:
     """`^ 2` on data, in a kernel that shows no other interest in bits or in lanes."""
     code = " ".join(strings.code.values())
     spoken = f"{strings.title} {' '.join(strings.texts[label] for label in strings.code)}"
@@ -100,10 +100,10 @@ def _powers(strings: Strings) -> Iterator[Finding]:
         data = left == "]" or "[" in left or (names and all(_is_data(strings, n) for n in names))
         if (data and match["right"] in ("2", "3")) or left in ("2", "10"):
             advice = f"{POWER} If you do mean the bits, write the number as `0x2` is written."
-            yield Finding("`^` is exclusive or in C, not a power.", place, advice)
+            yield Diagnostic("`^` is exclusive or in C, not a power.", place, advice)
 
 
-def _is_data(strings: Strings, name: str) -> bool:
+def _is_data(strings: UserCode, name: str) -> bool:
     """Whether it holds an element, and not a position."""
     if name in BUILT_IN:
         return False
@@ -113,13 +113,13 @@ def _is_data(strings: Strings, name: str) -> bool:
     return name in strings.given
 
 
-def _two_indices(strings: Strings) -> Iterator[Finding]:
+def _two_indices(strings: UserCode) -> Iterator[Diagnostic]:
     pattern = r"\b(?!return\b)(\w+)\[([^][(),;=&<]+)(?P<at>,)([^][(),;]+)\]"
     for place, match in strings.matches(pattern):
         name, row, column = (part.strip() for part in match.group(1, 2, 4))
         if name != "auto" and not re.search(r"\+\+|--", row):
             row = row if row.isalnum() else f"({row})"
-            yield Finding(
+            yield Diagnostic(
                 f"C takes one index in brackets, so this is `{name}[{column}]`.",
                 place,
                 f"For a matrix in flat memory write `{name}[{row} * columns + {column}]`; for an "
@@ -127,12 +127,12 @@ def _two_indices(strings: Strings) -> Iterator[Finding]:
             )
 
 
-def chains(strings: Strings) -> Iterator[Finding]:
+def chains(strings: UserCode) -> Iterator[Diagnostic]:
     before, after = r"(?:^|[(=?]|&&|\|\|)\s*", r"(?=\s*[)?;&|]|\s*$)"
     pattern = rf"{before}(-?{TERM})\s*(([<>])=?)\s*({TERM})\s*(?P<at>\3=?)\s*(-?{TERM}){after}"
     for place, match in strings.matches(pattern):
         low, first, middle, second, high = match.group(1, 2, 4, 5, 6)
-        yield Finding(
+        yield Diagnostic(
             f"C does not chain comparisons: this compares `{low} {first} {middle}`, "
             f"which is 0 or 1, with `{high}`.",
             place,
@@ -140,24 +140,24 @@ def chains(strings: Strings) -> Iterator[Finding]:
         )
 
 
-def _unpackings(strings: Strings) -> Iterator[Finding]:
+def _unpackings(strings: UserCode) -> Iterator[Diagnostic]:
     pattern = rf"(?:\A|[;{{}}])\s*{TERM}\s*(?P<at>,)\s*{TERM}\s*=(?!=)[^;=]*,[^;=]*(?:;|\Z)"
     for place, _ in strings.matches(pattern):
-        yield Finding(
+        yield Diagnostic(
             "C cannot assign two things at once: this sets only the second, to the first value.",
             place,
             "Write one assignment for each. A swap needs a third variable.",
         )
 
 
-def _fractions(strings: Strings) -> Iterator[Finding]:
+def _fractions(strings: UserCode) -> Iterator[Diagnostic]:
     """Such as `1 / 2 * x`. In `n * 1 / 2` the product comes first, and all is well."""
     pattern = r"(?:^|[=(,+?-])\s*([1-9]\d*)\s*(?P<at>/)\s*([1-9]\d*)(?![\w.])"
     for place, match in strings.matches(pattern):
         top, bottom = match.group(1, 3)
         before = match.string[: match.start(1)].rstrip()
         if int(top) < int(bottom) and not re.search(r"(?:[*/%]|\d[eE][-+]|[*/]\s*[-+])$", before):
-            yield Finding(
+            yield Diagnostic(
                 f"`{top} / {bottom}` is 0 in C, which divides two integers as integers.",
                 place,
                 f"Write `{top}.0f / {bottom}`.",

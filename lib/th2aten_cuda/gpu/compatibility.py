@@ -16,7 +16,7 @@ from th2aten_cuda import private
 from th2aten_cuda.cache import cached
 from th2aten_cuda.diagnostics import lint
 from th2aten_cuda.diagnostics.errors import CompileError, diagnose, too_much
-from th2aten_cuda.diagnostics.strings import Finding, Strings
+from th2aten_cuda.diagnostics.user_code import Diagnostic, UserCode
 from th2aten_cuda.gpu import cupy_rules, cupy_source, nvrtc
 from th2aten_cuda.launch import Launch
 
@@ -43,21 +43,21 @@ def check_gpu_compatibility(launch: Launch, strict: bool = False) -> None:
         return
     strings = _strings(launch.title or launch.name, launch.source)
     verb, finding, log = _refusal(launch)
-    lint.warn_of(strings, finding)
+    lint.warn_of_lints(strings, finding)
     if finding and strict:
         raise GpuCompatibilityError(
-            strings.tell(f"{strings.title} would not {verb} on a GPU.", finding), log
+            strings.render(f"{strings.title} would not {verb} on a GPU.", finding), log
         )
     if finding:
         opening = f"{strings.title} runs here, but would not {verb} on a GPU."
-        lint.warn_once(strings, strings.tell(opening, finding))
+        lint.warn_once(strings, strings.render(opening, finding))
 
 
-_strings = lru_cache(maxsize=256)(Strings)
+_strings = lru_cache(maxsize=256)(UserCode)
 
 
 @lru_cache(maxsize=4096)
-def _refusal(launch: Launch) -> tuple[str, Finding | None, str]:
+def _refusal(launch: Launch) -> tuple[str, Diagnostic | None, str]:
     strings, origin = _strings(launch.title or launch.name, launch.source), launch.origin
     if origin and (habit := next(cupy_rules.habits_of_cupy(launch, strings), None)):
         return "compile", habit, ""
@@ -79,7 +79,7 @@ class Needs(NamedTuple):
     registers: int = 0
 
 
-def _needs(name: str, strings: Strings, verdict: Verdict | None) -> Needs:
+def _needs(name: str, strings: UserCode, verdict: Verdict | None) -> Needs:
     if not verdict:
         return Needs(0, None)
     entry = re.escape(name) if "code" in strings.code else r"\w+"
@@ -93,27 +93,29 @@ def _needs(name: str, strings: Strings, verdict: Verdict | None) -> Needs:
     return Needs(figure("bytes smem"), max_threads, figure("bytes stack"), figure("registers"))
 
 
-def _over_the_limits(launch: Launch, strings: Strings, needs: Needs) -> Iterator[Finding]:
+def _over_the_limits(launch: Launch, strings: UserCode, needs: Needs) -> Iterator[Diagnostic]:
     threads, dynamic = math.prod(launch.block), launch.shared_bytes
     for axis, blocks in zip("yz", launch.grid[1:], strict=True):
         if blocks > 65_535:
             what = f"The grid has {blocks:,} blocks in {axis}, and the limit is 65,535 ({INVALID})."
-            yield Finding(what, None, "Put the long side in x, which takes up to 2**31 - 1.")
+            yield Diagnostic(what, None, "Put the long side in x, which takes up to 2**31 - 1.")
     if launch.block[2] > 64:
         what = f"A block has {launch.block[2]} threads in z, and the limit is 64 ({INVALID})."
-        yield Finding(what, None, "Put the long side in x or y, which take up to 1,024.")
+        yield Diagnostic(what, None, "Put the long side in x or y, which take up to 1,024.")
     if needs.max_threads and threads > needs.max_threads:
         what = f"A block has {threads} threads, but at most {needs.max_threads} were promised"
         place = strings.find("__launch_bounds__")
-        yield Finding(f"{what} ({INVALID}).", place, "Raise the bound, or launch smaller blocks.")
+        yield Diagnostic(
+            f"{what} ({INVALID}).", place, "Raise the bound, or launch smaller blocks."
+        )
     allowed = launch.origin and launch.origin.max_dynamic_shared
     beside = f", beside {needs.shared:,} of `__shared__` arrays" * bool(needs.shared)
     if needs.shared + max(dynamic, allowed or 0) > MAX_SHARED:
         what = f"It asks for {max(dynamic, allowed or 0):,} bytes of dynamic shared memory{beside}"
-        yield Finding(f"{what}, and an H100 has {MAX_SHARED:,} for a block ({INVALID}).")
+        yield Diagnostic(f"{what}, and an H100 has {MAX_SHARED:,} for a block ({INVALID}).")
     if dynamic > (cupy_rules.SHARED - needs.shared if allowed is None else allowed):
         limit = f"{cupy_rules.SHARED:,} in all" if allowed is None else f"set to {allowed:,}"
-        yield Finding(
+        yield Diagnostic(
             f"It asks for shared_mem={dynamic:,}{beside}, and the limit is {limit} ({INVALID}).",
             None,
             f"Set `kernel.max_dynamic_shared_size_bytes = {dynamic}` before the launch.",
@@ -122,7 +124,7 @@ def _over_the_limits(launch: Launch, strings: Strings, needs: Needs) -> Iterator
         yield too_much(strings, "local", needs.local)
     # Registers are given out 8 a thread at a time, and each quarter of them serves its own warps.
     if math.ceil(needs.registers / 8) * 8 * math.ceil(threads / 128) * 128 > REGISTERS:
-        yield Finding(
+        yield Diagnostic(
             f"{threads} threads with {needs.registers} registers each need more than a block's "
             f"{REGISTERS:,} (CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES).",
             None,

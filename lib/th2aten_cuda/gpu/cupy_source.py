@@ -7,7 +7,7 @@ from th2aten_cuda import private
 from th2aten_cuda.arrays.dtypes import NAMES
 from th2aten_cuda.diagnostics import hints
 from th2aten_cuda.diagnostics.errors import NVRTC_PLACE
-from th2aten_cuda.diagnostics.strings import Finding, Place, Strings
+from th2aten_cuda.diagnostics.user_code import Diagnostic, Location, UserCode
 from th2aten_cuda.launch import Launch
 
 DTYPES = {names.c: names.numpy for names in NAMES.values()}
@@ -48,12 +48,12 @@ def text(name: str, texts: dict[str, str], parameters: tuple[Parameter, ...]) ->
     return private.cupy_kernel_text(name, texts, typed)
 
 
-def relabelled(strings: Strings, text: str, log: str) -> str:
+def relabelled(strings: UserCode, text: str, log: str) -> str:
     """NVRTC's log for `text`, with each place counted from the start of the user's string."""
     text = text.replace("\r\n", "\n")
     lines = text.split("\n")
 
-    def locate(number: int, byte: int) -> Place | None:
+    def locate(number: int, byte: int) -> Location | None:
         if not 0 < number <= len(lines):
             return None
         line = lines[number - 1]
@@ -65,11 +65,11 @@ def relabelled(strings: Strings, text: str, log: str) -> str:
             start = r"(?:^|(?<=[(])|(?<=typedef ))\s*" * (len(own) < 12)
             for found in re.finditer(f"(?m){start}({re.escape(own)})", text):
                 if found.start(1) <= offset <= found.end() + 1:
-                    return Place(label, min(offset - found.start(1), len(own)))
+                    return Location(label, min(offset - found.start(1), len(own)))
         macros = (("POST_MAP(", "post_map_expr"), ("REDUCE(", "reduce_expr"))
-        return next((Place(label, 0) for m, label in macros if m in line), None)
+        return next((Location(label, 0) for m, label in macros if m in line), None)
 
-    def spelt(place: Place | None) -> tuple[str, int, int]:
+    def spelt(place: Location | None) -> tuple[str, int, int]:
         if not place or place.label not in strings.code:
             return "wrapper", 1, 1
         before = strings.texts[place.label][: place.offset].rpartition("\n")[2]
@@ -88,7 +88,7 @@ def relabelled(strings: Strings, text: str, log: str) -> str:
     return re.sub(r"at line (\d+) of \S*\.cu\b", instance, log)
 
 
-def not_found(strings: Strings) -> Finding:
+def not_found(strings: UserCode) -> Diagnostic:
     """Why the driver finds no kernel of that name in the compiled code."""
     name, template, _ = strings.title.partition("<")
     place = strings.find(rf"\b(?P<at>{re.escape(name)})\s*\(")
@@ -101,4 +101,4 @@ def not_found(strings: Strings) -> Finding:
         advice = 'Put `extern "C"` before `__global__`, or C++ changes the name.'
     else:
         advice = f'Begin it with `extern "C" __global__ void {name}(`.'
-    return Finding(what, place, advice)
+    return Diagnostic(what, place, advice)

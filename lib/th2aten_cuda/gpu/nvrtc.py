@@ -93,7 +93,7 @@ def cached_binary(code: str, name: str, arch: int) -> tuple[str, bytes]:
 
 
 @cache
-def parameters(code: str, name: str, arch: int, *options: str) -> list[signature.Parameter]:
+def parameters(code: str, name: str, arch: int, *options: str) -> list[signature.ParameterType]:
     """The types of the parameters of a raw kernel that CuPy is to compile with `options`."""
     text = signature.BEFORE + code + WRAPPER + signature.AFTER
     flags = [flag for flag in private.cupy_options(*options) if "std=" not in flag]

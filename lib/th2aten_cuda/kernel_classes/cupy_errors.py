@@ -7,7 +7,7 @@ from typing import Any
 
 from th2aten_cuda.diagnostics import lint
 from th2aten_cuda.diagnostics.errors import CompileError, diagnose
-from th2aten_cuda.diagnostics.strings import EXPRESSIONS, Strings
+from th2aten_cuda.diagnostics.user_code import EXPRESSIONS, UserCode
 from th2aten_cuda.gpu import cupy_rules, cupy_source
 from th2aten_cuda.source import labelled
 
@@ -48,12 +48,12 @@ def translated(kernel: Any, error: Exception) -> CompileError | None:
         opening, finding = "did not start", cupy_source.not_found(strings)
     else:
         return None
-    return CompileError(strings.tell(f"{strings.title} {opening}.", finding), str(error))
+    return CompileError(strings.render(f"{strings.title} {opening}.", finding), str(error))
 
 
 @lru_cache(maxsize=4096)
 def _warn_of_slips(kernel: Any) -> None:
-    lint.warn_of(_strings(kernel))
+    lint.warn_of_lints(_strings(kernel))
 
 
 def _texts(kernel: Any) -> dict[str, str]:
@@ -61,8 +61,8 @@ def _texts(kernel: Any) -> dict[str, str]:
     return {label: getattr(kernel, label, None) or options.get(label, "") for label in LABELS}
 
 
-def _strings(kernel: Any) -> Strings:
+def _strings(kernel: Any) -> UserCode:
     parameters = (*getattr(kernel, "in_params", ()), *getattr(kernel, "out_params", ()))
     source = " ".join("CArray<> " * p.raw + p.name for p in parameters)
     source += "".join(labelled(label, text) for label, text in _texts(kernel).items())
-    return Strings(getattr(kernel, "name", "kernel"), source)
+    return UserCode(getattr(kernel, "name", "kernel"), source)

@@ -25,7 +25,7 @@ from th2aten_cuda.kernel_classes import on_gpu
 from th2aten_cuda.kernel_classes.call import refuse_stream, whole
 from th2aten_cuda.kernel_classes.generate import defines
 from th2aten_cuda.launch import Argument, Buffer, Dim3, Launch, Origin, Value
-from th2aten_cuda.signature import Parameter
+from th2aten_cuda.signature import ParameterType
 from th2aten_cuda.source import labelled, without_comments
 
 
@@ -114,7 +114,7 @@ class RawKernel:
             other_compiler=self.kwargs["backend"] != "nvrtc" or bool(self.kwargs.get("jitify")),
         )
 
-    def _parameters(self, text: str, device: int) -> list[Parameter] | None:
+    def _parameters(self, text: str, device: int) -> list[ParameterType] | None:
         """Ask the compiler. CUDA checks nothing, so a mismatch would be garbage."""
         if device == CPU:
             build = program.Build(text, self.name, self.name, watched=bool(SIMULATOR.get()))
@@ -190,7 +190,7 @@ def _describe(
     return Launch(text, name, grid, block, arguments, shared_bytes, origin=origin, trust="pointers")
 
 
-def _check_fit(kernel: str, name: str, parameter: Parameter, arg: Any, value: Any) -> None:
+def _check_fit(kernel: str, name: str, parameter: ParameterType, arg: Any, value: Any) -> None:
     item, array = parameter.item, isinstance(value, Operand)
     if array != parameter.pointer:
         wanted = "a pointer" if parameter.pointer else "no pointer"

@@ -10,18 +10,18 @@ EXPRESSIONS = ("map_expr", "reduce_expr", "post_map_expr", "identity")
 WIDEST = 90  # characters of a quoted line
 
 
-class Place(NamedTuple):
+class Location(NamedTuple):
     label: str  # which string, such as "operation"
     offset: int
 
 
-class Finding(NamedTuple):
+class Diagnostic(NamedTuple):
     what: str
-    place: Place | None = None
+    place: Location | None = None
     advice: str = ""
 
 
-class Strings:
+class UserCode:
     """The labelled parts of a kernel's source. `code` has them without comments and literals."""
 
     def __init__(self, title: str, source: str) -> None:
@@ -43,29 +43,29 @@ class Strings:
         self.raw = set(re.findall(r"CArray<[^>]*> ([a-zA-Z]\w*)", " ".join(generated)))
         self.names = self.given | set(re.findall(r"\b[a-zA-Z_]\w*", " ".join(self.code.values())))
 
-    def matches(self, pattern: str) -> Iterator[tuple[Place, re.Match[str]]]:
+    def matches(self, pattern: str) -> Iterator[tuple[Location, re.Match[str]]]:
         """Each match in the code, placed at the pattern's group `at` if it has one."""
         for label, code in self.code.items():
             for match in re.finditer(pattern, code, re.MULTILINE):
-                yield Place(label, match.start("at" if "?P<at>" in pattern else 0)), match
+                yield Location(label, match.start("at" if "?P<at>" in pattern else 0)), match
 
-    def find(self, pattern: str) -> Place | None:
+    def find(self, pattern: str) -> Location | None:
         return next((place for place, _ in self.matches(pattern)), None)
 
-    def place(self, label: str, number: int, byte: int) -> Place | None:
+    def place(self, label: str, number: int, byte: int) -> Location | None:
         """Compilers count columns in bytes."""
         lines = self.texts.get(label, "").split("\n")
         if not any(lines):
             return None
         if not 0 < number <= len(lines):
-            return Place(label, len(self.texts[label]))
+            return Location(label, len(self.texts[label]))
         column = len(lines[number - 1].encode()[:byte].decode(errors="ignore"))
-        return Place(label, sum(len(line) + 1 for line in lines[: number - 1]) + column)
+        return Location(label, sum(len(line) + 1 for line in lines[: number - 1]) + column)
 
-    def line(self, place: Place) -> tuple[str, int]:
+    def line(self, place: Location) -> tuple[str, int]:
         return place.label, self.texts[place.label].count("\n", 0, place.offset) + 1
 
-    def tell(self, opening: str, finding: Finding) -> str:
+    def render(self, opening: str, finding: Diagnostic) -> str:
         """What is wrong, the line with a caret, and what to do."""
         parts = [f"{opening} {finding.what}"]
         if place := finding.place:
