@@ -2,27 +2,42 @@
 
 from th2aten_check.bench.plot import COLOURS, new_axes, note_source
 from th2aten_check.bench.timing import measure
-from th2aten_course import exercises
-from th2aten_course.experiments import gbps, waits
+from th2aten_course import aten, exercises, extension
+from th2aten_course.experiments import before_and_after, curand_generators, gbps, preprocess, waits
+from th2aten_course.explorer import Explorer
 from th2aten_course.fingerprint import kernel_text
 from th2aten_course.lesson import Lesson
+from th2aten_course.pictures import charts, layouts, ptx, randomness, timeline
 from th2aten_course.progress import progress
 from th2aten_course.show import say, show_code, show_source, table, tabulate
+from th2aten_course.threads import who_wrote
 
 __all__ = [
     "COLOURS",
+    "Explorer",
     "Lesson",
+    "aten",
+    "before_and_after",
+    "charts",
+    "curand_generators",
     "exercises",
+    "extension",
     "gbps",
     "kernel_text",
+    "layouts",
     "measure",
     "new_axes",
     "note_source",
+    "preprocess",
     "progress",
+    "ptx",
+    "randomness",
     "say",
     "show_code",
     "show_source",
     "table",
     "tabulate",
+    "timeline",
     "waits",
+    "who_wrote",
 ]

@@ -1,16 +1,15 @@
 """Sentences, tables and source code as a cell's output."""
 
-import ast
+import inspect
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 from IPython.display import Markdown, display
 
 from th2aten_check.bench.tables import markdown
-from th2aten_course.files import PACKAGE
-from th2aten_course.released import MOVED
-from th2aten_cuda.files import KERNELS
+from th2aten_cuda.files import CUDA_FILES
 
 
 def say(text: str) -> None:
@@ -33,50 +32,37 @@ def show_code(code: str, language: str = "cpp", caption: str = "") -> None:
     say(f"{caption}\n\n```{language}\n{code.strip()}\n```".lstrip())
 
 
-def show_source(path: str, *names: str, folded: bool = False) -> None:
-    """Show a file of the installed package, or only the definitions of `names` in it.
+def show_source(where: str | Callable[..., Any], *names: str, folded: bool = False) -> None:
+    """Show some of the library's source, with `folded` behind a line to click on.
 
-    `path` is as in the repository: "kernels/exp.cuh" or "lib/th2aten/ops/exp.py".
+    `where` is the name of a CUDA file, and `names` picks definitions from it. Or it is a Python
+    function, which is shown with the rest of its file.
+
+        show_source("exp.cuh", "exp_op")
+        show_source(ta.exp)
     """
-    code, language = read_source(path, *names), "python" if path.endswith(".py") else "cpp"
+    if isinstance(where, str):
+        file, code, language = where, _cuda_source(where, names), "cpp"
+    else:
+        path = Path(inspect.getfile(inspect.unwrap(where)))
+        file, code, language = path.name, path.read_text(encoding="utf-8"), "python"
     if folded:
-        summary = f"<summary>Optional: the library's version, in <code>{path}</code></summary>"
+        summary = f"<summary>Optional: the library's version, in <code>{file}</code></summary>"
         say(f"<details>{summary}\n\n```{language}\n{code.strip()}\n```\n\n</details>")
     else:
-        show_code(code, language, f"`{path}`")
+        show_code(code, language, f"`{file}`")
 
 
-def read_source(path: str, *names: str) -> str:
-    if len(names) == 1:
-        path, *names = MOVED.get((path, *names), (path, *names))  # type: ignore[assignment]
-    folders = {"kernels/": KERNELS, "lib/th2aten/": PACKAGE}
-    found = [
-        at / path.removeprefix(start) for start, at in folders.items() if path.startswith(start)
-    ]
-    if not found or not found[0].is_file():
-        raise ValueError(f"There is no {path!r}; paths begin with kernels/ or lib/th2aten/")
-    text = found[0].read_text(encoding="utf-8")
-    if not names:
-        return text
-    parts = list(_python_parts(text) if path.endswith(".py") else cuda_parts(text))
+def _cuda_source(file: str, names: Sequence[str]) -> str:
+    if file not in CUDA_FILES:
+        raise ValueError(f"There is no {file!r}. The files are {', '.join(sorted(CUDA_FILES))}.")
+    text = CUDA_FILES[file].read_text(encoding="utf-8")
+    parts = list(cuda_parts(text))
     if missing := set(names) - {name for name, _ in parts}:
         known = ", ".join(dict.fromkeys(name for name, _ in parts))
-        raise ValueError(f"{path} does not define {missing.pop()}; it has {known}")
-    return "\n\n".join(
-        dict.fromkeys(code for want in names for name, code in parts if name == want)
-    )
-
-
-def _python_parts(text: str) -> Iterator[tuple[str, str]]:
-    lines = text.splitlines()
-    for node in ast.parse(text).body:
-        first = min(n.lineno for n in [node, *getattr(node, "decorator_list", [])])
-        code = "\n".join(lines[first - 1 : node.end_lineno])
-        if isinstance(node, ast.FunctionDef | ast.ClassDef):
-            yield node.name, code
-        elif isinstance(node, ast.Assign):
-            for name in re.findall(r"\w+", ast.unparse(node.targets[0])):
-                yield name, code
+        raise ValueError(f"{file} does not define {missing.pop()}; it has {known}")
+    picked = dict.fromkeys(code for wanted in names for name, code in parts if name == wanted)
+    return "\n\n".join(picked) if names else text
 
 
 def cuda_parts(text: str) -> Iterator[tuple[str, str]]:
