@@ -116,10 +116,8 @@ def _kernel(launch: Launch, cupy: Any) -> Kernel:
     grid = f"{blocks:,} block{'s' * (blocks > 1)} of {threads:,} threads"
     if launch.grids == "resident" and blocks > 1:
         grid += ", or as many of them as the card runs at once"
-    if not launch.title:
-        return Kernel(launch.name, launch.source, grid)
-    code = launch.source.replace(f"void {launch.name}(", f"void {launch.title}(")
-    return Kernel(launch.title, code, grid, _as_python(cupy))
+    from_strings = cupy and launch.name == cupy.name
+    return Kernel(launch.name, launch.source, grid, _as_python(cupy) if from_strings else "")
 
 
 def _as_python(kernel: Any) -> str:

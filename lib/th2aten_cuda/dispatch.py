@@ -58,10 +58,10 @@ def compiled(launch: Launch, device: int, library: str) -> Callable[[tuple[Any, 
 
     if device != CPU:
         start = open_gpu(device).prepare(launch, library)
-        if launch.trust != "library":
+        if launch.user:
             lint.warn_of_lints(lint.UserCode(launch.title, launch.source))
         return start
-    if launch.trust == "library" or fast.is_harmless(launch.probe, launch.trust):
+    if not launch.user or fast.is_harmless(launch.user.probe, launch.user.pointers):
         start = fast.prepare(launch)
     else:
         start = checked.prepare(launch)

@@ -1,6 +1,5 @@
-"""A launch as plain data, and `run`, which hands one to a GPU, the CPU or the simulator."""
+"""A launch as plain data. dispatch.py hands one to a GPU, the CPU or the simulator."""
 
-import dataclasses
 import os
 import struct
 from collections.abc import Callable
@@ -12,8 +11,9 @@ from typing import Any, Literal, NamedTuple
 from th2aten_cuda.arrays.layout import Layout
 
 Dim3 = tuple[int, int, int]
-# "library": our own text. "pointers": a user's. "elements": a user's that forms no address.
-Trust = Literal["library", "elements", "pointers"]
+# The grids on which a kernel is right. "exact": only the launch's own. "any": all, down to one
+# thread. "resident": all, and it is fastest with no more blocks than the card holds at once.
+Grids = Literal["exact", "any", "resident"]
 SLOT = 1024  # bytes of room for each argument
 PROCESS = os.getpid()  # any other that runs this code is a fork
 
@@ -37,7 +37,7 @@ class Argument(NamedTuple):
     fields: tuple[bytes | Buffer | Value, ...]
 
 
-class Origin(NamedTuple):
+class CupyCall(NamedTuple):
     """What CuPy would be given on a GPU, for a launch of one of its three kinds of kernel."""
 
     texts: tuple[tuple[str, str], ...]  # each piece of C, by the name of its argument
@@ -48,23 +48,36 @@ class Origin(NamedTuple):
     other_compiler: bool = False  # nvcc or Jitify
 
 
+class UserKernel(NamedTuple):
+    """What the checks need to know of a kernel that a user wrote."""
+
+    name: str  # what messages call it
+    pointers: bool = True  # whether it can form an address. If not, it has no access to check
+    cupy: CupyCall | None = None  # None under .tuned(), which runs on our own loops
+    probe: str = ""  # a tuned kernel's functor alone, by which cpu/fast.py tells if it is safe
+
+
 @dataclass(frozen=True, eq=False)
 class Launch:
     """All of a launch that does not change from call to call. Making one needs no device."""
 
     source: str
-    name: str  # of the kernel in `source`, such as "map_contiguous<4, Exp<float>, float, float>"
+    name: str  # of the kernel in `source`, such as "map_contiguous<4, Copy<float>, float, float>"
     grid: Dim3
     block: Dim3
     arguments: tuple[Argument, ...]
     shared_bytes: int = 0
-    origin: Origin | None = dataclasses.field(default=None, kw_only=True)
-    # "any": it is right on every grid, down to one thread. "resident": so is this, and it is
-    # fastest with no more blocks than the card holds at once.
-    grids: Literal["exact", "any", "resident"] = "exact"
-    trust: Trust = "library"
-    title: str = ""  # what messages call it, if not `name`
-    probe: str = ""  # a user's functor alone, by which fast mode tells whether it can take it
+    grids: Grids = "exact"
+    user: UserKernel | None = None  # None for the library's own code
+
+    @property
+    def title(self) -> str:
+        """What messages call it."""
+        return self.user.name if self.user else self.name
+
+    @property
+    def cupy(self) -> CupyCall | None:
+        return self.user.cupy if self.user else None
 
     @cached_property
     def given(self) -> list[Buffer | Value]:

@@ -112,7 +112,7 @@ def test_it_names_the_kernels_that_a_gpu_launches(choice, names):
 def test_the_op_itself_launches_the_same_kernels(case):
     expected = [k.name for rung in RUNGS for k in launched(Choice(*case, rung, 2**16))]
     seen, work = [], find(*case)[0].build(2**16, torch.float32, "cpu")
-    with launches_go_to(lambda launch, given: seen.append(launch.title or launch.name)):
+    with launches_go_to(lambda launch, given: seen.append(launch.title)):
         for rung in RUNGS:
             work.ours(kernel=rung)
     assert seen == expected

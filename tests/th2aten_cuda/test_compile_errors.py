@@ -200,8 +200,8 @@ def test_nvrtc_names_it_too(case, monkeypatch):
         assert not verdict.compiled
         error = CompileException(verdict.log)
         error.source = verdict.text
-        texts = dict(launch.origin.texts)
-        parameters = [SimpleNamespace(name=p[0], raw=p[2]) for p in launch.origin.parameters]
+        texts = dict(launch.cupy.texts)
+        parameters = [SimpleNamespace(name=p[0], raw=p[2]) for p in launch.cupy.parameters]
         raise translated(SimpleNamespace(name="k", in_params=parameters, **texts), error)
 
     monkeypatch.setattr(ta.RawKernel, "_parameters", lambda *arguments: None)

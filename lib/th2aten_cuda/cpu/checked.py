@@ -78,8 +78,8 @@ if hasattr(os, "register_at_fork"):  # a child has no worker, and may have got t
 
 
 def prepare(launch: Launch) -> Callable[[tuple[Any, ...]], None]:
-    one_thread, pointers = launch.grids != "exact", launch.trust == "pointers"
-    build = Build(launch.source, launch.name, launch.title or launch.name, one_thread, pointers)
+    one_thread, pointers = launch.grids != "exact", bool(launch.user and launch.user.pointers)
+    build = Build(launch.source, launch.name, launch.title, one_thread, pointers)
     kernel = program.load(build)
     return partial(_run, launch, kernel)
 

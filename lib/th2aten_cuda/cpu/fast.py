@@ -61,7 +61,7 @@ def prepare(launch: Launch) -> Callable[[tuple[Any, ...]], None]:
 
 
 @cache
-def is_harmless(probe: str, trust: str) -> bool:
+def is_harmless(probe: str, pointers: bool) -> bool:
     """Whether a user's functor, which has no loop, can run unchecked.
 
     The compiler is asked to guard all that could crash or differ from a GPU. It must find nothing
@@ -70,7 +70,7 @@ def is_harmless(probe: str, trust: str) -> bool:
     if not probe:
         return False
     tool = compiler()
-    checks = f"-fsanitize={CHECKS}" + ",thread,null" * (trust == "pointers")
+    checks = f"-fsanitize={CHECKS}" + (",thread,null" if pointers else "")
     asked = (
         ("-Xclang", f"{checks},array-bounds")
         if tool.defines("__clang__")
@@ -78,7 +78,7 @@ def is_harmless(probe: str, trust: str) -> bool:
     )
     flags = ("-S", "-g0", "-O1", "-fwrapv", "-DHOST_FAST", *asked)
     code = HEAD + PROBING + probe
-    doubtful = GUARDED + f"|{FOLLOWS}" * (trust == "pointers")
+    doubtful = GUARDED + (f"|{FOLLOWS}" if pointers else "")
 
     def build(path: Path) -> None:
         listing = path.with_suffix(".s")
@@ -98,7 +98,7 @@ def _load(text: str, name: str, title: str, one_thread: bool) -> Any:
     def build(path: Path) -> None:
         done = tool.compile(code, *flags, *tool.linking, "-o", path)
         if done.returncode:
-            raise compile_error(title or name, text, done.stderr)
+            raise compile_error(title, text, done.stderr)
 
     kernel = ctypes.CDLL(str(cached(tool.key(flags, code), tool.suffix, build))).host_run
     kernel.argtypes, kernel.restype = (ctypes.c_int64, ctypes.c_int64, ctypes.c_char_p), None

@@ -39,9 +39,9 @@ class Verdict(NamedTuple):
 
 def check_gpu_compatibility(launch: Launch, strict: bool = False) -> None:
     """Warn once of what a GPU would refuse, or raise that if `strict`. Warn of likely slips."""
-    if launch.trust == "library":
+    if not launch.user:
         return
-    strings = _strings(launch.title or launch.name, launch.source)
+    strings = _strings(launch.title, launch.source)
     verb, finding, log = _refusal(launch)
     lint.warn_of_lints(strings, finding)
     if finding and strict:
@@ -58,7 +58,7 @@ _strings = lru_cache(maxsize=256)(UserCode)
 
 @lru_cache(maxsize=4096)
 def _refusal(launch: Launch) -> tuple[str, Diagnostic | None, str]:
-    strings, origin = _strings(launch.title or launch.name, launch.source), launch.origin
+    strings, origin = _strings(launch.title, launch.source), launch.cupy
     if origin and (habit := next(cupy_rules.habits_of_cupy(launch, strings), None)):
         return "compile", habit, ""
     other_compiler = bool(origin and origin.other_compiler)
@@ -108,7 +108,7 @@ def _over_the_limits(launch: Launch, strings: UserCode, needs: Needs) -> Iterato
         yield Diagnostic(
             f"{what} ({INVALID}).", place, "Raise the bound, or launch smaller blocks."
         )
-    allowed = launch.origin and launch.origin.max_dynamic_shared
+    allowed = launch.cupy and launch.cupy.max_dynamic_shared
     beside = f", beside {needs.shared:,} of `__shared__` arrays" * bool(needs.shared)
     if needs.shared + max(dynamic, allowed or 0) > MAX_SHARED:
         what = f"It asks for {max(dynamic, allowed or 0):,} bytes of dynamic shared memory{beside}"
@@ -133,9 +133,9 @@ def _over_the_limits(launch: Launch, strings: UserCode, needs: Needs) -> Iterato
 
 
 def _verdict(launch: Launch) -> Verdict | None:
-    if not (origin := launch.origin):  # a user's functor in a loop of ours
+    if not (origin := launch.cupy):  # a user's functor in a loop of ours
         return _judged(launch.name, (("source", launch.source),), None, ())
-    name = launch.title or launch.name
+    name = launch.title
     if origin.cub:
         name += "_pass1"  # as CuPy names it there, so it cannot clash
     return _judged(name, origin.texts, cupy_source.parameters(launch), origin.options)

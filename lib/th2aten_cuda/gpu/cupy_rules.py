@@ -13,10 +13,10 @@ STATEMENTS = ("loop_prep", "operation", "after_loop")
 
 
 def habits_of_cupy(launch: Launch, strings: UserCode) -> Iterator[Diagnostic]:
-    assert launch.origin
-    yield from in_cupys_text(strings, dict(launch.origin.texts))
-    if launch.origin.cub:
-        for name, _, _, output in launch.origin.parameters:
+    assert launch.cupy
+    yield from in_cupys_text(strings, dict(launch.cupy.texts))
+    if launch.cupy.cub:
+        for name, _, _, output in launch.cupy.parameters:
             yield from renamed(strings, name, output)
 
 

@@ -22,10 +22,10 @@ class Parameter(NamedTuple):
 
 def parameters(launch: Launch) -> tuple[Parameter, ...]:
     """Those of an ElementwiseKernel or ReductionKernel, with the types of this launch."""
-    assert launch.origin
+    assert launch.cupy
     found = []
     for (name, letter, raw, output), argument in zip(
-        launch.origin.parameters, launch.arguments, strict=False
+        launch.cupy.parameters, launch.arguments, strict=False
     ):
         c_type, ndim = re.findall(r"^(?:const )?(?:CArray<)?([\w ]+)(?:, (\d+))?", argument.type)[0]
         if ndim and not raw and not _sees_dimensions(launch):
@@ -36,8 +36,8 @@ def parameters(launch: Launch) -> tuple[Parameter, ...]:
 
 
 def _sees_dimensions(launch: Launch) -> bool:
-    assert launch.origin
-    return any(re.search(r"_ind\.get|_raw_", text) for _, text in launch.origin.texts)
+    assert launch.cupy
+    return any(re.search(r"_ind\.get|_raw_", text) for _, text in launch.cupy.texts)
 
 
 def text(name: str, texts: dict[str, str], parameters: tuple[Parameter, ...]) -> str:

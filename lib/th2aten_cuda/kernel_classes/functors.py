@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from th2aten_cuda.arrays.dtypes import NAMES
 from th2aten_cuda.arrays.layout import Layout
 from th2aten_cuda.kernel_classes.generate import ADDRESSES, THREADED, Strings, c_types, defines
-from th2aten_cuda.launch import Trust
+from th2aten_cuda.launch import UserKernel
 from th2aten_cuda.loops.loop import Functor
 from th2aten_cuda.source import WRAPPER, labelled, without_comments
 
@@ -204,6 +204,6 @@ class _Parts:
             results=" ".join(f"_HIDE({name});" for name in self.outputs),
         )
         strings = self.strings
-        trust: Trust = "pointers" if strings.has(ADDRESSES) else "elements"
         probe = "" if strings.has(UNTAMED) else probe
-        return Functor("_Functor", text, self.reads, strings.name, probe, trust)
+        user = UserKernel(strings.name, pointers=strings.has(ADDRESSES), probe=probe)
+        return Functor("_Functor", text, self.reads, user)

@@ -4,14 +4,14 @@ import math
 import re
 from collections.abc import Sequence
 from functools import lru_cache
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from th2aten_cuda.arrays.dtypes import FROM_NUMPY, NAMES
 from th2aten_cuda.arrays.layout import Layout, Sizes, broadcast_shape, dense_strides, merge
 from th2aten_cuda.kernel_classes.call import Parameter
-from th2aten_cuda.launch import Argument, Buffer, Launch, Origin, Value
+from th2aten_cuda.launch import Argument, Buffer, CupyCall, Grids, Launch, UserKernel, Value
 from th2aten_cuda.loops.loop import ceil_div, constant, integers
 from th2aten_cuda.source import WRAPPER, labelled, source, without_comments
 
@@ -239,18 +239,12 @@ class _Kernel:
     def launch(self, text: str, blocks: int, threads: int, alone: bool, trusted: bool) -> Launch:
         arguments = [self.arguments[p] for p in self.strings.parameters]
         arguments += [argument for _, argument in self.indexers]
-        trust: Literal["library", "elements", "pointers"]
-        trust = "library" if trusted else "pointers" if self.strings.has(ADDRESSES) else "elements"
-        return Launch(
-            text,
-            "_kernel",
-            (blocks, 1, 1),
-            (threads, 1, 1),
-            tuple(arguments),
-            origin=Origin(
-                self.strings.texts, self.strings.options, self.strings.parameters, self.cub
-            ),
-            grids="any" if alone else "exact",
-            trust=trust,
-            title=self.strings.name,
-        )
+        strings, name, user = self.strings, "_kernel", None
+        if trusted:  # an op's, whose name is known not to clash with any of CUDA's
+            name, text = strings.name, text.replace("void _kernel(", f"void {strings.name}(")
+        else:
+            cupy = CupyCall(strings.texts, strings.options, strings.parameters, self.cub)
+            user = UserKernel(strings.name, strings.has(ADDRESSES), cupy)
+        grid, block = (blocks, 1, 1), (threads, 1, 1)
+        grids: Grids = "any" if alone else "exact"
+        return Launch(text, name, grid, block, tuple(arguments), grids=grids, user=user)

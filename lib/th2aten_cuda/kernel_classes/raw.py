@@ -24,7 +24,7 @@ from th2aten_cuda.gpu import nvrtc
 from th2aten_cuda.kernel_classes import on_gpu
 from th2aten_cuda.kernel_classes.call import refuse_stream, whole
 from th2aten_cuda.kernel_classes.generate import defines
-from th2aten_cuda.launch import Argument, Buffer, Dim3, Launch, Origin, Value
+from th2aten_cuda.launch import Argument, Buffer, CupyCall, Dim3, Launch, UserKernel, Value
 from th2aten_cuda.signature import ParameterType
 from th2aten_cuda.source import labelled, without_comments
 
@@ -106,8 +106,8 @@ class RawKernel:
             self.cupy.max_dynamic_shared_size_bytes = self.max_dynamic_shared_size_bytes
         self.cupy(blocks, threads, values, **options)
 
-    def _origin(self) -> Origin:
-        return Origin(
+    def _origin(self) -> CupyCall:
+        return CupyCall(
             (("code", self.code),),
             tuple(self.kwargs["options"]),
             max_dynamic_shared=self.max_dynamic_shared_size_bytes,
@@ -179,7 +179,7 @@ def _describe(
     names: tuple[str, ...],
     kinds: tuple[Layout | np.dtype, ...],
     outputs: tuple[int, ...],
-    origin: Origin,
+    origin: CupyCall,
 ) -> Launch:
     arguments = tuple(
         Argument(f"{NAMES[kind.dtype].c}*", (Buffer(names[k], kind, k in outputs),))
@@ -187,7 +187,9 @@ def _describe(
         else Argument(kind.name, (Value(names[k]),))
         for k, kind in enumerate(kinds)
     )
-    return Launch(text, name, grid, block, arguments, shared_bytes, origin=origin, trust="pointers")
+    return Launch(
+        text, name, grid, block, arguments, shared_bytes, user=UserKernel(name, cupy=origin)
+    )
 
 
 def _check_fit(kernel: str, name: str, parameter: ParameterType, arg: Any, value: Any) -> None:

@@ -10,14 +10,14 @@ import struct
 from collections.abc import Sequence
 from functools import cache
 from operator import itemgetter
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 import torch
 
 from th2aten_cuda.arrays.dtypes import NAMES
 from th2aten_cuda.arrays.layout import CPU, Layout, LoopNest, Sizes
 from th2aten_cuda.arrays.operands import Operand
-from th2aten_cuda.launch import Argument, Buffer, Launch, Trust, Value
+from th2aten_cuda.launch import Argument, Buffer, Grids, Launch, UserKernel, Value
 from th2aten_cuda.source import WRAPPER, source
 
 THREADS = 256  # in a block of a tuned loop
@@ -32,9 +32,7 @@ class Functor(NamedTuple):
     source: str
     # If it is given its outputs by reference, and does not return one: whether it reads each.
     updates: tuple[bool, ...] = ()
-    title: str = ""  # only a user's has one
-    probe: str = ""  # see Launch
-    trust: Trust = "library"
+    user: UserKernel | None = None
 
 
 @cache
@@ -53,7 +51,7 @@ class Loop(NamedTuple):
     strides: Sequence[Sizes]  # of each array's View; empty for a plain pointer
     height: int = 1  # blockDim.y
     parts: int = 1  # gridDim.y
-    grids: Literal["exact", "any", "resident"] = "any"
+    grids: Grids = "any"
 
     def launch(
         self,
@@ -81,13 +79,11 @@ class Loop(NamedTuple):
         template = [*map(str, self.settings), *(argument.type for argument in carried), *types]
         name, op = f"{self.name}<{', '.join(template)}>", op or Functor("", "")
         text = op.source + source
-        if op.title:
+        if op.user:
             text, name = _set_apart(source) + op.source, re.sub(LOOP_NAMES, r"_loops::\g<0>", name)
         arguments = (*first, *carried, *self.sizes, *arrays)
         grid, block = (self.blocks, self.parts, 1), (self.threads, self.height, 1)
-        return Launch(
-            text, name, grid, block, arguments, 0, self.grids, op.trust, op.title, op.probe
-        )
+        return Launch(text, name, grid, block, arguments, grids=self.grids, user=op.user)
 
 
 LOOP_NAMES = r"^\w+|\b(?:u32|u64|Output|Partial|RowMajor|Stepped|Tile)\b"

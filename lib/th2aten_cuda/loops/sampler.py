@@ -2,10 +2,9 @@
 
 import math
 from functools import lru_cache
-from typing import Literal
 
 from th2aten_cuda.arrays.layout import Layout, LoopNest, dense_strides, merge
-from th2aten_cuda.launch import Launch, Target
+from th2aten_cuda.launch import Grids, Launch, Target
 from th2aten_cuda.loops.loop import (
     THREADS,
     Functor,
@@ -26,7 +25,7 @@ def fill_launch(sampler: Functor, card: Target, aligned: int, *layouts: Layout) 
     """layouts[0] = sampler.draw(row-major index, *layouts[1:]), by a loop of kernels/fill.cuh."""
     out = layouts[0]
     threads = 1 if card.one_thread else THREADS
-    grids: Literal["exact", "any"] = "exact" if card.one_thread else "any"
+    grids: Grids = "exact" if card.one_thread else "any"
     nest = merge(out.shape, [*(x.broadcast(out.shape) for x in layouts), dense_strides(out.shape)])
     width = pack_width(nest, 16 if card.one_thread else aligned, layouts, card.pack_bytes)
     if width > 1 and is_contiguous(nest):

@@ -86,7 +86,7 @@ class Report:
 
     def __init__(self, trace: Trace) -> None:
         self.trace, launch = trace, trace.launch
-        self.name, self.grid, self.block = launch.title or launch.name, launch.grid, launch.block
+        self.name, self.grid, self.block = launch.title, launch.grid, launch.block
         self.faults = trace.faults
         in_global, in_shared = trace.rows[..., 0], trace.rows[..., 1]
         self.load_requests, self.store_requests, self.atomic_requests = (

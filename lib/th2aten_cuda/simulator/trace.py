@@ -71,7 +71,7 @@ def record_type(name: str) -> np.dtype:
 
 
 def trace(launch: Launch, given: Sequence[Any], recording: bool, max_steps: int) -> Trace:
-    title = launch.title or launch.name
+    title = launch.title
     if launch.grids == "resident":
         fit = H100.resident_threads // launch.block[0]
         launch = dataclasses.replace(launch, grid=(min(launch.grid[0], fit), 1, 1))
