@@ -7,7 +7,9 @@ from pathlib import Path
 
 import matplotlib.pyplot as plt
 
-from th2aten_check.bench import Recording, plot, tables
+from th2aten_check.bench import Recording, tables
+from th2aten_course.bench import plot
+from th2aten_course.bench.tables import summary
 from th2aten_course.files import RECORDED
 
 DOCS = Path(__file__).resolve().parent
@@ -33,7 +35,7 @@ def source(recording: Recording) -> str:
 def bandwidth(recording: Recording, own: bool) -> str:
     """The table of the five ops, or of a user's own kernels."""
     series = [s for s in recording.series if s.op == "ceiling" or (s.op in OWN) == own]
-    header, rows = tables.summary(dataclasses.replace(recording, series=series), wall=False)
+    header, rows = summary(dataclasses.replace(recording, series=series), wall=False)
     header = ["plain" if own and name == "cupy" else name for name in header]
     return tables.markdown(header, rows) if rows else "Not recorded."
 
@@ -61,7 +63,7 @@ def blocks() -> dict[str, str]:
         "layers": profiles["small_exp"](CARDS),
         "gpu": bandwidth(gpu, own=False),
         "own": bandwidth(gpu, own=True),
-        "calls": tables.markdown(*tables.summary(gpu, wall=True)),
+        "calls": tables.markdown(*summary(gpu, wall=True)),
         "cpu": f"{bandwidth(cpu, own=False)}\n\n{bandwidth(cpu, own=True)}",
     }
 

@@ -1,4 +1,4 @@
-"""The backward against the reference's: the same trials, on ops that return the gradients."""
+"""The backward against the reference's: the same cases, on ops that return the gradients."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -8,9 +8,9 @@ from torch import Tensor
 
 from th2aten_check import cases, values
 from th2aten_check.cases import Case, chain, each_of
-from th2aten_check.guards import Guarded, repeated
+from th2aten_check.guards import GuardedBuffer, repeated
 from th2aten_check.plan import Op, Plan
-from th2aten_check.reference import parts
+from th2aten_check.reference import as_list
 
 SHAPES = each_of((), (1,), (3,), (2, 3), (8, 8), (3, 4, 5), (257,), (4099,), (0,))
 LAYOUTS = chain(
@@ -27,14 +27,14 @@ BACKWARD = (
 )
 
 
-def incoming(y: Tensor, seed: int, layout: str) -> Guarded:
+def incoming(y: Tensor, seed: int, layout: str) -> GuardedBuffer:
     """A gradient for `y`. It is not all ones, and it is the same in every dtype."""
     generator = torch.Generator().manual_seed(seed)
     drawn = torch.randint(-64, 64, y.shape, generator=generator, device="cpu") / 64 + 1 / 128
     layout = layout if y.ndim and y.numel() else "contiguous"
     for d in repeated(y.shape, layout):
         drawn = drawn.narrow(d, 0, 1).expand(y.shape)
-    return Guarded(drawn.to(y.dtype), layout, y.device.type)
+    return GuardedBuffer(drawn.to(y.dtype), layout, y.device.type)
 
 
 def gradients(op: Op, plan: Plan, layout: str) -> Op:
@@ -45,7 +45,7 @@ def gradients(op: Op, plan: Plan, layout: str) -> Op:
         with torch.enable_grad():
             given = [x.clone() if k == plan.target else x for k, x in enumerate(leaves)]
             result = op(*given)
-        results = parts(given[plan.target or 0] if result is None else result)
+        results = as_list(given[plan.target or 0] if result is None else result)
         tracked = [y for y in results if isinstance(y, Tensor) and y.requires_grad]
         if not tracked:
             raise RuntimeError("the result does not require grad, so autograd knows no backward")

@@ -10,9 +10,9 @@ import torch
 from th2aten_check import values
 from th2aten_check.guards import repeated
 from th2aten_check.inputs import Shape
+from th2aten_check.near_equal import near_equal_pairs
 from th2aten_check.plan import Plan
-from th2aten_check.sample import Sample, plain
-from th2aten_check.twins import twins
+from th2aten_check.sample import Sample, contiguous
 
 Source = Callable[[Plan], Iterator[Sample]]
 
@@ -36,7 +36,7 @@ def shaped(plan: Plan, shape: Shape, layout: str) -> Iterator[Sample]:
         if not (repeated(shape, layout) and plan.target in chosen):  # that could not be written to
             yield Sample(tuple(inputs), layouts)
     if layout == "contiguous" and not plan.pointwise and math.prod(shape) > 1000:
-        yield from itertools.islice(values.needles(plan, shape), 3 if len(shape) == 1 else 1)
+        yield from itertools.islice(values.outliers(plan, shape), 3 if len(shape) == 1 else 1)
 
 
 def each_of(*shapes: Shape, layout: str = "contiguous") -> Source:
@@ -54,22 +54,24 @@ def smaller_operands(plan: Plan) -> Iterator[Sample]:
         drawn = plan.draw(shape)
         x = drawn[k]
         for part in (x[0], x[:, :1], x[:1], x.flatten()[0]):
-            yield plain(*drawn[:k], part, *drawn[k + 1 :])
+            yield contiguous(*drawn[:k], part, *drawn[k + 1 :])
         if plan.target is None:
-            yield plain(*(y[:, :1] if j == k else y[:1] for j, y in enumerate(drawn)))
+            yield contiguous(*(y[:, :1] if j == k else y[:1] for j, y in enumerate(drawn)))
 
 
 def outputs(plan: Plan) -> Iterator[Sample]:
     for shape in ((1,), (3,), (2, 3), (257,)):
         for out in ("contiguous", "transposed" if len(shape) > 1 else "sliced", "misaligned"):
-            yield replace(plain(*plan.draw(shape)), out=out)
+            yield replace(contiguous(*plan.draw(shape)), out=out)
 
 
 def second_call(plan: Plan) -> Iterator[Sample]:
     """New values in the same tensors, for an op that keeps something from call to call."""
     for shape in ((64,), (8, 8)):
         first, second = zip(*plan.draw((2, *shape)), strict=True)
-        yield replace(plain(*second), earlier=first, note="in a second call on the same tensors")
+        yield replace(
+            contiguous(*second), earlier=first, note="in a second call on the same tensors"
+        )
 
 
 def large(plan: Plan) -> Iterator[Sample]:
@@ -80,7 +82,7 @@ def large(plan: Plan) -> Iterator[Sample]:
     yield from each_of((17, 33, 35), layout="permuted 1-2-0")(plan)
     yield from each_of((4100, 17), layout="transposed")(plan)
     if plan.pointwise and any(each.dtype is torch.float32 for each in plan.inputs):
-        yield plain(*plan.draw((2**20 + 4096,)))
+        yield contiguous(*plan.draw((2**20 + 4096,)))
 
 
 # Around a vector, a warp and the usual blocks, and at them.
@@ -141,5 +143,5 @@ def samples(plan: Plan, source: Source) -> Iterator[Sample]:
                 continue
             sample = replace(sample, values=tuple(x.view(*rows, len(x)) for x in sample.values))
         yield sample
-        if plan.predicate and len(plan.inputs) > 1 and not (sample.earlier or sample.alike):
-            yield from twins(plan, sample)
+        if plan.predicate and len(plan.inputs) > 1 and not (sample.earlier or sample.constant):
+            yield from near_equal_pairs(plan, sample)

@@ -1,15 +1,15 @@
-"""From a fault to its likely cause, by changing one thing at a time and calling again."""
+"""From a symptom to its likely cause, by changing one thing at a time and calling again."""
 
 from dataclasses import replace
 
 import torch
 
+from th2aten_check.candidate import Symptom, run_sample
 from th2aten_check.closeness import TOLERANCES
-from th2aten_check.guards import POISON, raw
+from th2aten_check.guards import POISON, raw_bytes
 from th2aten_check.plan import Plan
-from th2aten_check.reference import Unchecked, consult, on_host
-from th2aten_check.sample import Sample, plain
-from th2aten_check.trial import Fault, attempt
+from th2aten_check.reference import Unchecked, call_reference, to_cpu
+from th2aten_check.sample import Sample, contiguous
 
 CAUSES = {
     "raises": "It raises where the reference gives a result; the message says why. If it is not"
@@ -99,38 +99,38 @@ BY_CASE = {
 }
 
 
-def diagnose(plan: Plan, sample: Sample, fault: Fault, suspect: str | None) -> str:
-    """The key in CAUSES that best explains `fault`. `suspect` is the case's own explanation."""
-    if plan.gradients and fault.kind == "values":
+def diagnose(plan: Plan, sample: Sample, symptom: Symptom, suspect: str | None) -> str:
+    """The key in CAUSES that best explains `symptom`. `suspect` is the case's own explanation."""
+    if plan.gradients and symptom.kind == "values":
         return suspect or "gradient"
-    if plan.predicate and fault.kind == "values" and len({x.shape for x in sample.values}) > 1:
+    if plan.predicate and symptom.kind == "values" and len({x.shape for x in sample.values}) > 1:
         return "ignores shape"
-    if fault.kind in ("values", "writes outside", "out-of-bounds") and (
+    if symptom.kind in ("values", "writes outside", "out-of-bounds") and (
         kind := blame_layout(plan, sample)
     ):
         return kind
-    if fault.kind != "values":
-        return "raises" if fault.kind == "refuses" else fault.kind
-    if (raw(fault.got) == POISON).all():
+    if symptom.kind != "values":
+        return "raises" if symptom.kind == "refuses" else symptom.kind
+    if (raw_bytes(symptom.got) == POISON).all():
         return "unwritten"
-    if not repeats(fault, attempt(plan, sample)):
+    if not repeats(symptom, run_sample(plan, sample)):
         return "unstable"
-    if not repeats(fault, attempt(plan, sample, shift=1)):
+    if not repeats(symptom, run_sample(plan, sample, shift=1)):
         return "reads outside"
-    if suspect == "tie" and not right_beside(plan, fault):
+    if suspect == "tie" and not right_beside(plan, symptom):
         suspect = "overflow" if sample.band else None
     if suspect and suspect != "size":
         return suspect
-    if right_when_uniform(plan, fault):
-        untouched = 0 if plan.target is None else fault.operands[plan.target]
-        return "unwritten" if fault.got[0] == untouched else "index"
-    return suspect or blame_values(sample, fault)
+    if right_when_uniform(plan, symptom):
+        untouched = 0 if plan.target is None else symptom.operands[plan.target]
+        return "unwritten" if symptom.got[0] == untouched else "index"
+    return suspect or blame_values(sample, symptom)
 
 
-def repeats(fault: Fault, again: Fault | None) -> bool:
+def repeats(symptom: Symptom, again: Symptom | None) -> bool:
     if again is None or again.kind != "values":
         return False
-    return torch.equal(raw(fault.got), raw(again.got))
+    return torch.equal(raw_bytes(symptom.got), raw_bytes(again.got))
 
 
 def blame_layout(plan: Plan, sample: Sample) -> str | None:
@@ -138,44 +138,44 @@ def blame_layout(plan: Plan, sample: Sample) -> str | None:
     broadcast = len({x.shape for x in sample.values}) > 1
     if not layouts and not broadcast:
         return None
-    full = plain(*torch.broadcast_tensors(*sample.values))
+    full = contiguous(*torch.broadcast_tensors(*sample.values))
     try:
-        if attempt(plan, replace(full, out=sample.out and "contiguous")):
+        if run_sample(plan, replace(full, out=sample.out and "contiguous")):
             return None
     except Unchecked:
         return None
     return "broadcast" if broadcast else "alignment" if layouts == {"misaligned"} else "strides"
 
 
-def right_beside(plan: Plan, fault: Fault) -> bool:
+def right_beside(plan: Plan, symptom: Symptom) -> bool:
     """Whether the first wrong element comes out right when its operands move a little."""
-    moved = [x * (0.97 - k / 50) for k, x in enumerate(fault.operands) if x.is_floating_point()]
+    moved = [x * (0.97 - k / 50) for k, x in enumerate(symptom.operands) if x.is_floating_point()]
     if len(moved) < len(plan.inputs):
         return not plan.pointwise
     moved = [x.clamp(*spec.limits) for x, spec in zip(moved, plan.inputs, strict=True)]
     try:
-        return attempt(plan, plain(*(x.view(1) for x in moved))) is None
+        return run_sample(plan, contiguous(*(x.view(1) for x in moved))) is None
     except Unchecked:
         return True
 
 
-def right_when_uniform(plan: Plan, fault: Fault) -> bool:
+def right_when_uniform(plan: Plan, symptom: Symptom) -> bool:
     """Whether the first wrong element is right at the head of inputs that hold nothing else."""
-    if not fault.operands:
+    if not symptom.operands:
         return False
-    uniform = replace(plain(*(x.repeat(1024) for x in fault.operands)), subnormal=True)
+    uniform = replace(contiguous(*(x.repeat(1024) for x in symptom.operands)), subnormal=True)
     try:
-        expected = on_host(consult(plan, uniform.values)[0][0], uniform.precision)
-        again = attempt(plan, uniform)
+        expected = to_cpu(call_reference(plan, uniform.values)[0][0], uniform.precision)
+        again = run_sample(plan, uniform)
     except Unchecked:
         return False
-    pointwise = torch.allclose(expected.double(), fault.expected[0].double(), 1e-2, 0, True)
+    pointwise = torch.allclose(expected.double(), symptom.expected[0].double(), 1e-2, 0, True)
     return pointwise and (again is None or (again.kind == "values" and again.index != (0,)))
 
 
-def blame_values(sample: Sample, fault: Fault) -> str:
-    inputs = torch.cat([x.flatten() for x in fault.operands or sample.values])
-    got, expected = fault.got[0], fault.expected[0]
+def blame_values(sample: Sample, symptom: Symptom) -> str:
+    inputs = torch.cat([x.flatten() for x in symptom.operands or sample.values])
+    got, expected = symptom.got[0], symptom.expected[0]
     if inputs.isnan().any():
         return "nan input"
     if inputs.isinf().any():
@@ -188,6 +188,6 @@ def blame_values(sample: Sample, fault: Fault) -> str:
         return "not finite"
     if got.dtype in TOLERANCES:
         near = max(1e-2, 4 * TOLERANCES[got.dtype][0])
-        if torch.allclose(fault.got.double(), fault.expected.double(), near, 1e-3):
+        if torch.allclose(symptom.got.double(), symptom.expected.double(), near, 1e-3):
             return "precision"
-    return "formula" if fault.operands else "reduction"
+    return "formula" if symptom.operands else "reduction"

@@ -20,14 +20,14 @@ ALLOCATORS = (
 )
 
 
-def raw(x: Tensor) -> Tensor:
+def raw_bytes(x: Tensor) -> Tensor:
     """The bytes of `x`, a row for each element."""
     packed = torch.empty(x.shape, dtype=x.dtype, device="cpu").copy_(x)
     return packed.view(-1).view(torch.uint8).view(-1, x.itemsize)
 
 
 def poisoned(like: Tensor) -> Tensor:
-    return raw(like).fill_(POISON).view(like.dtype).view(like.shape)
+    return raw_bytes(like).fill_(POISON).view(like.dtype).view(like.shape)
 
 
 def strides(shape: torch.Size, layout: str) -> tuple[int, ...]:
@@ -48,7 +48,7 @@ def repeated(shape: Sequence[int], layout: str) -> list[int]:
     return {"expanded": [0], "expanded-last": [len(shape) - 1]}.get(layout, [])
 
 
-class Guarded:
+class GuardedBuffer:
     """`values` as a view, `.tensor`, into a larger buffer. `shift` varies what surrounds it."""
 
     def __init__(self, values: Tensor, layout: str, device: str, shift: int = 0) -> None:

@@ -21,7 +21,7 @@ def neighbour(x: Tensor, direction: int) -> Tensor:
 
 
 @dataclass(frozen=True)
-class Input:
+class InputSpec:
     dtype: torch.dtype
     low: float | None = None
     high: float | None = None

@@ -12,9 +12,10 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from th2aten_check.inputs import Input, Shape
-from th2aten_check.watch import Watch
+from th2aten_check.inputs import InputSpec, Shape
+from th2aten_check.simulated import SimulatedCalls
 from th2aten_cuda.arrays.dtypes import dtype_name
+from th2aten_cuda.dispatch import SIMULATOR
 
 Op = Callable[..., Any]
 DType = torch.dtype | str
@@ -30,14 +31,14 @@ class Plan:
 
     candidate: Op
     reference: Op
-    inputs: tuple[Input, ...]
+    inputs: tuple[InputSpec, ...]
     rtol: float | None
     atol: float | None
     seed: int
     device: str
     out: inspect.Parameter | None  # the candidate's `out`, if it has one
     target: int | None  # the input that the candidate overwrites, if it works in place
-    watch: Watch = field(default_factory=Watch)
+    simulated: SimulatedCalls = field(default_factory=SimulatedCalls)
     # What calls of the reference have shown:
     rank: int = 1  # the fewest dimensions that it takes
     pointwise: bool = False  # each element of a result depends on its own operands alone
@@ -56,14 +57,16 @@ def per_input(
     inputs: object,
     low: object,
     high: object,
-    count: Callable[[], int],
+    count: int | None,
     usual: Callable[[torch.dtype | None], tuple[float, float]],
 ) -> list[tuple[torch.dtype | None, float | None, float | None]]:
     """The dtype, low and high of each input, from options that give one for all or one for each."""
     options: dict[str, Any] = {"inputs": inputs, "low": low, "high": high}
     lists = {name: list(x) for name, x in options.items() if isinstance(x, list | tuple)}
     if "inputs" in lists or inputs is None:
-        number = len(next(iter(lists.values()))) if lists else count()
+        if not lists and count is None:
+            raise TypeError("no signature says how many tensors to pass; say, as in inputs=1")
+        number = len(next(iter(lists.values()))) if lists else count or 0
     else:
         valid = isinstance(inputs, Integral) and int(inputs) >= 0 and inputs is not True
         require(valid, "inputs", inputs, "a number of tensors, or a list with a dtype for each")
@@ -93,8 +96,8 @@ def options_of(function: str) -> Iterator[None]:
     """Puts the function's name before a complaint about one of its options."""
     try:
         yield
-    except ValueError as error:
-        raise ValueError(f"{function}: {error}") from None
+    except (TypeError, ValueError) as error:
+        raise type(error)(f"{function}: {error}") from None
 
 
 def require(valid: bool, option: str, value: object, wanted: str) -> None:
@@ -135,13 +138,23 @@ def parameters(op: Op) -> dict[str, inspect.Parameter]:
         return {}
 
 
-def count_inputs(reference: Op) -> int:
-    """The number of positional parameters without a default."""
-    required = [p for p in parameters(reference).values() if p.default is p.empty]
-    count = sum(p.kind in (p.POSITIONAL_ONLY, p.POSITIONAL_OR_KEYWORD) for p in required)
-    if count == 0 or any(p.kind is p.VAR_POSITIONAL for p in required):
-        raise TypeError(
-            f"check: the signature of {name_of(reference)} does not say how many tensors it takes;"
-            " pass the number, as in inputs=1"
-        )
-    return count
+def count_inputs(op: Op) -> int | None:
+    """The number of positional parameters without a default, if the signature says."""
+    required = [p for p in parameters(op).values() if p.default is p.empty]
+    if any(p.kind is p.VAR_POSITIONAL for p in required):
+        return None
+    if not required and not (inspect.isfunction(op) or isinstance(op, functools.partial)):
+        return None
+    return sum(p.kind in (p.POSITIONAL_ONLY, p.POSITIONAL_OR_KEYWORD) for p in required)
+
+
+@contextmanager
+def isolated(device: str) -> Iterator[None]:
+    """Keeps the caller's random state, and leaves any `ta.simulate` of theirs, which large inputs
+    would overwhelm."""
+    outer = SIMULATOR.set(None)
+    try:
+        with torch.random.fork_rng([torch.cuda.current_device()] if device == "cuda" else []):
+            yield
+    finally:
+        SIMULATOR.reset(outer)

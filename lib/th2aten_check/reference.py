@@ -10,7 +10,7 @@ from torch.overrides import TorchFunctionMode
 
 from th2aten_check.inputs import Shape
 from th2aten_check.plan import Plan
-from th2aten_check.sample import plain
+from th2aten_check.sample import contiguous
 
 
 class Unchecked(Exception):
@@ -21,11 +21,11 @@ def describe(error: Exception) -> str:
     return f"{type(error).__name__}: {error}".strip()
 
 
-def parts(result: Any) -> list[Any]:
+def as_list(result: Any) -> list[Any]:
     return list(result) if isinstance(result, tuple | list) else [result]
 
 
-def on_host(x: Any, precision: torch.dtype = torch.float64) -> Tensor:
+def to_cpu(x: Any, precision: torch.dtype = torch.float64) -> Tensor:
     """A result as a CPU tensor. A Python float takes the `precision` of the inputs."""
     if isinstance(x, Tensor):  # bool as bytes, so that one which is neither 0 nor 1 shows
         x = torch.view_as_real(x.resolve_conj()) if x.is_complex() else x.detach()
@@ -33,14 +33,14 @@ def on_host(x: Any, precision: torch.dtype = torch.float64) -> Tensor:
     return torch.tensor(x, dtype=precision if isinstance(x, float) else None, device="cpu")
 
 
-def consult(plan: Plan, values: Iterable[Tensor]) -> tuple[list[Any], list[Tensor]]:
+def call_reference(plan: Plan, values: Iterable[Tensor]) -> tuple[list[Any], list[Tensor]]:
     """The reference's results, and its inputs afterwards. It gets contiguous copies of its own."""
     copies = [x.to(plan.device).clone(memory_format=torch.contiguous_format) for x in values]
     try:
         result = plan.reference(*copies)
     except Exception as error:
         raise Unchecked(f"the reference raises {describe(error)}") from error
-    results = parts(copies[plan.target] if result is None and plan.target is not None else result)
+    results = as_list(copies[plan.target] if result is None and plan.target is not None else result)
     if not results or not all(isinstance(x, Tensor | int | float) for x in results):
         raise Unchecked(f"the reference returns a {type(result).__name__}, not tensors or numbers")
     return results, copies
@@ -59,14 +59,14 @@ def probe(plan: Plan, inplace: bool | None) -> Plan:
     for shape in ((64,), (8, 8), (4, 4, 4), (3, 3, 3, 3)):
         values = plan.draw(shape)
         try:
-            results, after = consult(trying, values)
+            results, after = call_reference(trying, values)
             break
         except Unchecked as refusal:
             refusals.append(refusal)
     else:
         raise refusals[1]
-    first = on_host(results[0], plain(*values).precision)
-    if not agree(first, on_host(consult(trying, values)[0][0], first.dtype)):
+    first = to_cpu(results[0], contiguous(*values).precision)
+    if not agree(first, to_cpu(call_reference(trying, values)[0][0], first.dtype)):
         raise Unchecked("the reference is random; pass its distribution, as scipy.stats.norm()")
     if first.isnan().all() and first.numel() > 1:
         raise Unchecked("the reference gives only NaN between low and high")
@@ -95,8 +95,8 @@ def is_pointwise(plan: Plan) -> bool:
     values = plan.draw((8, 8))
     some = torch.tensor([41, 7, 63, 20, 2, 58, 33], device="cpu")
     try:
-        whole = [on_host(x) for x in consult(plan, values)[0]]
-        apart = [on_host(x) for x in consult(plan, [x.flatten()[some] for x in values])[0]]
+        whole = [to_cpu(x) for x in call_reference(plan, values)[0]]
+        apart = [to_cpu(x) for x in call_reference(plan, [x.flatten()[some] for x in values])[0]]
     except Unchecked:
         return False
     pairs = zip(whole, apart, strict=False)
@@ -114,13 +114,13 @@ class LargestTensor(TorchFunctionMode):
         return x
 
 
-def require_room(plan: Plan, shapes: Sequence[Shape]) -> None:
+def require_linear_memory(plan: Plan, shapes: Sequence[Shape]) -> None:
     """Unchecked if the reference's memory grows faster than its inputs, as that of x @ x.T does."""
     most = []
     for limit in (128, 256):
         values = [plan.draw(tuple(min(n, limit) for n in s))[k] for k, s in enumerate(shapes)]
         with LargestTensor() as largest:
-            consult(plan, values)
+            call_reference(plan, values)
         most.append(largest.elements)
     if most[1] > 3 * most[0]:
         raise Unchecked("the reference's memory grows with the square of the size")

@@ -7,7 +7,7 @@ from html import escape
 
 from torch import Tensor
 
-from th2aten_check.guards import Guarded
+from th2aten_check.guards import GuardedBuffer
 from th2aten_check.sample import Sample
 
 # A word and a sign carry the meaning. The tints are translucent, to suit light and dark themes.
@@ -32,24 +32,24 @@ class Failure:
     def inputs(self) -> list[Tensor]:
         """Fresh copies of the failing inputs, with the same strides and alignment."""
         pairs = enumerate(zip(self.sample.values, self.sample.layouts, strict=True))
-        tensors = [Guarded(x, layout, self.device, k).tensor for k, (x, layout) in pairs]
+        tensors = [GuardedBuffer(x, layout, self.device, k).tensor for k, (x, layout) in pairs]
         return tensors[:1] * len(tensors) if self.sample.same else tensors
 
 
 @dataclass(frozen=True)
-class Cell:
+class CaseResult:
     status: str  # a key of STYLES
     reason: str = ""  # why some or all of it was not checked
     failure: Failure | None = None
 
 
 @dataclass(frozen=True, repr=False)
-class Report:
+class CheckReport:
     """What `check` found. It is true if `ok`, so that `assert report` means what it says."""
 
     title: str
-    cells: dict[tuple[str, str], Cell]  # by case and dtype
-    untried: tuple[str, ...] = ()  # what no cell covers
+    cells: dict[tuple[str, str], CaseResult]  # by case and dtype
+    omitted: tuple[str, ...] = ()  # what no cell covers
 
     @property
     def ok(self) -> bool:
@@ -76,7 +76,7 @@ class Report:
             what = ", ".join(rows) if rows != cases else "every case"
             what += f" in {', '.join(columns)}" if columns != dtypes else ""
             lines.append(f"{what}: {reason}")
-        return [*lines, *self.untried]
+        return [*lines, *self.omitted]
 
     def assert_ok(self) -> None:
         """Raise an AssertionError that holds the whole report, unless it is `ok`."""
@@ -90,7 +90,7 @@ class Report:
         cases, dtypes = (list(dict.fromkeys(axis)) for axis in zip(*self.cells, strict=True))
         return cases, dtypes
 
-    def _verdict(self) -> str:
+    def _summary(self) -> str:
         count = Counter(cell.status for cell in self.cells.values())
         word = "OK" if self.ok else "FAILED" if self.failures else "NOTHING CHECKED"
         rest = count["refused"] + count["-"]
@@ -113,8 +113,13 @@ class Report:
         width = max(map(len, cases)) + 2
         grid = [row[0].ljust(width) + "".join(f"{x:10}" for x in row[1:]).rstrip() for row in rows]
         findings = [f"{name}: {text}" for name, text in self._findings()]
-        gaps = ["Not checked:", *(f"- {line}" for line in self.not_checked)]
-        blocks = [[self.title, self._verdict()], grid, findings, gaps if self.not_checked else []]
+        omissions = ["Not checked:", *(f"- {line}" for line in self.not_checked)]
+        blocks = [
+            [self.title, self._summary()],
+            grid,
+            findings,
+            omissions if self.not_checked else [],
+        ]
         return "\n\n".join("\n".join(map(wrap, block)) for block in blocks if block)
 
     def _repr_html_(self) -> str:
@@ -127,13 +132,13 @@ class Report:
             f'<p style="white-space: pre-wrap"><b>{name}:</b> {escape(text)}</p>'
             for name, text in self._findings()
         )
-        gaps = "".join(f"<li>{escape(line)}</li>" for line in self.not_checked)
+        omissions = "".join(f"<li>{escape(line)}</li>" for line in self.not_checked)
         return (
             # The classes stop MathJax from reading a $ in an error message as mathematics.
             '<div class="tex2jax_ignore mathjax_ignore">'
-            f"<p><b>{self._verdict()}</b><br>{escape(self.title)}</p>{findings}"
+            f"<p><b>{self._summary()}</b><br>{escape(self.title)}</p>{findings}"
             f'<table style="margin-left: 0">{"".join(rows)}</table>'
-            + (f"<p><b>Not checked:</b></p><ul>{gaps}</ul>" if gaps else "")
+            + (f"<p><b>Not checked:</b></p><ul>{omissions}</ul>" if omissions else "")
             + "</div>"
         )
 
@@ -143,7 +148,7 @@ def wrap(text: str) -> str:
     return text if "\n" in text else textwrap.fill(text, 120, subsequent_indent="  ")
 
 
-def html_cell(cell: Cell) -> str:
+def html_cell(cell: CaseResult) -> str:
     text, tint = STYLES[cell.status]
     tip = f"{cell.failure.detail}\n{cell.failure.cause}" if cell.failure else cell.reason
     title = f' title="{escape(tip)}"' if tip else ""

@@ -1,7 +1,6 @@
 """`check`: the options, and a column for each dtype."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -11,8 +10,8 @@ from th2aten_check import sampler
 from th2aten_check.backward import BACKWARD
 from th2aten_check.cases import CASES, Case
 from th2aten_check.column import column
-from th2aten_check.inputs import USUAL, Input
-from th2aten_check.law import Law, is_distribution
+from th2aten_check.distribution import Distribution, is_distribution
+from th2aten_check.inputs import USUAL, InputSpec
 from th2aten_check.plan import (
     FLOATS,
     INTEGERS,
@@ -22,6 +21,7 @@ from th2aten_check.plan import (
     Plan,
     count_inputs,
     is_finite,
+    isolated,
     name_of,
     options_of,
     parameters,
@@ -30,12 +30,12 @@ from th2aten_check.plan import (
     require,
 )
 from th2aten_check.reference import Unchecked, probe
-from th2aten_check.report import Cell, Report
-from th2aten_check.watch import LARGEST, Watch, unwatched
+from th2aten_check.report import CaseResult, CheckReport
+from th2aten_check.simulated import LARGEST, SimulatedCalls
 from th2aten_cuda.arrays.dtypes import dtype_name
 from th2aten_cuda.gpu.machine import choose_device
 
-LOST = Cell("-", "CUDA was lost to an earlier fault")
+LOST = CaseResult("-", "CUDA was lost to an earlier fault")
 
 
 def check(
@@ -53,7 +53,7 @@ def check(
     skip: Iterable[str] | str = (),
     seed: int = 0,
     device: str = "auto",
-) -> Report:
+) -> CheckReport:
     """Try `candidate` against `reference` on what a PyTorch reviewer would try.
 
     Both take torch tensors, and return a tensor, a number or a tuple of those. For a sampler,
@@ -74,7 +74,7 @@ def check(
         rtol, atol: The tolerance for floating results. By default it depends on their dtype.
         inplace: Whether the candidate overwrites its first input. By default it should if its
             name ends in an underscore, or if the reference does.
-        backward: Also hold the candidate's gradients, by autograd, against the reference's.
+        backward: Also compare the candidate's gradients, by autograd, with the reference's.
         skip: Cases to leave out, such as "subnormals". They are listed as not checked.
         seed: Chooses the random inputs. torch's own generators are left as they were.
         device: "cpu", "cuda", or "auto" for a GPU if there is one.
@@ -101,23 +101,24 @@ def check(
             idle = {"inputs": inputs, "low": low, "high": high, "rtol": rtol, "atol": atol}
             for option, value in (idle | {"backward": backward or None}).items():
                 require(value is None, option, value, "left out for a sampler")
-            law = Law(reference)
+            distribution = Distribution(reference)
         else:
-            specs = per_input(inputs, low, high, lambda: count_inputs(reference), lambda _: USUAL)
+            specs = per_input(inputs, low, high, count_inputs(reference) or None, lambda _: USUAL)
             require(bool(specs), "inputs", inputs, "1 or more")
     device, name = choose_device(device), name_of(candidate)
     by_name = inplace is None and name.endswith("_") and not name.endswith("__")
     target = 0 if inplace or by_name else None
 
     if random:
-        with undisturbed(device):
-            trials = [
-                sampler.Trials(candidate, law, getattr(torch, d), seed, device) for d in names
+        with isolated(device), torch.no_grad():
+            columns = [
+                sampler.SamplerCheck(candidate, distribution, getattr(torch, d), seed, device)
+                for d in names
             ]
-            cells = grid(names, sampler.CASES, (trial.column(skipped) for trial in trials))
-        untried = ["other dtypes: name them in dtypes="] * (dtypes is None)
-        title = f"{name} against {law.name}, on {device}"
-        return report(title, cells, untried, [trial.watch for trial in trials])
+            cells = grid(names, sampler.CASES, (each.column(skipped) for each in columns))
+        omitted = ["other dtypes: name them in dtypes="] if dtypes is None else []
+        title = f"{name} against {distribution.name}, on {device}"
+        return report(title, cells, omitted, [each.simulated for each in columns])
 
     out = parameters(candidate).get("out") if target is None else None
     base = Plan(candidate, reference, (), rtol, atol, seed, device, out, target)
@@ -125,61 +126,60 @@ def check(
     if len(fixed) == len(specs):  # nothing varies, so there is one column
         names = [dtype_name(fixed[-1]) if len(set(fixed)) == 1 else "mixed"]
 
-    def fit(column: str, thorough: bool) -> Plan | Unchecked:
-        each = tuple(Input(dtype or getattr(torch, column), *ends) for dtype, *ends in specs)
+    def fit(column: str, exhaustive: bool) -> Plan | Unchecked:
+        each = tuple(InputSpec(dtype or getattr(torch, column), *ends) for dtype, *ends in specs)
         try:
-            return probe(replace(base, inputs=each, watch=Watch(thorough)), inplace)
+            return probe(replace(base, inputs=each, simulated=SimulatedCalls(exhaustive)), inplace)
         except Unchecked as reason:
             return reason
 
-    with undisturbed(device):
+    with isolated(device), torch.no_grad():
         plans = {dtype: fit(dtype, dtype == names[0]) for dtype in names}
-        demanded = dtypes is not None or len(fixed) == len(specs)
-        if not demanded and all("reference raises" in str(plan) for plan in plans.values()):
+        required = dtypes is not None or len(fixed) == len(specs)
+        if not required and all("reference raises" in str(plan) for plan in plans.values()):
             whole = {
                 dtype: fit(dtype, dtype == "int32") for dtype in INTEGERS if dtype != "bool"
             }  # as for bitwise_and
             plans = whole if isinstance(whole["int32"], Plan) else plans
         floats_only = {*plans, *map(dtype_name, fixed)} <= {*FLOATS, "mixed"}
         cases = [case for case in CASES if not (floats_only and case.name == "integer edges")]
-        cases += BACKWARD * backward
-        columns = (cells_of(plan, cases, skipped, demanded) for plan in plans.values())
+        cases += BACKWARD if backward else ()
+        columns = (cells_of(plan, cases, skipped, required) for plan in plans.values())
         cells = grid(list(plans), [case.name for case in cases], columns)
-    untried = ["integer and bool inputs: name them in dtypes="] * (floats_only and not demanded)
-    untried += ["the backward: pass backward=True"] * (not backward)
-    watches = [plan.watch for plan in plans.values() if isinstance(plan, Plan)]
-    return report(f"{name} against {name_of(reference)}, on {device}", cells, untried, watches)
+    omitted = [] if backward else ["the backward: pass backward=True"]
+    if floats_only and not required:
+        omitted.insert(0, "integer and bool inputs: name them in dtypes=")
+    simulated = [plan.simulated for plan in plans.values() if isinstance(plan, Plan)]
+    return report(f"{name} against {name_of(reference)}, on {device}", cells, omitted, simulated)
 
 
 def report(
-    title: str, cells: dict[tuple[str, str], Cell], untried: list[str], watches: Sequence[Watch]
-) -> Report:
+    title: str,
+    cells: dict[tuple[str, str], CaseResult],
+    omitted: list[str],
+    simulated: Sequence[SimulatedCalls],
+) -> CheckReport:
     """The report, with what the simulator did and did not see."""
-    gaps = [watch.gap for watch in watches if watch.gap]
-    if launches := sum(watch.launches for watch in watches):
+    omissions = [calls.omission for calls in simulated if calls.omission]
+    if launches := sum(calls.launches for calls in simulated):
         title += f", with {launches:,} launches simulated"
-        gaps.append(f"inputs of over {LARGEST:,} elements were not simulated")
-    return Report(title, cells, (*untried, *(f"races: {gap}" for gap in dict.fromkeys(gaps))))
-
-
-@contextmanager
-def undisturbed(device: str) -> Iterator[None]:
-    gpus = [torch.cuda.current_device()] if device == "cuda" else []
-    with torch.random.fork_rng(gpus), torch.no_grad(), unwatched():
-        yield
+        omissions.append(f"inputs of over {LARGEST:,} elements were not simulated")
+    return CheckReport(
+        title, cells, (*omitted, *(f"races: {omission}" for omission in dict.fromkeys(omissions)))
+    )
 
 
 def cells_of(
-    plan: Plan | Unchecked, cases: Sequence[Case], skipped: list[str], demanded: bool
-) -> Iterable[tuple[str, Cell]]:
+    plan: Plan | Unchecked, cases: Sequence[Case], skipped: list[str], required: bool
+) -> Iterable[tuple[str, CaseResult]]:
     if isinstance(plan, Unchecked):
-        return [(case.name, Cell("-", str(plan))) for case in cases]
-    return column(plan, cases, skipped, demanded)
+        return [(case.name, CaseResult("-", str(plan))) for case in cases]
+    return column(plan, cases, skipped, required)
 
 
 def grid(
-    dtypes: Sequence[str], cases: Sequence[str], columns: Iterable[Iterable[tuple[str, Cell]]]
-) -> dict[tuple[str, str], Cell]:
+    dtypes: Sequence[str], cases: Sequence[str], columns: Iterable[Iterable[tuple[str, CaseResult]]]
+) -> dict[tuple[str, str], CaseResult]:
     """The cells of the report. Nothing more is run after a crash."""
     cells = {(case, dtype): LOST for dtype in dtypes for case in cases}
     for dtype, found in zip(dtypes, columns, strict=True):

@@ -20,7 +20,7 @@ class Sample:
     earlier: tuple[Tensor, ...] = ()  # what the same tensors held in a call before this one
     subnormal: bool = False  # a result of zero must be exact
     band: int = 0  # how far the magnitudes are from ordinary: above 0 if large, below if tiny
-    alike: bool = False  # most elements are equal, so the rounding errors of a sum do not cancel
+    constant: bool = False  # most elements are equal, so the rounding errors of a sum do not cancel
 
     @property
     def size(self) -> int:
@@ -39,12 +39,12 @@ class Sample:
         dtypes = [dtype_name(x.dtype) for x in self.values]
         mixed = len(set(dtypes)) > 1
         inputs = " and ".join(
-            f"{dtype} " * mixed + f"{layout} {tuple(x.shape)}"
+            f"{dtype if mixed else ''} {layout} {tuple(x.shape)}".lstrip()
             for x, layout, dtype in zip(self.values, self.layouts, dtypes, strict=True)
         )
         out = self.out and f"into a {self.out} out="
-        return ", ".join(filter(None, [dtypes[0] * (not mixed), inputs, out, self.note]))
+        return ", ".join(filter(None, ["" if mixed else dtypes[0], inputs, out, self.note]))
 
 
-def plain(*values: Tensor) -> Sample:
+def contiguous(*values: Tensor) -> Sample:
     return Sample(values, ("contiguous",) * len(values))

@@ -11,14 +11,15 @@ import torch
 from torch import Tensor
 
 from th2aten_check import diagnosis
-from th2aten_check.guards import Guarded
+from th2aten_check.candidate import DeviceLost, Symptom, call
+from th2aten_check.closeness import type_mismatch
+from th2aten_check.distribution import Distribution
+from th2aten_check.guards import GuardedBuffer
 from th2aten_check.inputs import Shape
-from th2aten_check.law import Law
 from th2aten_check.plan import Op, parameters
-from th2aten_check.report import Cell, Failure
+from th2aten_check.report import CaseResult, Failure
 from th2aten_check.sample import Sample
-from th2aten_check.trial import DeviceLost, Fault, call, mismatch
-from th2aten_check.watch import Watch
+from th2aten_check.simulated import SimulatedCalls
 
 DRAWS = 3 * 2**19  # in one call: more than the 4 × 270,336 of one round of an H100's threads
 RARE = 2**28  # draws in the long run. A fault at one float32 uniform in 2²⁵ shows 8 times
@@ -40,51 +41,51 @@ CASES = ("every element", "support", "fit", "neighbours", "calls", "same seed", 
 
 
 class Rejected(Exception):
-    """Holds the fault."""
+    """Holds the symptom."""
 
 
-def reject(kind: str, complaint: str) -> None:
-    if complaint:
-        raise Rejected(Fault(kind, complaint))
+def reject(kind: str, problem: str) -> None:
+    if problem:
+        raise Rejected(Symptom(kind, problem))
 
 
 @dataclass
-class Trials:
+class SamplerCheck:
     """The cases of a sampler in one dtype."""
 
     candidate: Op
-    law: Law
+    distribution: Distribution
     dtype: torch.dtype
     seed: int
     device: str
     keywords: Callable[[], dict[str, Any]] = dict
-    watch: Watch = field(default_factory=Watch)
+    simulated: SimulatedCalls = field(default_factory=SimulatedCalls)
     sample: Sample = field(init=False)  # of the last call
 
-    def column(self, skipped: list[str]) -> Iterator[tuple[str, Cell]]:
+    def column(self, skipped: list[str]) -> Iterator[tuple[str, CaseResult]]:
         failed = False
         for case in CASES:
             if case in skipped:
-                yield case, Cell("-", "left out with skip=")
+                yield case, CaseResult("-", "left out with skip=")
             elif case == "rare values" and failed:
-                yield case, Cell("-", "a shorter case fails")
+                yield case, CaseResult("-", "a shorter case fails")
             else:
                 try:
                     self.start(self.seed)
                     with np.errstate(all="ignore"):
-                        gap = getattr(self, case.replace(" ", "_"))()
-                    yield case, Cell("pass", gap or "")
+                        omission = getattr(self, case.replace(" ", "_"))()
+                    yield case, CaseResult("pass", omission or "")
                 except Rejected as rejected:
                     failed = True
                     yield case, self.failure(case, rejected.args[0])
                 except DeviceLost as lost:
-                    yield case, self.failure(case, Fault("crash", lost.args[1]))
+                    yield case, self.failure(case, Symptom("crash", lost.args[1]))
                     return
 
-    def failure(self, case: str, fault: Fault) -> Cell:
-        kind = "raises" if fault.kind == "refuses" else fault.kind
-        failure = Failure(case, kind, CAUSES[kind], fault.detail, None, self.sample, self.device)
-        return Cell("FAIL", failure=failure)
+    def failure(self, case: str, symptom: Symptom) -> CaseResult:
+        kind = "raises" if symptom.kind == "refuses" else symptom.kind
+        failure = Failure(case, kind, CAUSES[kind], symptom.detail, None, self.sample, self.device)
+        return CaseResult("FAIL", failure=failure)
 
     def start(self, seed: int) -> None:
         """Seed the source that the candidate's signature asks for, or else torch's own."""
@@ -106,12 +107,14 @@ class Trials:
         blank = torch.zeros((), dtype=self.dtype, device="cpu").expand(x.shape)
         self.sample = Sample((blank,), (layout,))
         run = partial(self.candidate, x, **self.keywords())
-        result, fault = call(run, self.device, self.sample, self.watch)
-        if fault and fault.kind == "again":
-            result, fault = call(run, self.device, self.sample, self.watch)
+        result, symptom = call(run, self.device, self.sample, self.simulated)
+        if symptom and symptom.kind == "again":
+            result, symptom = call(run, self.device, self.sample, self.simulated)
+        if symptom:
+            raise Rejected(symptom)
         result = x if result is None else result
-        if fault := fault or mismatch([result], [x]):
-            raise Rejected(fault)
+        if mismatch := type_mismatch([result], [x]):
+            reject(*mismatch)
         return result.view(torch.uint8) if self.dtype is torch.bool else result
 
     def draw(self, n: int = DRAWS) -> Tensor:
@@ -126,22 +129,22 @@ class Trials:
         sizes: list[Shape] = [(0,), (), (1,), (3,), (33,), (257,), (1025,)]
         shapes = [(shape, "contiguous") for shape in sizes]
         shapes += [((5, 67), layout) for layout in ("transposed", "sliced", "misaligned")]
-        gap = ""
+        omission = ""
         for shape, layout in shapes:
             try:
                 self.written(shape, layout)
             except Rejected as rejected:
                 if rejected.args[0].kind != "refuses" or len(shape) < 2:
                     raise
-                gap = f"in part, as the candidate refuses, with {rejected.args[0].detail}"
-        return gap
+                omission = f"in part, as the candidate refuses, with {rejected.args[0].detail}"
+        return omission
 
     def written(self, shape: Shape, layout: str) -> None:
         # A draw may equal what was there before, but not 0, 1, 0, 1, ... forty times running.
         kept = torch.ones(shape, dtype=torch.bool, device="cpu")
         for turn in range(40):
             before = torch.full(shape, turn % 2, dtype=self.dtype, device="cpu")
-            buffer = Guarded(before, layout, self.device)
+            buffer = GuardedBuffer(before, layout, self.device)
             drawn = self.fill(buffer.tensor, layout).cpu()
             if (offset := buffer.writes()[1]) is not None:
                 reject("writes outside", f"it wrote at offset {offset}, outside the tensor")
@@ -151,29 +154,30 @@ class Trials:
         reject("unwritten", f"element {kept.nonzero()[0].tolist()} keeps the value that it had")
 
     def support(self) -> None:
-        reject("support", self.law.impossible(self.draws))
+        reject("support", self.distribution.outside_support(self.draws))
 
     def fit(self) -> None:
         tails = np.concatenate([np.geomspace(1e-6, 1 / 256, 9), np.arange(1, 65) / 128])
-        edges = self.law.edges(tails, self.draws.dtype)
+        edges = self.distribution.bin_edges(tails, self.draws.dtype)
         ordered = np.sort(self.draws.double().numpy())
         below = ordered.searchsorted(edges.double().numpy(), side="right")
         self.sample = Sample((self.draws,), ("contiguous",))
-        reject("distribution", self.law.misfit(edges, below, DRAWS))
+        reject("distribution", self.distribution.goodness_of_fit(edges, below, DRAWS))
 
     def neighbours(self) -> None:
-        if found := self.law.link(self.draw()):
-            reject("neighbours", f"elements {found[0]:,} apart are linked: {found[1]}")
+        if found := self.distribution.find_correlation(self.draw()):
+            reject("neighbours", f"elements {found[0]:,} apart are correlated: {found[1]}")
 
     def calls(self) -> None:
         first, second = (self.draw(DRAWS // 8).clone() for _ in range(2))
-        if found := self.law.link(first, second):
+        if found := self.distribution.find_correlation(first, second):
             reject(
-                "calls", f"a call is linked to the one before, shifted by {found[0]:,}: {found[1]}"
+                "calls",
+                f"a call is correlated with the one before, shifted by {found[0]:,}: {found[1]}",
             )
         short = torch.cat([self.draw(3).clone() for _ in range(100)])
-        if found := self.law.link(short):
-            reject("calls", f"calls of 3 elements are linked: {found[1]}")
+        if found := self.distribution.find_correlation(short):
+            reject("calls", f"calls of 3 elements are correlated: {found[1]}")
 
     def same_seed(self) -> None:
         runs = []
@@ -182,19 +186,19 @@ class Trials:
             runs.append(self.draw(DRAWS // 8).double().nan_to_num().clone())
         if not torch.equal(runs[0], runs[1]):
             reject("seed", f"the same seed twice: {int((runs[0] != runs[1]).sum()):,} draws differ")
-        if found := self.law.link(runs[0], runs[2]):
-            reject("seed", f"two seeds give linked values, shifted by {found[0]:,}: {found[1]}")
+        if found := self.distribution.find_correlation(runs[0], runs[2]):
+            reject("seed", f"two seeds give correlated values, shifted by {found[0]:,}: {found[1]}")
 
     def rare_values(self) -> str:
         """A long run, of which only the extremes and the counts in the far tails are kept."""
-        edges = self.law.edges(np.array([1e-5]), self.draws.dtype)
+        edges = self.distribution.bin_edges(np.array([1e-5]), self.draws.dtype)
         x = torch.zeros(2**21, dtype=self.dtype, device=self.device)
         below, n, end = np.zeros(len(edges), np.int64), 0, time.monotonic() + SECONDS
         while n < RARE and (not n or time.monotonic() < end):
             drawn = self.fill(x)
             n += len(x)
-            if complaint := self.law.impossible(torch.stack(drawn.aminmax())):
-                reject("support", f"within {n:,} draws, {complaint}")
+            if problem := self.distribution.outside_support(torch.stack(drawn.aminmax())):
+                reject("support", f"within {n:,} draws, {problem}")
             below += [int((drawn <= edge).count_nonzero()) for edge in edges.tolist()]
-        reject("distribution", self.law.misfit(edges, below, n))
-        return f"in part, as {SECONDS} s gave {n:,} of {RARE:,} draws" * (n < RARE)
+        reject("distribution", self.distribution.goodness_of_fit(edges, below, n))
+        return f"in part, as {SECONDS} s gave {n:,} of {RARE:,} draws" if n < RARE else ""

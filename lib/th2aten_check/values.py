@@ -8,11 +8,11 @@ from dataclasses import replace
 import torch
 from torch import Tensor
 
-from th2aten_check.inputs import Input, Shape, neighbour
+from th2aten_check.inputs import InputSpec, Shape, neighbour
 from th2aten_check.plan import Plan
-from th2aten_check.sample import Sample, plain
+from th2aten_check.sample import Sample, contiguous
 
-Pool = Callable[[Input], Sequence[float]]
+Pool = Callable[[InputSpec], Sequence[float]]
 
 PAIRINGS = 2048  # of values, in one sample. Beyond that they are chosen at random
 # The edges of the bands of magnitudes, as powers of 2. Formulas break at 11 and 89, where exp
@@ -21,7 +21,7 @@ LARGE = (2, 4, 6, 8, 12, 16, 26, 40, 66, 100, 116, 128, 520, 1000, 1024)
 TINY = (-2, -6, -12, -20, -32, -56, -80, -100, -540, -960)
 
 
-def ordinary(each: Input) -> list[float]:
+def ordinary(each: InputSpec) -> list[float]:
     """Three values of no special kind."""
     low, high = each.usual
     if each.dtype is torch.bool:
@@ -44,11 +44,11 @@ def pairings(plan: Plan, pools: Sequence[Sequence[float]]) -> list[Tensor]:
     return [each.tensor(pool)[at.flatten()] for each, pool, at in columns]
 
 
-def both_paths(values: Sequence[Tensor]) -> Iterator[Sample]:
+def with_and_without_tail(values: Sequence[Tensor]) -> Iterator[Sample]:
     """The values in whole packs, and with a tail: many ops have a separate kernel for each."""
     n = values[0].numel()
     for length in (n | 1, -(-n // 64) * 64):
-        yield plain(*(x.repeat(length // n + 1)[:length] for x in values))
+        yield contiguous(*(x.repeat(length // n + 1)[:length] for x in values))
 
 
 def scattered(plan: Plan, pools: Sequence[Sequence[float]], shape: Shape) -> Sample:
@@ -56,7 +56,7 @@ def scattered(plan: Plan, pools: Sequence[Sequence[float]], shape: Shape) -> Sam
     generator = plan.generator()
     picks = [torch.randint(len(pool), shape, generator=generator, device="cpu") for pool in pools]
     columns = zip(plan.inputs, pools, picks, strict=True)
-    return plain(*(each.tensor(pool)[at] for each, pool, at in columns))
+    return contiguous(*(each.tensor(pool)[at] for each, pool, at in columns))
 
 
 def special(plan: Plan, pool: Pool) -> Iterator[Sample]:
@@ -65,19 +65,19 @@ def special(plan: Plan, pool: Pool) -> Iterator[Sample]:
     if not any(kept):
         return
     both = list(zip(kept, map(ordinary, plan.inputs), strict=True))
-    yield plain(*pairings(plan, [rare or usual for rare, usual in both]))
+    yield contiguous(*pairings(plan, [rare or usual for rare, usual in both]))
     mixed = pairings(plan, [[*usual[:2], *rare, usual[2]] for rare, usual in both])
-    yield plain(*mixed)
+    yield contiguous(*mixed)
     if plan.pointwise:
-        yield from both_paths(mixed)
+        yield from with_and_without_tail(mixed)
         return
     for k, found in enumerate(kept):
         for value in found:
             values = plan.draw((5, 67))
             values[k][0, 0] = values[k][1, 33] = values[k][2, -1] = values[k][3] = value
-            yield plain(*values)
-            yield plain(*(x[2] for x in values))  # last in its row
-            yield plain(*(x[3] for x in values))  # with nothing else
+            yield contiguous(*values)
+            yield contiguous(*(x[2] for x in values))  # last in its row
+            yield contiguous(*(x[3] for x in values))  # with nothing else
 
 
 def floats_only(pool: Callable[[torch.finfo], Sequence[float]]) -> Pool:
@@ -87,7 +87,7 @@ def floats_only(pool: Callable[[torch.finfo], Sequence[float]]) -> Pool:
 def ends(plan: Plan) -> Iterator[Sample]:
     """All of one sign, which a max that starts at 0 gets wrong, and then both."""
     for chosen in ([0], [1], [0, 1]):
-        yield plain(*pairings(plan, [[each.usual[k] for k in chosen] for each in plan.inputs]))
+        yield contiguous(*pairings(plan, [[each.usual[k] for k in chosen] for each in plan.inputs]))
 
 
 def zeros(plan: Plan) -> Iterator[Sample]:
@@ -116,16 +116,16 @@ def subnormals(plan: Plan) -> Iterator[Sample]:
 def whole_numbers(plan: Plan) -> Iterator[Sample]:
     """Whole numbers and halves, where ops round and have their thresholds, and so ties too."""
 
-    def halves(each: Input) -> list[float]:
+    def halves(each: InputSpec) -> list[float]:
         low, high = (int(2 * end) if abs(end) < 2**52 else 0 for end in each.usual)
         twice = {*range(-7, 8), *range(low, low + 3), *range(high - 2, high + 1)}
         return each.keep(k / 2 for k in sorted(twice)) or ordinary(each)
 
-    def all_round(each: Input) -> list[float]:
+    def all_round(each: InputSpec) -> list[float]:
         wider = [sign * k / 2 for k in range(8, 49) for sign in (1, -1)]
         return halves(each) + each.keep(wider)
 
-    def beside(each: Input) -> list[float]:
+    def beside(each: InputSpec) -> list[float]:
         whole = each.keep([-1, -0.5, 0.5, 1, 2, 3])
         near = [x for d in (-1, 1) for x in neighbour(each.tensor(whole), d).tolist()]
         return each.keep(whole + near) or ordinary(each)
@@ -133,7 +133,7 @@ def whole_numbers(plan: Plan) -> Iterator[Sample]:
     if plan.pointwise:
         for pool, band in ((halves, 0), (beside, 0), (all_round, 1)):
             values = pairings(plan, [pool(each) for each in plan.inputs])
-            yield from (replace(sample, band=band) for sample in both_paths(values))
+            yield from (replace(sample, band=band) for sample in with_and_without_tail(values))
     else:
         for shape in ((3,), (8,), (67,), (8, 8), (9, 33)):
             yield scattered(plan, [halves(each) for each in plan.inputs], shape)
@@ -142,7 +142,7 @@ def whole_numbers(plan: Plan) -> Iterator[Sample]:
 def integer_edges(plan: Plan) -> Iterator[Sample]:
     """The ends of the type, of the narrower types, and of the integers that a float holds."""
 
-    def pool(each: Input) -> list[float]:
+    def pool(each: InputSpec) -> list[float]:
         if each.dtype.is_floating_point:
             return ordinary(each)
         low, high = each.limits
@@ -152,7 +152,7 @@ def integer_edges(plan: Plan) -> Iterator[Sample]:
         return each.keep(dict.fromkeys(x for x in edges if x not in (0, -1))) or ordinary(each)
 
     pools = [[0, 1] if each.dtype is torch.bool else pool(each) for each in plan.inputs]
-    yield from both_paths(pairings(plan, pools))
+    yield from with_and_without_tail(pairings(plan, pools))
     if not plan.pointwise:
         for end in (min, max):
             yield scattered(plan, [[end(pool)] for pool in pools], (67,))
@@ -174,12 +174,13 @@ def magnitudes(plan: Plan, band: int) -> Iterator[Sample]:
     else:  # of like size, so that the same goes for no product
         spread = 2.0**far * (0.1 + 0.89 * u)
 
-    def pool(each: Input, sizes: Tensor, signs: Sequence[int]) -> list[float]:
+    def pool(each: InputSpec, sizes: Tensor, signs: Sequence[int]) -> list[float]:
         if not each.dtype.is_floating_point:
             return []
         info = torch.finfo(each.dtype)
         found = [x for x in sizes.tolist() if info.tiny <= x <= info.max]
-        found += [info.max] * (plan.pointwise and near < math.log2(info.max) <= far)
+        if plan.pointwise and near < math.log2(info.max) <= far:
+            found.append(info.max)
         return each.keep(sign * x for x in found for sign in signs)
 
     kinds = [(spread, [1, -1])]
@@ -191,8 +192,8 @@ def magnitudes(plan: Plan, band: int) -> Iterator[Sample]:
         if not any(rare for rare, _ in both):
             continue
         if plan.pointwise:
-            pools = [rare + usual * (len(both) > 1) for rare, usual in both]
-            found = list(both_paths(pairings(plan, pools)))
+            pools = [rare + usual if len(both) > 1 else rare for rare, usual in both]
+            found = list(with_and_without_tail(pairings(plan, pools)))
         else:
             pools = [rare or usual for rare, usual in both]
             found = [scattered(plan, pools, shape) for shape in ((67,), (8, 8))]
@@ -209,13 +210,15 @@ def tiny_magnitudes(plan: Plan) -> Iterator[Sample]:
         yield from magnitudes(plan, -band)
 
 
-def needles(plan: Plan, shape: Shape) -> Iterator[Sample]:
+def outliers(plan: Plan, shape: Shape) -> Iterator[Sample]:
     """One or two elements that decide a reduction. Among random values, a lost one hides."""
     n = math.prod(shape)
     kinds = [(0, 5, [n - 1]), (0, 5, [n // 3, n - 2]), (1, 0, [n - 1])]
-    for hay, needle, places in kinds[: 3 if n < 2**15 else 2]:  # float16 cannot count so many ones
-        values = [each.tensor(each.nearest(hay)).repeat(n) for each in plan.inputs]
+    for background, outlier, places in kinds[
+        : 3 if n < 2**15 else 2
+    ]:  # float16 cannot count so many ones
+        values = [each.tensor(each.nearest(background)).repeat(n) for each in plan.inputs]
         for x, each in zip(values, plan.inputs, strict=True):
-            x[places] = each.tensor(each.nearest(needle))
+            x[places] = each.tensor(each.nearest(outlier))
         note = f"constant but for element {' and '.join(map(str, places))}"
-        yield replace(plain(*(x.view(shape) for x in values)), note=note, alike=True)
+        yield replace(contiguous(*(x.view(shape) for x in values)), note=note, constant=True)

@@ -13,9 +13,9 @@ from typing import Any
 import matplotlib.pyplot as plt
 import torch
 
-from th2aten_check.bench import plot
 from th2aten_check.bench.recording import Recording
 from th2aten_course import findings
+from th2aten_course.bench import plot
 from th2aten_course.bench.sweep import find, sweep
 from th2aten_course.exercises import Exercises
 from th2aten_course.files import RECORDED

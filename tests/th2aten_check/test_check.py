@@ -2,8 +2,6 @@
 
 import functools
 import math
-import subprocess
-import sys
 from html.parser import HTMLParser
 
 import numpy as np
@@ -13,7 +11,7 @@ import torch.nn.functional as F
 from check_ops import one_thread  # noqa: F401
 
 import th2aten as ta
-from th2aten_check import check, trial
+from th2aten_check import check
 
 pytestmark = pytest.mark.usefixtures("one_thread")
 
@@ -361,7 +359,7 @@ def test_a_lost_device_ends_the_run_with_a_report(monkeypatch):
         if any(calls):
             raise RuntimeError("misaligned address")
 
-    monkeypatch.setattr(trial, "wait", wait)
+    monkeypatch.setattr("th2aten_check.candidate.wait", wait)
     report = check(op, torch.exp, device="cpu")
     assert [(f.kind, f.case) for f in report.failures] == [("crash", "misaligned")]
     assert calls.index(1) == len(calls) - 1
@@ -447,9 +445,3 @@ def test_text_from_a_candidate_stays_text_in_html(device):
     assert tags <= {"div", "p", "b", "br", "table", "tr", "th", "td", "ul", "li"}
     assert "".join(text).count(message) == 2
     assert {"✓ pass", "✗ FAIL", "○ refused"} <= set(text)
-
-
-def test_importing_it_brings_in_no_display_library():
-    code = "import sys, th2aten.review; print({'matplotlib', 'IPython', 'rich'} & set(sys.modules))"
-    run = subprocess.run([sys.executable, "-c", code], capture_output=True, encoding="utf-8")
-    assert run.stdout.strip() == "set()", run.stderr

@@ -9,7 +9,8 @@ from check_ops import in_memory_order, one_thread  # noqa: F401
 from scipy import stats
 
 import th2aten as ta
-from th2aten_check import law, sampler
+from th2aten_check import sampler
+from th2aten_check.distribution import FROM_TORCH, Distribution
 
 pytestmark = pytest.mark.usefixtures("one_thread")
 
@@ -146,13 +147,13 @@ def test_the_samplers_of_torch_pass_on_the_cpu(name):
     ta.check(*TORCH[name], dtypes=others, skip="rare values", device="cpu").assert_ok()
 
 
-@pytest.mark.parametrize("name", law.FROM_TORCH)
+@pytest.mark.parametrize("name", FROM_TORCH)
 def test_a_distribution_of_torch_means_the_same_in_scipy(name):
-    names = law.FROM_TORCH[name][0].split()
+    names = FROM_TORCH[name][0].split()
     numbers = {"probs": 0.3, "total_count": 9}
     pairs = zip(names, itertools.count(1.5), strict=False)
     given = getattr(torch.distributions, name)(**{key: numbers.get(key, x) for key, x in pairs})
-    ours = law.Law(given).of
+    ours = Distribution(given).frozen
     x = ours.ppf([0.2, 0.9])
     density = ours.logpmf if hasattr(ours, "pmf") else ours.logpdf
     assert density(x) == pytest.approx(given.log_prob(torch.tensor(x).float()).numpy(), abs=1e-5)

@@ -7,7 +7,7 @@ from check_ops import one_thread  # noqa: F401
 from scipy import stats
 
 import th2aten as ta
-from th2aten_check import watch
+from th2aten_check import simulated
 from th2aten_check.cases import CASES
 
 pytestmark = pytest.mark.usefixtures("one_thread")
@@ -90,7 +90,7 @@ def test_a_sampler_is_simulated_too():
 
 
 def test_a_large_grid_is_simulated_less_and_the_report_says_so(monkeypatch):
-    monkeypatch.setattr(watch, "BUDGET", 100)
+    monkeypatch.setattr(simulated, "BUDGET", 100)
     racy = summing(
         SUM.replace("atomicAdd(y, total);", "if (total != 0) *y += total;"), lambda n: 99
     )

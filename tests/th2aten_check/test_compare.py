@@ -9,14 +9,13 @@ from check_ops import row_total, running
 
 import th2aten as ta
 from th2aten_check.bench import Recording
-from th2aten_course.bench import sweep
 
 SHAPES = [(512, 4), (4, 512), 100]
 
 
 @pytest.fixture(autouse=True)
 def small_ceilings(monkeypatch):
-    monkeypatch.setattr(sweep, "sweep_sizes", lambda *arguments: [2**10])
+    monkeypatch.setattr("th2aten_check.bench.ceilings.LARGEST", {"cpu": 2**10, "cuda": 2**10})
     yield
     plt.close("all")
 

@@ -8,14 +8,14 @@ import torch
 from typer.testing import CliRunner
 
 import th2aten as ta
-from th2aten_check.bench import Recording, measure, tables, timing
-from th2aten_course.bench import cases, sweep
+from th2aten_check.bench import Recording, measure, timing
+from th2aten_course.bench import cases, sweep, tables
 from th2aten_course.cli import app
 
 
 @pytest.fixture(autouse=True)
 def small_sizes(monkeypatch):
-    monkeypatch.setattr(sweep, "sweep_sizes", lambda *arguments: [2**10, 2**12])
+    monkeypatch.setattr("th2aten_check.bench.ceilings.LARGEST", {"cpu": 2**12, "cuda": 2**12})
     yield
     plt.close("all")
 

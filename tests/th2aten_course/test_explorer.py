@@ -250,7 +250,7 @@ def test_the_ladder_moves_to_a_recording_that_has_the_case(explorer):
 
 
 def test_the_button_measures_and_the_controls_do_not(device, monkeypatch):
-    monkeypatch.setattr("th2aten_course.bench.sweep.sweep_sizes", lambda *_: [2**10, 2**12])
+    monkeypatch.setattr("th2aten_check.bench.ceilings.LARGEST", {"cpu": 2**12, "cuda": 2**12})
     explorer = explorer_on(device)
     explorer.choose(size=2**12)
     assert len(explorer.recordings) == 1

@@ -48,7 +48,7 @@ def test_a_file_is_built_once_and_a_failed_build_leaves_nothing(tmp_path, monkey
 
 
 def test_importing_needs_no_cupy_compiler_or_plotting(tmp_path):
-    unwanted = {"cupy", "matplotlib", "IPython", "th2aten_check.bench"}
+    unwanted = {"cupy", "matplotlib", "IPython", "rich", "scipy", "th2aten_course"}
     code = f"import sys, th2aten; assert not {unwanted} & set(sys.modules)"
     assert python(code, tmp_path, TH2ATEN_CXX="no-such-compiler").wait() == 0
 

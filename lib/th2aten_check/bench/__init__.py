@@ -1,4 +1,4 @@
-"""Timing by the course's method: the ladder beside its peers, recordings of that, and plots."""
+"""Timing: `ta.compare`, the clocks, and recordings with their tables and plots."""
 
 from th2aten_check.bench.recording import Recording, Series
 from th2aten_check.bench.timing import Timing, measure

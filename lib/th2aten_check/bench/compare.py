@@ -1,6 +1,5 @@
-"""`ta.compare`: anyone's callables, timed by the course's method."""
+"""`ta.compare`: checks that callables agree, and times them."""
 
-import inspect
 import itertools
 import math
 import operator
@@ -12,15 +11,14 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from th2aten_check.bench.agreement import hold_together
+from th2aten_check.bench.ceilings import clock_of, measure_ceilings, sweep_sizes
 from th2aten_check.bench.comparison import Comparison, Curve, by_length
-from th2aten_check.bench.outlook import Outlook, launches_ours, outlook, reduced
+from th2aten_check.bench.estimates import CallEstimate, estimate_call, launches_kernels, shrunk
+from th2aten_check.bench.outputs import assert_outputs_match, outputs
 from th2aten_check.bench.recording import Recording, Series
 from th2aten_check.bench.timing import measure
-from th2aten_check.inputs import Input, Shape
-from th2aten_check.plan import Bound, DType, options_of, parameters, per_input
-from th2aten_check.watch import unwatched
-from th2aten_course.bench.sweep import clock_of, measure_ceilings, sweep_sizes, undisturbed
+from th2aten_check.inputs import InputSpec, Shape
+from th2aten_check.plan import Bound, DType, count_inputs, isolated, options_of, per_input
 from th2aten_cuda.arrays.dtypes import dtype_name
 from th2aten_cuda.gpu.machine import choose_device
 
@@ -44,10 +42,18 @@ def compare(
         compare({"torch": torch.log, "mine": my_log}, low=1, high=100)
         compare({"torch": lambda x: x.sum(1), "mine": my_sum}, sizes=[(4096, 12), (12, 4096)])
 
-    `sizes` holds lengths or shapes. `inputs`, `low` and `high` may be lists, with an entry for
-    each input, as in `ta.check`. `check` first holds each result against the first callable's;
-    turn it off for random ops. Callables that take nothing are timed as they are.
-    On a CPU, those that launch th2aten's kernels also get an estimate for an H100.
+    Args:
+        callables: By name. Speed-ups are over the first. Those that take nothing are timed as is.
+        inputs: How many tensors they take, or a list with the dtype of each, as in `ta.check`.
+        sizes: Lengths or shapes. By default, powers of 4 as far as the memory allows.
+        dtype: Of the inputs.
+        low, high: The range of the inputs, or a list with one for each. By default 0 to 1.
+        device: "cpu", "cuda", or "auto" for a GPU if there is one. On a CPU, callables that
+            launch th2aten's kernels also get an estimate for an H100.
+        clock: "device" times the GPU's work, and "wall" a call and a synchronise.
+        check: First compare each result with the first callable's. Turn it off for random ops.
+        bytes_per_element: For GB/s. By default the inputs and the result count once each.
+        quick: Fewer sizes and samples.
     """
     if not isinstance(callables, Mapping) or not all(map(callable, callables.values())):
         raise TypeError('compare: pass names and callables, as in {"torch": torch.exp, "mine": f}')
@@ -62,9 +68,10 @@ def compare(
     def usual(fixed: torch.dtype | None) -> tuple[float, float]:
         return 0, 1 if (fixed or dtype).is_floating_point else 100
 
+    count = next((n for n in map(count_inputs, ops.values()) if n is not None), None)
     with options_of("compare"):
-        given = per_input(inputs, low, high, partial(_count_inputs, ops.values()), usual)
-    specs = [Input(fixed or dtype, *ends) for fixed, *ends in given]
+        given = per_input(inputs, low, high, count, usual)
+    specs = [InputSpec(fixed or dtype, *ends) for fixed, *ends in given]
     itemsize = sum(spec.dtype.itemsize for spec in specs)
     if sizes is None:
         sizes = sweep_sizes(device, itemsize, quick) if specs else [1]
@@ -74,10 +81,12 @@ def compare(
     used = clock_of(device) if clock == "device" else clock
     about = ("compare", "contiguous", dtype_name(dtype) if specs else "")
     curves = {name: Curve(*about, name, used, 0, "") for name in ops}
-    with undisturbed(device), unwatched():
+    with isolated(device):
         for shape in shapes:
             n, saved = math.prod(shape), [_draw(spec, shape, device) for spec in specs]
-            written = hold_together(ops, saved, check)
+            if check:
+                assert_outputs_match(ops, saved)
+            written = sum(x.nbytes for x in outputs(next(iter(ops.values())), saved))
             moved = (bytes_per_element or itemsize + written / n) if specs else 0
             tensors = [x.clone() for x in saved]
             calls = {name: partial(op, *tensors) for name, op in ops.items()}
@@ -99,21 +108,21 @@ def compare(
 
 def _estimates(
     ops: Mapping[str, Callable[..., Any]],
-    specs: list[Input],
+    specs: list[InputSpec],
     shapes: list[Shape],
     curves: Mapping[str, Curve],
-) -> dict[str, list[Outlook]]:
+) -> dict[str, list[CallEstimate]]:
     """For each callable that launches our kernels: at the largest length, or at each shape."""
-    found: dict[str, list[Outlook]] = {}
+    found: dict[str, list[CallEstimate]] = {}
     chosen = list(enumerate(shapes))[-1 if by_length(shapes) else 0 :]
     for (name, op), (k, shape) in itertools.product(ops.items(), chosen):
-        if not launches_ours(partial(op, *(_draw(spec, shape, "cpu") for spec in specs))):
+        if not launches_kernels(partial(op, *(_draw(spec, shape, "cpu") for spec in specs))):
             continue
         per_element = curves[name].moved[k] / curves[name].sizes[k]
-        for size in dict.fromkeys([reduced(shape), shape]):
+        for size in dict.fromkeys([shrunk(shape), shape]):
             call = partial(op, *(_draw(spec, size, "cpu") for spec in specs))
             try:
-                seen = outlook(call, size, per_element * math.prod(size), size != shape)
+                seen = estimate_call(call, size, per_element * math.prod(size), size != shape)
             except Exception:
                 if size == shape:
                     raise
@@ -142,16 +151,14 @@ def _shapes(sizes: Any) -> list[Shape]:
     return sorted(shapes) if by_length(shapes) else shapes
 
 
-def _draw(spec: Input, shape: Shape, device: str) -> Tensor:
+def _draw(spec: InputSpec, shape: Shape, device: str) -> Tensor:
     """Random values, made on the device: from 0 to 1 by default, or to 100 for integers."""
     if spec.dtype is torch.bool:
         return torch.rand(shape, device=device) < 0.5
-    if spec.dtype.is_complex or "float8" in dtype_name(
-        spec.dtype
-    ):  # they lack the arithmetic below
-        return _draw(Input(torch.float32, spec.low, spec.high), shape, device).to(spec.dtype)
+    if spec.dtype.is_complex or "float8" in dtype_name(spec.dtype):  # they lack what is used below
+        return _draw(InputSpec(torch.float32, spec.low, spec.high), shape, device).to(spec.dtype)
     top = 1 if spec.dtype.is_floating_point else 99
-    low, high = Input(spec.dtype, spec.low or 0, top if spec.high is None else spec.high).usual
+    low, high = InputSpec(spec.dtype, spec.low or 0, top if spec.high is None else spec.high).usual
     if low > high:
         raise ValueError(f"compare: {dtype_name(spec.dtype)} has no value between low and high")
     if not spec.dtype.is_floating_point:
@@ -184,14 +191,3 @@ def _recorded(curve: Curve, shapes: list[Shape]) -> list[Series]:
         )
         for shape, moved, n, us, low, high in points
     ]
-
-
-def _count_inputs(ops: Iterable[Callable[..., Any]]) -> int:
-    """From the first callable whose signature says."""
-    for op in ops:
-        required = [p for p in parameters(op).values() if p.default is p.empty]
-        if all(p.kind is not p.VAR_POSITIONAL for p in required) and (
-            required or inspect.isfunction(op) or isinstance(op, partial)
-        ):
-            return sum(p.kind in (p.POSITIONAL_ONLY, p.POSITIONAL_OR_KEYWORD) for p in required)
-    raise TypeError("compare: no signature says how many tensors to pass; say, as in inputs=1")

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from th2aten_check.bench import tables
-from th2aten_check.bench.outlook import Outlook
+from th2aten_check.bench.estimates import CallEstimate
 from th2aten_check.bench.recording import Recording, Series
 from th2aten_check.inputs import Shape
 
@@ -20,11 +20,11 @@ def by_length(shapes: Sequence[Shape]) -> bool:
     return all(len(shape) == 1 for shape in shapes)
 
 
-def spelt(shape: Shape) -> str:
+def format_shape(shape: Shape) -> str:
     return " × ".join(f"{n:,}" for n in shape) or "0-d"
 
 
-def roughly(gbps: float) -> str:
+def format_estimate(gbps: float) -> str:
     """Two digits, which is all that an estimate has."""
     return "none" if math.isnan(gbps) else f"about {float(f'{gbps:.2g}'):,g} GB/s"
 
@@ -46,7 +46,7 @@ class Comparison:
     recording: Recording
     series: dict[str, Curve]  # by contender. The first is the "before"
     shapes: list[Shape]
-    estimates: dict[str, list[Outlook]]  # on a CPU, of the contenders that launch our kernels
+    estimates: dict[str, list[CallEstimate]]  # on a CPU, of the contenders that launch our kernels
 
     @property
     def _before(self) -> Curve:
@@ -54,7 +54,7 @@ class Comparison:
 
     @property
     def _sizes(self) -> list[str]:
-        return list(map(spelt, self.shapes))
+        return list(map(format_shape, self.shapes))
 
     def _figures(self, series: Curve) -> dict[str, list[str]]:
         pairs = zip(self._before.us, series.us, strict=True)
@@ -68,18 +68,20 @@ class Comparison:
         """A before/after table for a pull request. The first callable is the "before"."""
         before = self._before
         method = "device events from a cold L2" if before.clock == "device" else "wall time"
-        where = f"{before.dtype}, " * bool(before.dtype) + self.recording.label
+        where = f"{before.dtype}, {self.recording.label}" if before.dtype else self.recording.label
         note = tables.escape(f"Medians of {method}; {where}; {self.recording.software}.")
         return "\n\n".join([*self._tables(), note, *self._estimates()])
 
     def _estimates(self) -> list[str]:
-        sized = bool(self._before.bytes_per_element)
-        header = ["call", *["simulated on"] * sized, "H100 estimate", "limit"]
+        header = ["call", "simulated on", "H100 estimate", "limit"]
         rows = [
-            [name, *[spelt(x.shape)] * sized, roughly(x.gbps), x.limit]
-            for name, outlooks in self.estimates.items()
-            for x in outlooks
+            [name, format_shape(x.shape), format_estimate(x.gbps), x.limit]
+            for name, estimates in self.estimates.items()
+            for x in estimates
         ]
+        if not self._before.bytes_per_element:  # the calls take no inputs
+            for row in (header, *rows):
+                del row[1]
         note = (
             "An estimate by ta.simulate, and no measurement: for an input large enough to fill an "
             "H100, and for th2aten's kernels only, without any torch op that the call also runs."
@@ -95,7 +97,8 @@ class Comparison:
         columns = [[corner, *self._sizes]]
         for name, f in figures.items():
             columns += [[f"{name}, µs", *f["µs"]], ["GB/s", *f["GB/s"]]]
-            columns += [["speed-up", *f["speed-up"]]] * (name != self._before.contender)
+            if name != self._before.contender:
+                columns.append(["speed-up", *f["speed-up"]])
         header, *body = zip(*columns, strict=True)
         if len(" | ".join(header)) <= WIDEST:
             return [tables.markdown(header, body)]
@@ -113,9 +116,9 @@ class Comparison:
 
         before, names = self._before, [plot.folded(name, 32) for name in self.series]
         for k, name in enumerate(self.series):
-            outlooks = self.estimates.get(name, [])
-            if len(outlooks) == 1 and not math.isnan(outlooks[0].gbps):
-                names[k] += f"\n(H100 estimate: {roughly(outlooks[0].gbps)})"
+            estimates = self.estimates.get(name, [])
+            if len(estimates) == 1 and not math.isnan(estimates[0].gbps):
+                names[k] += f"\n(H100 estimate: {format_estimate(estimates[0].gbps)})"
         lines = sum(name.count("\n") + 1.5 for name in names)
         ax = ax or plot.new_axes(9, max(4.2, 1.5 + 0.16 * lines))
         if before.bytes_per_element:

@@ -1,17 +1,18 @@
-"""Bandwidth against size, with one colour for each contender throughout the course."""
+"""Plots of bandwidth against size."""
 
 import itertools
 import textwrap
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import matplotlib.pyplot as plt
 from matplotlib.axes import Axes
 from matplotlib.ticker import LogLocator, StrMethodFormatter
 
-from th2aten_check.bench.recording import Recording, Series
+from th2aten_check.bench.recording import Series
 
 # Okabe and Ito's palette, which colour-blind readers can tell apart. The markers differ too.
+# A contender with one of these names looks the same in every plot.
 COLOURS = {
     "before": "#E69F00",
     "aten": "#56B4E9",
@@ -50,7 +51,7 @@ def folded(text: str, width: int, lines: int = 3) -> str:
 
 
 def styles(names: Sequence[str]) -> Iterator[dict[str, Any]]:
-    """A look for each name: its own if it is one of the course's, or else one that is free."""
+    """A look for each name: its own if it is in COLOURS, or else one that is free."""
     taken = {COLOURS.get(name) for name in names}
     palette = dict.fromkeys([*(colour for colour, _ in OTHERS), *COLOURS.values()])
     colours = [colour for colour in palette if colour not in taken]
@@ -102,31 +103,3 @@ def draw(
     ax.spines[["top", "right"]].set_visible(False)
     ax.grid(alpha=0.25)
     ax.legend(loc="center left", frameon=False, fontsize=9)
-
-
-def bandwidth(
-    recording: Recording,
-    op: str,
-    case: str = "contiguous",
-    dtype: str = "float32",
-    *,
-    contenders: Iterable[str] = ("before", "aten", "cupy", "tuned", "torch"),
-    title: str = "",
-    ax: Axes | None = None,
-) -> Axes:
-    """Plot one case of a recording. The default title compares the last of our rungs with torch."""
-    found = recording.select(op, case, dtype)
-    curves = {name: found[name] for name in contenders if name in found}
-    if not curves:
-        raise ValueError(f"The recording has no {op} ({case}, {dtype}) by those contenders")
-    ax = ax or new_axes()
-    kind = next(iter(curves.values())).ceiling
-    ceiling = recording.ceiling(kind)
-    draw(ax, curves, {f"{kind} ceiling": ceiling} if ceiling else {})
-    ours = [name for name in ("before", "aten", "cupy", "tuned") if name in curves]
-    if not title and ours and "torch" in found:
-        speed = found["torch"].us[-1] / found[ours[-1]].us[-1]
-        title = f"{op}: at the largest size, {ours[-1]} runs at {speed:.2f}× torch's speed"
-    ax.set_title(plain(title or op), loc="left", fontsize=11)
-    note_source(ax, f"{dtype}, {case}; {recording.label}")
-    return ax

@@ -11,6 +11,8 @@ from typing import Any, get_args, get_origin
 
 import torch
 
+from th2aten_cuda.version import __version__
+
 FORMAT = 1
 
 
@@ -56,8 +58,6 @@ class Recording:
     @classmethod
     def start(cls, device: str) -> "Recording":
         """An empty recording that names this machine."""
-        from th2aten_cuda.version import __version__
-
         versions = {"th2aten": __version__, "torch": str(torch.__version__)}
         if device == "cpu":
             hardware = str(torch.cpu.get_capabilities()["cpu_name"])

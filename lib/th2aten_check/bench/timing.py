@@ -36,9 +36,9 @@ def measure(
     if clock not in ("device", "wall"):
         raise ValueError(f'clock must be "device" or "wall", not {clock!r}')
     if clock == "device" and device != "cpu":
-        sample = _event_timer()
+        sample = event_timer()
     else:
-        sample = _wall_timer(device, batch=100 if clock == "wall" else 1)
+        sample = wall_timer(device, batch=100 if clock == "wall" else 1)
     samples: dict[str, list[float]] = {name: [] for name in calls}
     for _ in range(1 + repeats):
         for name, call in calls.items():
@@ -51,7 +51,7 @@ def measure(
     }
 
 
-def _event_timer() -> Callable[[Call], float]:
+def event_timer() -> Callable[[Call], float]:
     l2_bytes = torch.cuda.get_device_properties(torch.cuda.current_device()).L2_cache_size
     other_data = torch.ones(l2_bytes, device="cuda")  # four times the cache
     start, end = (torch.cuda.Event(enable_timing=True) for _ in range(2))
@@ -71,7 +71,7 @@ def _event_timer() -> Callable[[Call], float]:
     return sample
 
 
-def _wall_timer(device: str, batch: int) -> Callable[[Call], float]:
+def wall_timer(device: str, batch: int) -> Callable[[Call], float]:
     wait = torch.cpu.synchronize if device == "cpu" else torch.cuda.synchronize
 
     def sample(call: Call) -> float:

@@ -10,17 +10,18 @@ from torch import Tensor
 
 import th2aten as ta
 from th2aten.rungs.names import RUNGS
+from th2aten_check.closeness import chunks, difference
 from th2aten_course.bench import formulas
-from th2aten_course.bench.work import Work, close_to, odd_sides, pieces
+from th2aten_course.bench.workload import Workload, odd_sides
 
 FLOATS = ("float16", "bfloat16", "float32", "float64")
 P = 0.3
 
 
-class Case(NamedTuple):
+class Benchmark(NamedTuple):
     op: str
     name: str
-    build: Callable[[int, torch.dtype, str], Work]  # given a size, a dtype and a device
+    build: Callable[[int, torch.dtype, str], Workload]  # given a size, a dtype and a device
     arrays: int  # how many arrays of that size the op must move
     ceiling: str
     dtypes: tuple[str, ...] = FLOATS
@@ -49,53 +50,59 @@ def operand(layout: str, n: int, dtype: torch.dtype, device: str) -> Tensor:
     return values(n)
 
 
-def exp(layout: str, n: int, dtype: torch.dtype, device: str) -> Work:
+def exp(layout: str, n: int, dtype: torch.dtype, device: str) -> Workload:
     x = operand(layout, n, dtype, device)
     if "transposed" not in layout:
-        return Work(partial(ta.exp, x), torch.exp, (x,), close_to(x.exp()), lambda cp, x: cp.exp(x))
+        return Workload(
+            partial(ta.exp, x),
+            torch.exp,
+            (x,),
+            partial(difference, expected=x.exp()),
+            lambda cp, x: cp.exp(x),
+        )
     out = torch.empty(x.shape, dtype=dtype, device=device)
-    return Work(
+    return Workload(
         partial(ta.exp, x, out=out),
         lambda x, out: torch.exp(x, out=out),
         (x, out),
-        close_to(x.exp().contiguous()),
+        partial(difference, expected=x.exp().contiguous()),
         lambda cp, x, out: cp.exp(x, out=out),
         out.zero_,
     )
 
 
-def exp_(layout: str, n: int, dtype: torch.dtype, device: str) -> Work:
+def exp_(layout: str, n: int, dtype: torch.dtype, device: str) -> Workload:
     x = operand(layout, n, dtype, device)
-    return Work(
+    return Workload(
         partial(ta.exp_, x),
         lambda x: x.exp_(),
         (x,),
-        close_to(x.exp()),
+        partial(difference, expected=x.exp()),
         lambda cp, x: cp.exp(x, out=x),
         partial(x.copy_, x.clone()),
     )
 
 
-def rsub_(layout: str, n: int, dtype: torch.dtype, device: str) -> Work:
+def rsub_(layout: str, n: int, dtype: torch.dtype, device: str) -> Workload:
     x = operand(layout, n, dtype, device)
     row = (operand("contiguous", len(x), dtype, device),) if layout == "broadcast row" else ()
     other: Any = row[0] if row else 1
-    return Work(
+    return Workload(
         partial(ta.rsub_, x, other),
         lambda x, other=1: torch.sub(other, x, out=x),
         (x, *row),
-        close_to(other - x),
+        partial(difference, expected=other - x),
         lambda cp, x, other=1: cp.subtract(other, x, out=x),
         partial(x.copy_, x.clone()),
     )
 
 
-def one_minus(n: int, dtype: torch.dtype, device: str) -> Work:
+def one_minus(n: int, dtype: torch.dtype, device: str) -> Workload:
     """rsub_ against the `a = 1 - a` that it was meant to replace."""
     return rsub_("contiguous", n, dtype, device)._replace(eager=lambda a: 1 - a)
 
 
-def equal(layout: str, n: int, dtype: torch.dtype, device: str) -> Work:
+def equal(layout: str, n: int, dtype: torch.dtype, device: str) -> Workload:
     a = operand(layout, n, dtype, device)
     b = a.clone(memory_format=torch.contiguous_format)
     if layout == "first differs":
@@ -105,34 +112,35 @@ def equal(layout: str, n: int, dtype: torch.dtype, device: str) -> Work:
 
 def equal_of_shape(
     shape: tuple[int, ...], same: bool, n: int, dtype: torch.dtype, device: str
-) -> Work:
+) -> Workload:
     a, b = (torch.rand(shape, dtype=dtype, device=device) for _ in range(2))
     return _equal(a, a.clone() if same else b, same)
 
 
-def _equal(a: Tensor, b: Tensor, same: bool) -> Work:
-    return Work(
+def _equal(a: Tensor, b: Tensor, same: bool) -> Workload:
+    return Workload(
         partial(ta.equal, a, b),
         torch.equal,
         (a, b),
-        lambda result: torch.testing.assert_close(bool(result), same),
+        lambda result: "" if bool(result) == same else f"got {result}",
         lambda cp, a, b: bool(cp.array_equal(a, b)),
     )
 
 
-def _sampler(ours: Any, method: str, x: Tensor, p: Any, mean: float, deviation: float) -> Work:
-    def verify(result: Tensor) -> None:  # six standard errors, and 1% for torch's fast logarithm
-        found = sum(float(part.sum(dtype=torch.float64)) for part in pieces(result))
+def _sampler(ours: Any, method: str, x: Tensor, p: Any, mean: float, deviation: float) -> Workload:
+    def verify(result: Tensor) -> str:  # six standard errors, and 1% for torch's fast logarithm
+        found = sum(float(part.sum(dtype=torch.float64)) for part in chunks(result))
         slack = 6 * deviation / math.sqrt(x.numel()) + mean / 100
-        torch.testing.assert_close(found / x.numel(), mean, atol=slack, rtol=0)
+        found /= x.numel()
+        return "" if abs(found - mean) <= slack else f"the mean is {found:.4g}, not {mean:.4g}"
 
     operands = (x, p) if isinstance(p, Tensor) else (x,)
-    return Work(
+    return Workload(
         partial(ours, x, p), lambda x, p=p: getattr(x, method)(p), operands, verify, reset=x.zero_
     )
 
 
-def bernoulli_(layout: str, n: int, dtype: torch.dtype, device: str) -> Work:
+def bernoulli_(layout: str, n: int, dtype: torch.dtype, device: str) -> Workload:
     x = torch.empty(n, dtype=dtype, device=device) if dtype is torch.bool else None
     x = operand(layout, n, dtype, device) if x is None else x
     if layout == "array p":
@@ -144,53 +152,49 @@ def chance(layout: str) -> float:
     return 1e-5 if "small p" in layout else P
 
 
-def geometric_(layout: str, n: int, dtype: torch.dtype, device: str) -> Work:
+def geometric_(layout: str, n: int, dtype: torch.dtype, device: str) -> Workload:
     p = chance(layout)
     return _sampler(ta.geometric_, "geometric_", operand(layout, n, dtype, device), p, 1 / p, 1 / p)
 
 
-def ceiling(kind: str, n: int, dtype: torch.dtype, device: str) -> Callable[[], object]:
-    """The plainest thing that torch can do with that traffic."""
-    x, y = (operand("contiguous", n, dtype, device) for _ in range(2))
-    return (
-        partial(y.copy_, x) if kind == "copy" else x.sum if kind == "read" else partial(y.fill_, P)
+def _cases(build: Any, arrays: int, limit: str, *layouts: str, **more: Any) -> list[Benchmark]:
+    return [Benchmark(build.__name__, k, partial(build, k), arrays, limit, **more) for k in layouts]
+
+
+def _pointwise(formula: str, layout: str, arrays: int, dtypes: tuple[str, ...]) -> Benchmark:
+    build = partial(formulas.pointwise, formula, layout)
+    return Benchmark(
+        "pointwise", f"{formula}, {layout}", build, arrays, "copy", dtypes, LARGE, LAST_RUNGS
     )
 
 
-def _cases(build: Any, arrays: int, limit: str, *layouts: str, **more: Any) -> list[Case]:
-    return [Case(build.__name__, k, partial(build, k), arrays, limit, **more) for k in layouts]
-
-
-def _pointwise(formula: str, layout: str, arrays: int, dtypes: tuple[str, ...]) -> Case:
-    build = partial(formulas.pointwise, formula, layout)
-    return Case("pointwise", f"{formula}, {layout}", build, arrays, "copy", dtypes, LARGE, OWN)
-
-
-def _reduction(shape: tuple[int, int], axis: int | None, dtypes: tuple[str, ...]) -> Case:
+def _reduction(shape: tuple[int, int], axis: int | None, dtypes: tuple[str, ...]) -> Benchmark:
     sides = " × ".join(f"{side:,}" if side else "n" for side in shape)
     name = "whole" if axis is None else f"{sides}, axis {axis}"
     build = partial(formulas.reduction, shape, axis)
-    return Case("reduction", name, build, 1, "read", dtypes, LARGE, OWN)
+    return Benchmark("reduction", name, build, 1, "read", dtypes, LARGE, LAST_RUNGS)
 
 
 ONE, TWO = ("float32",), ("float16", "float32")
 LARGE = 2**28
-OWN = ("cupy", "tuned")  # a user's kernel, as it is and after .tuned()
-ODD: dict[str, Any] = {"size": LARGE, "rungs": OWN}
+LAST_RUNGS = ("cupy", "tuned")  # for a user's kernel: as it is, and after .tuned()
+ODD: dict[str, Any] = {"size": LARGE, "rungs": LAST_RUNGS}
 VIEWS = ("contiguous", "offset", "stepped")
 SHAPES = {"(10⁶,)": (10**6,), "(1000, 1000)": (1000, 1000), "(10, 10)": (10, 10)}
 SHAPES["(1, 2, …, 10)"] = tuple(range(1, 11))
 
 CASES = [
     *_cases(exp, 2, "copy", *VIEWS, "transposed"),
-    Case("exp", "10,000", partial(exp, "contiguous"), 2, "", ONE, 10_000),
+    Benchmark("exp", "10,000", partial(exp, "contiguous"), 2, "", ONE, 10_000),
     *_cases(exp_, 2, "copy", *VIEWS),
     *_cases(rsub_, 2, "copy", *VIEWS, "broadcast row"),
-    Case("rsub_", "1,000 against a = 1 - a", one_minus, 2, "", ONE, 1000),
+    Benchmark("rsub_", "1,000 against a = 1 - a", one_minus, 2, "", ONE, 1000),
     *_cases(equal, 2, "read", "contiguous", "transposed"),
     *_cases(equal, 2, "", "first differs", dtypes=ONE),
     *(
-        Case("equal", f"{name}, {same}", partial(equal_of_shape, s, same), 2, "", ONE, math.prod(s))
+        Benchmark(
+            "equal", f"{name}, {same}", partial(equal_of_shape, s, same), 2, "", ONE, math.prod(s)
+        )
         for name, s in SHAPES.items()
         for same in (True, False)
     ),
@@ -209,7 +213,7 @@ CASES = [
     _pointwise("lerp", "odd", 4, TWO),
     _pointwise("product", "transposed", 3, TWO),
     _pointwise("product", "transposed, odd", 3, FLOATS),
-    Case(
+    Benchmark(
         "pointwise",
         "silu, 10,000",
         partial(formulas.pointwise, "silu", ""),
@@ -217,7 +221,7 @@ CASES = [
         "",
         ONE,
         10_000,
-        OWN,
+        LAST_RUNGS,
     ),
     *(_reduction((0, length), 1, ONE) for length in (12, 100, 16_384)),
     *(_reduction(shape, 1, TWO) for shape in [(0, 13), (0, 1001)]),
@@ -226,4 +230,5 @@ CASES = [
     *(_reduction(shape, 0, TWO) for shape in [(0, 1001), (12, 0)]),
     _reduction((1, 0), None, TWO),
 ]
+USER_KERNELS = ("pointwise", "reduction")  # the "ops" that are none of the five
 OPS = tuple(dict.fromkeys(case.op for case in CASES))

@@ -1,6 +1,5 @@
 """Runs cases over sizes: checks every contender, times them in turns, and keeps the results."""
 
-import contextlib
 import importlib.util
 import warnings
 from collections.abc import Callable, Iterable, Sequence
@@ -8,25 +7,16 @@ from functools import partial
 
 import torch
 
+from th2aten_check.bench.ceilings import measure_ceilings, sweep_sizes
 from th2aten_check.bench.recording import Recording, Series
 from th2aten_check.bench.timing import Call, measure
-from th2aten_course.bench import cases
-from th2aten_course.bench.cases import CASES, OPS, Case
-from th2aten_course.bench.work import Work
+from th2aten_check.plan import isolated
+from th2aten_course.bench.cases import CASES, OPS, USER_KERNELS, Benchmark
+from th2aten_course.bench.workload import Workload
 from th2aten_cuda.gpu.machine import choose_device
 
-Job = tuple[Case, str]  # a case and a dtype
+Job = tuple[Benchmark, str]  # a case and a dtype
 QUICK = ("contiguous", "silu, odd", "whole")
-
-
-def sweep_sizes(device: str, itemsize: int, quick: bool = False) -> list[int]:
-    """Powers of 4 from 2¹⁰ to 2²⁸ (on a CPU, 2²⁴), as far as the free memory allows."""
-    most = 2**24
-    if device == "cuda":
-        torch.cuda.empty_cache()
-        most = min(2**28, torch.cuda.mem_get_info()[0] // (8 * itemsize))  # a case holds 6 arrays
-    every = [4**k for k in range(5, 15) if 4**k <= max(most, 2**10)]
-    return sorted({*every[::3], every[-1]}) if quick else every
 
 
 def select(ops: Sequence[str], device: str, quick: bool) -> list[Job]:
@@ -64,7 +54,7 @@ def sweep(
     """Measure the jobs and the three ceilings. `compiled` adds torch.compile, which is slow."""
     device = choose_device(device)
     recording = into or Recording.start(device)
-    with undisturbed(device):
+    with isolated(device):
         if not recording.series:
             measure_ceilings(recording, quick)
         for case, dtype in progress(jobs):
@@ -72,41 +62,19 @@ def sweep(
     return recording
 
 
-def undisturbed(device: str) -> contextlib.AbstractContextManager[object]:
-    """Keeps the caller's random state."""
-    return torch.random.fork_rng([] if device == "cpu" else [torch.cuda.current_device()])
-
-
 def can_compile() -> bool:
     """On a GPU, torch.compile needs Triton, which torch for Windows lacks."""
     return importlib.util.find_spec("triton") is not None
 
 
-def measure_ceilings(recording: Recording, quick: bool) -> None:
-    device = recording.device
-    for kind, arrays in ("copy", 2), ("read", 1), ("write", 1):
-        series = Series("ceiling", kind, "float32", "torch", clock_of(device), 4 * arrays, "")
-        for n in sweep_sizes(device, 4, quick):
-            call = cases.ceiling(kind, n, torch.float32, device)
-            series.add(n, measure({kind: call}, device)[kind])
-        recording.series.append(series)
-
-
-def clock_of(device: str) -> str:
-    return "wall" if device == "cpu" else "device"
-
-
-def _run(case: Case, name: str, device: str, quick: bool, compiled: bool) -> list[Series]:
+def _run(case: Benchmark, name: str, device: str, quick: bool, compiled: bool) -> list[Series]:
     dtype = getattr(torch, name)
     counts = sweep_sizes(device, dtype.itemsize, quick)
     if case.size:
         counts = [case.size if case.clock == "wall" else min(case.size, counts[-1])]
     clock = "wall" if device == "cpu" else case.clock
     repeats = 11 if device == "cuda" else 3 if quick or case.clock == "wall" else 5
-    headline = (case.name, name) == ("contiguous", "float32") or case.op in (
-        "pointwise",
-        "reduction",
-    )
+    headline = (case.name, name) == ("contiguous", "float32") or case.op in USER_KERNELS
     compiled = compiled and headline and device == "cuda" and can_compile()
     found: dict[str, Series] = {}
     for n in counts:
@@ -126,7 +94,7 @@ def _run(case: Case, name: str, device: str, quick: bool, compiled: bool) -> lis
     return list(found.values())
 
 
-def _contenders(case: Case, work: Work, device: str) -> dict[str, Call]:
+def _contenders(case: Benchmark, work: Workload, device: str) -> dict[str, Call]:
     calls: dict[str, Call] = {rung: partial(work.ours, kernel=rung) for rung in case.rungs}
     calls["torch"] = partial(work.eager, *work.operands)
     if device == "cuda" and work.builtin:
@@ -134,7 +102,7 @@ def _contenders(case: Case, work: Work, device: str) -> dict[str, Call]:
     return calls
 
 
-def _compile(case: Case, work: Work) -> Call:
+def _compile(case: Benchmark, work: Workload) -> Call:
     torch.compiler.reset()  # after 8 recompiles it would fall back to eager without a word
     options = {"fullgraph": True, "dynamic": False}
     if case.op == "equal":  # a graph cannot return a Python bool
@@ -144,14 +112,12 @@ def _compile(case: Case, work: Work) -> Call:
     return partial(eager, *work.operands)
 
 
-def _verify(work: Work, call: Call, what: str) -> None:
+def _verify(work: Workload, call: Call, what: str) -> None:
     if work.reset:
         work.reset()
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # torch.compile warns of its own deprecations
         result = call()
-    try:
-        is_cupy = not isinstance(result, torch.Tensor | bool)
-        work.verify(torch.from_dlpack(result) if is_cupy else result)
-    except AssertionError as error:
-        raise RuntimeError(f"{what} gave a wrong result, so it was not timed: {error}") from None
+    is_cupy = not isinstance(result, torch.Tensor | bool)
+    if problem := work.verify(torch.from_dlpack(result) if is_cupy else result):
+        raise RuntimeError(f"{what} gave a wrong result, so it was not timed: {problem}")

@@ -10,7 +10,8 @@ from rich.console import Console
 from rich.progress import Progress
 from rich.table import Table
 
-from th2aten_check.bench import Recording, tables
+from th2aten_check.bench import Recording
+from th2aten_course.bench import tables
 from th2aten_course.bench.sweep import Job, can_compile, select, sweep
 from th2aten_course.cli.errors import UserError
 from th2aten_course.cli.options import Device

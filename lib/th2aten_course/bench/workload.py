@@ -5,18 +5,17 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any, NamedTuple
 
-import torch
 from torch import Tensor
 
 from th2aten_cuda.arrays.operands import read
 from th2aten_cuda.kernel_classes.on_gpu import as_cupy
 
 
-class Work(NamedTuple):
+class Workload(NamedTuple):
     ours: Callable[..., object]  # takes kernel=
     eager: Callable[..., object]  # torch's way, given `operands`
     operands: tuple[Tensor, ...]
-    verify: Callable[[Any], object]  # raises unless the result is right
+    verify: Callable[[Any], str]  # what is wrong with a result, or ""
     builtin: Callable[..., object] | None = None  # CuPy's way, given cupy and the operands
     reset: Callable[[], object] | None = None
     results: float = 0  # how many a reduction writes, for each element that it reads
@@ -33,16 +32,3 @@ def odd_sides(n: int) -> tuple[int, int]:
     """A matrix of nearly `n` elements, whose rows and columns begin at every alignment."""
     side = math.isqrt(n)
     return side * 15 // 16 - 3 | 1, side * 17 // 16 - 5 | 1
-
-
-def pieces(x: Tensor) -> tuple[Tensor, ...]:
-    """Checks go piece by piece: their temporaries stay small, and on a CPU stay in cache."""
-    return x.flatten().split(2**17 if x.is_cpu else 2**24)
-
-
-def close_to(expected: Tensor, **tolerances: Any) -> Callable[[Any], None]:
-    def verify(result: Tensor) -> None:
-        for got, wanted in zip(pieces(result), pieces(expected), strict=True):
-            torch.testing.assert_close(got, wanted, **tolerances)
-
-    return verify

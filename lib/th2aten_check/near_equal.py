@@ -11,34 +11,34 @@ from th2aten_check.inputs import neighbour
 from th2aten_check.plan import Plan
 from th2aten_check.sample import Sample
 
-THOROUGH = 64  # elements, up to which every kind of twin is tried
+EXHAUSTIVE = 64  # elements, up to which every kind of pair is tried
 
 
-def twins(plan: Plan, sample: Sample) -> Iterator[Sample]:
-    """The sample's first input, against its like in the place of the last."""
+def near_equal_pairs(plan: Plan, sample: Sample) -> Iterator[Sample]:
+    """The sample's first input, with an equal or almost equal one in the place of the last."""
     first, last = sample.values[0], plan.inputs[-1]
     if len(set(plan.inputs)) > 1 or any(x.shape != first.shape for x in sample.values):
         return
     for d in {d for layout in sample.layouts for d in repeated(first.shape, layout)}:
         first = first.narrow(d, 0, 1).expand(first.shape)
 
-    def against(twin: Tensor, note: str) -> Sample:
-        return replace(sample, values=(*[first] * (len(sample.values) - 1), twin), note=note)
+    def against(other: Tensor, note: str) -> Sample:
+        return replace(sample, values=(*[first] * (len(sample.values) - 1), other), note=note)
 
     signed = torch.where(first == 0, -first, first) if first.is_floating_point() else first
     yield against(signed, "equal in value")
     if repeated(first.shape, sample.layouts[-1]):
         return
     flat, n = first.flatten(), first.numel()
-    thorough = n <= THOROUGH and not sample.band and set(sample.layouts) == {"contiguous"}
-    for at in sorted({0, n // 2, n - 1} if thorough or n > 1024 else {n - 1}) if n else ():
+    exhaustive = n <= EXHAUSTIVE and not sample.band and set(sample.layouts) == {"contiguous"}
+    for at in sorted({0, n // 2, n - 1} if exhaustive or n > 1024 else {n - 1}) if n else ():
         steps = [neighbour(flat[at], d).item() for d in (-1, 1)]
         if first.is_floating_point() and not sample.subnormal and not abs(flat[at]) > 2.0**-100:
             steps = []  # the difference would be subnormal, or NaN
         if flat[at].isinf():
             steps = []
         others = [x for x in last.usual if x != flat[at].item()]
-        for choices, how in ((last.keep(steps), "one step in "), (others * thorough, "")):
+        for choices, how in ((last.keep(steps), "one step in "), (others * exhaustive, "")):
             if choices:
                 near = flat.clone()
                 near[at] = last.tensor(choices[0])
@@ -47,7 +47,7 @@ def twins(plan: Plan, sample: Sample) -> Iterator[Sample]:
         rows, columns = first.shape
         stored = first.T.reshape(rows, columns), first.reshape(columns, rows).T
         yield against(stored[sample.layouts[-1] == "transposed"], "equal in memory, not in value")
-    if thorough:
+    if exhaustive:
         yield replace(against(first, "one tensor passed twice"), same=True)
         yield against(flat.flip(0).view(first.shape), "the same elements in reverse")
         for shape in {(n,), (1, *first.shape), (*first.shape, 1), first.shape[::-1]}:

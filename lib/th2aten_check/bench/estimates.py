@@ -13,7 +13,7 @@ from th2aten_cuda.simulator import TooLarge, simulate
 ELEMENTS = 2**17  # at most, in a simulated input
 
 
-class Outlook(NamedTuple):
+class CallEstimate(NamedTuple):
     """An estimate, and never a measurement."""
 
     shape: Shape  # of the inputs that were simulated
@@ -21,7 +21,7 @@ class Outlook(NamedTuple):
     limit: str  # what would hold it back, or why there is no estimate
 
 
-def reduced(shape: Shape) -> Shape:
+def shrunk(shape: Shape) -> Shape:
     """`shape` with its longest dimension halved until it is quick to simulate."""
     sizes = list(shape)
     while math.prod(sizes) > ELEMENTS:
@@ -34,7 +34,7 @@ class _Launched(BaseException):
     pass
 
 
-def launches_ours(call: Callable[[], object]) -> bool:
+def launches_kernels(call: Callable[[], object]) -> bool:
     """Whether a call gets to a kernel of ours. It is stopped there."""
 
     def stop(*launch: object) -> None:
@@ -50,7 +50,9 @@ def launches_ours(call: Callable[[], object]) -> bool:
     return False
 
 
-def outlook(call: Callable[[], object], shape: Shape, moved: float, cut: bool) -> Outlook | None:
+def estimate_call(
+    call: Callable[[], object], shape: Shape, moved: float, cut: bool
+) -> CallEstimate | None:
     """The launches of one call, one after another. None if they move nothing.
 
     `moved` is the bytes that must move, or 0 to count those that the kernels do move.
@@ -62,19 +64,21 @@ def outlook(call: Callable[[], object], shape: Shape, moved: float, cut: bool) -
     except KernelFault as fault:
         if cut and fault.kind == "out-of-bounds":
             raise
-        return Outlook(shape, math.nan, f"the simulator finds a fault ({fault.kind}); run ta.check")
+        return CallEstimate(
+            shape, math.nan, f"the simulator finds a fault ({fault.kind}); run ta.check"
+        )
     except GpuCompatibilityError:
-        return Outlook(shape, math.nan, "a GPU would refuse this kernel; see the warning")
+        return CallEstimate(shape, math.nan, "a GPU would refuse this kernel; see the warning")
     except TooLarge:
-        return Outlook(shape, math.nan, "it is too large to simulate")
+        return CallEstimate(shape, math.nan, "it is too large to simulate")
     parts = []
     for launch in simulation.launches:
         estimate, totals = launch.estimate(), launch.trace.totals
         if math.isnan(estimate.gbps):
-            return Outlook(shape, math.nan, estimate.limit)
+            return CallEstimate(shape, math.nan, estimate.limit)
         if useful := int(totals["distinct_read"] + totals["distinct_written"]):
             parts.append((useful / estimate.gbps, useful, estimate.limit))
     if not parts:
         return None
     times, volumes, _ = zip(*parts, strict=True)
-    return Outlook(shape, (moved or sum(volumes)) / sum(times), max(parts)[2])
+    return CallEstimate(shape, (moved or sum(volumes)) / sum(times), max(parts)[2])

@@ -1,4 +1,4 @@
-"""A distribution, and exact tests of a sample against it. Each test returns a complaint or ""."""
+"""A distribution, and exact tests of draws against it. Each returns what is wrong, or ""."""
 
 import math
 from collections.abc import Callable
@@ -34,7 +34,7 @@ def is_distribution(reference: object) -> bool:
     return hasattr(reference, "cdf")
 
 
-class Law:
+class Distribution:
     def __init__(self, given: Any) -> None:
         from scipy import stats  # a second to import, which a check of another op need not pay
 
@@ -57,7 +57,7 @@ class Law:
                 "the reference must be a distribution of one number with valid parameters, such as "
                 "scipy.stats.geom(0.3)"
             )
-        self.of, self.discrete = given, hasattr(given, "pmf")
+        self.frozen, self.discrete = given, hasattr(given, "pmf")
         keywords = [f"{key}={value}" for key, value in getattr(given, "kwds", {}).items()]
         arguments = ", ".join([*map(str, getattr(given, "args", ())), *keywords])
         self.name = f"{getattr(given, 'dist', given).name}({arguments})"
@@ -67,31 +67,33 @@ class Law:
         if self.certain:  # SciPy gives bernoulli(1) the support of any other coin
             self.low = self.high = median
 
-    def impossible(self, x: Tensor) -> str:
+    def outside_support(self, x: Tensor) -> str:
         """Values outside the support. Its ends may round, and a heavy tail may overflow."""
         ends = torch.tensor([self.low, self.high], dtype=torch.float64, device="cpu")
         if x.is_floating_point():
             top = torch.finfo(x.dtype).max
-            overflows = torch.tensor([self.of.cdf(-top), self.of.sf(top)], device="cpu") > 1e-15
+            overflows = (
+                torch.tensor([self.frozen.cdf(-top), self.frozen.sf(top)], device="cpu") > 1e-15
+            )
             ends = torch.where(overflows, ends, ends.clamp(-top, top)).to(x.dtype).double()
         values = x.double().unique().cpu()
         bad = ~((ends[0] <= values) & (values <= ends[1]))
         if self.discrete:
             finite = values.isfinite()
-            bad[finite] |= torch.from_numpy(self.of.logpmf(values[finite].numpy()) == -np.inf)
+            bad[finite] |= torch.from_numpy(self.frozen.logpmf(values[finite].numpy()) == -np.inf)
         if not bad.any():
             return ""
         return f"it drew {values[bad][0].item():.9g}, which {self.name} never gives"
 
-    def edges(self, chances: np.ndarray, dtype: torch.dtype) -> Tensor:
+    def bin_edges(self, chances: np.ndarray, dtype: torch.dtype) -> Tensor:
         """Values of `dtype` that cut off about these chances, from below and from above."""
-        cuts = np.concatenate([self.of.ppf(chances), self.of.isf(chances)])
+        cuts = np.concatenate([self.frozen.ppf(chances), self.frozen.isf(chances)])
         cuts = np.concatenate([cuts, cuts - 1]) if self.discrete else cuts
         info: Any = (torch.finfo if dtype.is_floating_point else torch.iinfo)(dtype)
         edges = torch.from_numpy(cuts[(info.min <= cuts) & (cuts < info.max)]).to(dtype).unique()
         return edges[edges < info.max]
 
-    def misfit(self, edges: Tensor, below: np.ndarray, n: int) -> str:
+    def goodness_of_fit(self, edges: Tensor, below: np.ndarray, n: int) -> str:
         """Whether the counts up to each edge, and between two, are those of `n` draws.
 
         A value between an edge and the next number of its dtype may round to either.
@@ -99,7 +101,7 @@ class Law:
         if not len(edges):
             return ""
         at, beyond = edges.double().numpy(), neighbour(edges, 1).double().numpy()
-        least, most = self.of.cdf(at), self.of.cdf(np.nextafter(beyond, -np.inf))
+        least, most = self.frozen.cdf(at), self.frozen.cdf(np.nextafter(beyond, -np.inf))
         if not self.discrete and edges.is_floating_point():  # so may the uniform number behind it
             step = torch.finfo(edges.dtype).eps
             least, most = least - step, most + step
@@ -122,8 +124,8 @@ class Law:
             where, count, expected = f"above {at[k]:.7g}", n - count, n - expected
         return f"{count:,} of {n:,} draws are {where}, where {expected:,.1f} are expected"
 
-    def link(self, a: Tensor, b: Tensor | None = None) -> tuple[int, str] | None:
-        """A distance at which `a` is linked to `b`, or to itself, and the evidence.
+    def find_correlation(self, a: Tensor, b: Tensor | None = None) -> tuple[int, str] | None:
+        """A distance at which `a` is correlated with `b`, or to itself, and the evidence.
 
         Draws are marked as high or low, and then as central or outlying. An FFT counts the marks
         that coincide at every distance at once. For independent draws, that is hypergeometric.
