@@ -1,14 +1,10 @@
 """The docs' examples run, their links lead somewhere, and their figures are the recordings'."""
 
-import json
 import re
 import runpy
 from pathlib import Path
 
 import pytest
-
-from th2aten_check.bench import Recording
-from th2aten_course.files import RECORDED
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -30,17 +26,8 @@ def test_links_resolve(page):
             assert anchor in [re.sub(r"[^\w -]", "", h).replace(" ", "-") for h in headings]
 
 
-def test_tables_are_those_of_the_recordings():
-    figures = runpy.run_path(str(ROOT / "docs" / "update_figures.py"))
+def test_tables_are_those_of_the_recordings(monkeypatch):
+    monkeypatch.syspath_prepend(ROOT / "tools")
+    figures = runpy.run_path(str(ROOT / "tools" / "update_figures.py"))
     for page in figures["PAGES"]:
-        assert figures["updated"](page) == page.read_text("utf-8"), "run docs/update_figures.py"
-
-
-@pytest.mark.parametrize("card", ["H100", "H200"])
-def test_every_missed_target_has_a_profile_from_that_card(card):
-    recording = Recording.load(RECORDED / f"{card.lower()}.json")
-    missed = runpy.run_path(str(ROOT / "docs" / "targets.py"))["missed"](card, recording)
-    profile = json.loads((ROOT / "docs" / "profiles" / f"{card.lower()}.json").read_bytes())
-    assert profile["hardware"] == recording.hardware
-    layers = ["exp: 10,000, float32"] * ("small exp" in profile)
-    assert set(missed) <= {*profile["cases"], *layers}, "run tools/profile_misses.py"
+        assert figures["updated"](page) == page.read_text("utf-8"), "run tools/update_figures.py"

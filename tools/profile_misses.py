@@ -5,21 +5,20 @@ Run it on that card: `python tools/profile_misses.py H100`. It writes docs/profi
 
 import csv
 import json
-import runpy
 import subprocess
 import sys
-from pathlib import Path
 
+import profile_tables
+import targets
 import torch
 
 import th2aten as ta
-from th2aten_check.bench import Recording
+from th2aten_check.bench.recording import Recording, case_name
 from th2aten_check.bench.timing import measure
 from th2aten_course.bench.cases import CASES, LARGE
 from th2aten_course.files import RECORDED
 from th2aten_cuda import fast_path
 
-DOCS = Path(__file__).parents[1] / "docs"
 OF_PEAK = ".avg.pct_of_peak_sustained_elapsed"
 METRICS = {
     "ns": "gpu__time_duration.sum",
@@ -34,7 +33,7 @@ METRICS = {
 }
 NCU = ["ncu", "--clock-control=none", "--profile-from-start=off", "--csv", "--page=raw"]
 NCU += ["--nvtx", "--print-nvtx-rename=kernel", "--print-units=base"]
-JOBS = {f"{c.op}: {c.name}, {d}": (c, d) for c in CASES for d in c.dtypes if c.clock == "device"}
+JOBS = {case_name(c.op, c.name, d): (c, d) for c in CASES for d in c.dtypes if c.clock == "device"}
 
 
 def run(names):
@@ -83,11 +82,11 @@ def profile(machine):
     here = Recording.start("cuda")
     if here.hardware != recording.hardware:
         sys.exit(f"This is an {here.hardware}, and the recording is of an {recording.hardware}.")
-    missed = runpy.run_path(str(DOCS / "targets.py"))["missed"](machine, recording)
+    missed = targets.missed(machine, recording)
     found = {"hardware": here.hardware, "date": here.date, "metrics": METRICS}
     found["small exp"] = small_exp()
     found["cases"] = kernels([name for name in dict.fromkeys(missed) if name in JOBS])
-    out = DOCS / "profiles" / f"{machine.lower()}.json"
+    out = profile_tables.path_of(machine)
     out.parent.mkdir(exist_ok=True)
     out.write_text(json.dumps(found, indent=1, ensure_ascii=False) + "\n", encoding="utf-8")
 

@@ -16,6 +16,10 @@ from th2aten_cuda.version import __version__
 FORMAT = 1
 
 
+def case_name(op: str, case: str, dtype: str) -> str:
+    return f"{op}: {case}, {dtype}"
+
+
 @dataclass
 class Series:
     """One contender on one case, at several sizes."""
@@ -31,6 +35,10 @@ class Series:
     us: list[float] = field(default_factory=list)
     low: list[float] = field(default_factory=list)
     high: list[float] = field(default_factory=list)
+
+    @property
+    def name(self) -> str:
+        return case_name(self.op, self.case, self.dtype)
 
     def add(self, size: int, timing: tuple[float, float, float]) -> None:
         columns: list[list[Any]] = [self.sizes, self.us, self.low, self.high]
@@ -91,6 +99,10 @@ class Recording:
         """GB/s of the "copy", "read" or "write" ceiling at the largest size, if it was measured."""
         found = self.select("ceiling", kind)
         return max((series.gbps[-1] for series in found.values()), default=None)
+
+    def describe_ceilings(self) -> str:
+        kinds = (f"{kind} {self.ceiling(kind):,.0f}" for kind in ("copy", "read", "write"))
+        return f"Ceilings in GB/s: {', '.join(kinds)}."
 
     def save(self, path: str | Path) -> None:
         """Write it, a series to a line. The file appears whole or not at all."""

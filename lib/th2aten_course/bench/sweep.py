@@ -8,7 +8,7 @@ from functools import partial
 import torch
 
 from th2aten_check.bench.ceilings import measure_ceilings, sweep_sizes
-from th2aten_check.bench.recording import Recording, Series
+from th2aten_check.bench.recording import Recording, Series, case_name
 from th2aten_check.bench.timing import Call, measure
 from th2aten_check.plan import isolated
 from th2aten_course.bench.cases import CASES, OPS, USER_KERNELS, Benchmark
@@ -84,7 +84,7 @@ def _run(case: Benchmark, name: str, device: str, quick: bool, compiled: bool) -
         if compiled and n == counts[-1]:
             calls["torch.compile"] = _compile(case, work)
         for contender, call in calls.items():
-            what = f"{case.op} ({case.name}, {name}, {count:,} elements) by {contender}"
+            what = f"{case_name(case.op, case.name, name)}, {count:,} elements, by {contender}"
             _verify(work, call, what)
         moved = (clock, (case.arrays + work.results) * dtype.itemsize, case.ceiling)
         for contender, timing in measure(calls, device, case.clock, repeats, work.reset).items():

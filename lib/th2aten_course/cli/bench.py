@@ -10,7 +10,7 @@ from rich.console import Console
 from rich.progress import Progress
 from rich.table import Table
 
-from th2aten_check.bench import Recording
+from th2aten_check.bench.recording import Recording, case_name
 from th2aten_course.bench import tables
 from th2aten_course.bench.sweep import Job, can_compile, select, sweep
 from th2aten_course.cli.errors import UserError
@@ -50,8 +50,7 @@ def bench(
     recording = sweep(jobs, device, quick=quick, compiled=not quick, progress=_progress)
     written = out and _save(recording, out, found)
     typer.echo(f"At the largest size, {recording.label}; {recording.software}.")
-    ceilings = (f"{kind} {recording.ceiling(kind):,.0f}" for kind in ("copy", "read", "write"))
-    typer.echo(f"Ceilings in GB/s: {', '.join(ceilings)}.")
+    typer.echo(recording.describe_ceilings())
     if device == "cuda" and not quick and not can_compile():
         typer.echo("torch.compile was left out: it needs Triton, which is not installed.")
     for wall, title in (False, "GB/s"), (True, "µs a call"):
@@ -105,7 +104,7 @@ def _progress(jobs: Sequence[Job]) -> Iterator[Job]:
     with Progress(auto_refresh=False, transient=True, console=Console(stderr=True)) as bar:
         task = bar.add_task("", total=len(jobs))
         for done, (case, dtype) in enumerate(jobs):
-            text = f"{case.op}, {case.name}, {dtype}"
+            text = case_name(case.op, case.name, dtype)
             bar.update(task, completed=done, description=text, refresh=True)
             if not bar.console.is_terminal:
                 typer.echo(f"[{done + 1}/{len(jobs)}] {text}", err=True)

@@ -7,11 +7,11 @@ from typing import NamedTuple
 from th2aten_check.bench import Recording, tables
 
 
-class Target(NamedTuple):
+class SpeedTarget(NamedTuple):
     name: str
     least: float
     of: str  # "ceiling" or "torch"
-    cases: str  # a pattern for "op: case, dtype"
+    cases: str  # a pattern for Series.name
     contender: str = "tuned"
     machines: tuple[str, ...] = ("H100", "H200")
 
@@ -25,12 +25,13 @@ class Target(NamedTuple):
         """By case, at its largest size."""
         found = {}
         for s in recording.series:
-            name = f"{s.op}: {s.case}, {s.dtype}"
-            if s.contender == self.contender and re.fullmatch(self.cases, name):
+            if s.contender == self.contender and re.fullmatch(self.cases, s.name):
                 if self.of == "ceiling":
-                    found[name] = s.gbps[-1] / recording.ceiling(s.ceiling)
+                    found[s.name] = s.gbps[-1] / recording.ceiling(s.ceiling)
                 else:
-                    found[name] = recording.select(s.op, s.case, s.dtype)["torch"].us[-1] / s.us[-1]
+                    found[s.name] = (
+                        recording.select(s.op, s.case, s.dtype)["torch"].us[-1] / s.us[-1]
+                    )
         return found
 
     def missed(self, machine: str, recording: Recording) -> dict[str, float]:
@@ -39,28 +40,32 @@ class Target(NamedTuple):
 
 
 TARGETS = [
-    Target(".tuned() pointwise, one to three inputs", 0.97, "ceiling", r"pointwise: \w+, odd.*"),
-    Target(
+    SpeedTarget(
+        ".tuned() pointwise, one to three inputs", 0.97, "ceiling", r"pointwise: \w+, odd.*"
+    ),
+    SpeedTarget(
         ".tuned() pointwise, one operand transposed", 0.9, "ceiling", "pointwise: .*transposed.*"
     ),
-    Target(".tuned() reduction, every shape", 0.8, "ceiling", "reduction: .*"),
-    Target(".tuned() reduction, every shape", 0.95, "torch", "reduction: .*"),
-    Target(
+    SpeedTarget(".tuned() reduction, every shape", 0.8, "ceiling", "reduction: .*"),
+    SpeedTarget(".tuned() reduction, every shape", 0.95, "torch", "reduction: .*"),
+    SpeedTarget(
         '"cupy" rung: bernoulli_ and geometric_',
         *(0.95, "torch", "(bernoulli|geometric)_: (contiguous|odd), float32", "cupy"),
     ),
-    Target('"cupy" rung: equal, transposed', 0.95, "torch", "equal: transposed.*", "cupy"),
-    Target(
+    SpeedTarget('"cupy" rung: equal, transposed', 0.95, "torch", "equal: transposed.*", "cupy"),
+    SpeedTarget(
         'Small call of an ElementwiseKernel, and of the "cupy" rung',
         *(0.55, "torch", r"(pointwise|exp|rsub_): .*\d,000.*", "cupy"),
     ),
-    Target("Small exp", 0.9, "torch", "exp: 10,000.*"),
-    Target("Small rsub_, against 1 - a", 1, "torch", "rsub_: 1,000.*"),
-    Target("geometric_, p = 1e-5", 1, "torch", "geometric_: small p.*"),
-    Target("exp and equal, transposed, 16 bits", 0.9, "ceiling", "(exp|equal): transposed.*16"),
-    Target("rsub_, float64", 0.98, "torch", "rsub_: (contiguous|odd), float64"),
-    Target("CPU: exp", 0.8, "torch", "exp_?: contiguous.*", machines=("CPU",)),
-    Target(
+    SpeedTarget("Small exp", 0.9, "torch", "exp: 10,000.*"),
+    SpeedTarget("Small rsub_, against 1 - a", 1, "torch", "rsub_: 1,000.*"),
+    SpeedTarget("geometric_, p = 1e-5", 1, "torch", "geometric_: small p.*"),
+    SpeedTarget(
+        "exp and equal, transposed, 16 bits", 0.9, "ceiling", "(exp|equal): transposed.*16"
+    ),
+    SpeedTarget("rsub_, float64", 0.98, "torch", "rsub_: (contiguous|odd), float64"),
+    SpeedTarget("CPU: exp", 0.8, "torch", "exp_?: contiguous.*", machines=("CPU",)),
+    SpeedTarget(
         "CPU: offset, broadcast and transposed views",
         *(0.7, "torch", ".*(offset|broadcast|transposed).*", "tuned", ("CPU",)),
     ),
@@ -86,7 +91,7 @@ def reached(recordings: Mapping[str, Recording]) -> str:
             misses += [[case, machine, target.show(value), aim] for case, value in short.items()]
             values = sorted(found.values())
             span = " to ".join(dict.fromkeys(map(target.show, values[:1] + values[-1:])))
-            absent = "not recorded" * (machine in target.machines)
+            absent = "not recorded" if machine in target.machines else ""
             rows[-1].append(
                 f"{span}; {len(short)} of {len(found)} miss" if short else span or absent
             )

@@ -11,22 +11,25 @@ SECTOR = 32  # bytes
 BUSY = {"memory": "Memory", "l2": "L2", "issue": "Issue", "occupancy": "Occupancy"}
 
 
+def path_of(machine: str) -> Path:
+    return Path(__file__).parents[1] / "docs" / "profiles" / f"{machine.lower()}.json"
+
+
 def load(machine: str) -> dict[str, Any]:
-    path = Path(__file__).with_name("profiles") / f"{machine.lower()}.json"
-    return json.loads(path.read_bytes())
+    return json.loads(path_of(machine).read_bytes())
 
 
 def kernels(recordings: Mapping[str, Recording], missed: Mapping[str, Sequence[str]]) -> str:
     """A row for each kernel that misses a target. A miss that has no profile is a KeyError."""
     rows = []
     for machine, cases in missed.items():
-        counters = load(machine)["cases"]
+        profile = load(machine)
+        assert profile["hardware"] == recordings[machine].hardware, "run tools/profile_misses.py"
         for s in recordings[machine].series:
-            case = f"{s.op}: {s.case}, {s.dtype}"
-            if case in cases and (s.contender, s.clock) == ("tuned", "device"):
-                found, elements = counters[case], s.sizes[-1]
+            if s.name in cases and (s.contender, s.clock) == ("tuned", "device"):
+                found, elements = profile["cases"][s.name], s.sizes[-1]
                 asked = (found["loaded"] + found["stored"]) * SECTOR
-                rows.append([case, machine, f"{s.us[-1]:.0f}", f"{found['ns'] / 1e3:.0f}"])
+                rows.append([s.name, machine, f"{s.us[-1]:.0f}", f"{found['ns'] / 1e3:.0f}"])
                 rows[-1] += [f"{found[unit]:.0f}%" for unit in BUSY]
                 rows[-1] += [f"{asked / (elements * s.bytes_per_element):.2f}×"]
                 rows[-1] += [f"{found['instructions'] / elements:.0f}"]

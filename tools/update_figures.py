@@ -1,22 +1,23 @@
-"""Rewrites the tables and the plot in the README and docs/performance.md from the recordings."""
+"""Rewrites the tables and the plot in the README and docs/benchmarks.md from the recordings."""
 
 import dataclasses
 import re
-import runpy
 from pathlib import Path
 
 import matplotlib.pyplot as plt
+import profile_tables
+import targets
 
 from th2aten_check.bench import Recording, tables
 from th2aten_course.bench import plot
+from th2aten_course.bench.cases import USER_KERNELS
 from th2aten_course.bench.tables import summary
 from th2aten_course.files import RECORDED
 
-DOCS = Path(__file__).resolve().parent
-PAGES = [DOCS.parent / "README.md", DOCS / "performance.md"]
+DOCS = Path(__file__).resolve().parents[1] / "docs"
+PAGES = [DOCS.parent / "README.md", DOCS / "benchmarks.md"]
 CARDS = ("H100", "H200")
 MACHINES = (*CARDS, "CPU")  # each has a recording of that name, in lower case
-OWN = ("pointwise", "reduction")
 HEADLINES = [
     ("exp", "contiguous", "`exp`"),
     ("exp", "transposed", "`exp`, transposed into a contiguous `out=`"),
@@ -28,15 +29,14 @@ HEADLINES = [
 
 
 def source(recording: Recording) -> str:
-    kinds = (f"{kind} {recording.ceiling(kind):,.0f}" for kind in ("copy", "read", "write"))
-    return f"R{recording.label[1:]}; {recording.software}. Ceilings in GB/s: {', '.join(kinds)}."
+    return f"R{recording.label[1:]}; {recording.software}. {recording.describe_ceilings()}"
 
 
 def bandwidth(recording: Recording, own: bool) -> str:
     """The table of the five ops, or of a user's own kernels."""
-    series = [s for s in recording.series if s.op == "ceiling" or (s.op in OWN) == own]
+    series = [s for s in recording.series if s.op == "ceiling" or (s.op in USER_KERNELS) == own]
     header, rows = summary(dataclasses.replace(recording, series=series), wall=False)
-    header = ["plain" if own and name == "cupy" else name for name in header]
+    header = ["untuned" if own and name == "cupy" else name for name in header]
     return tables.markdown(header, rows) if rows else "Not recorded."
 
 
@@ -52,15 +52,13 @@ def blocks() -> dict[str, str]:
     for op, case, name in HEADLINES:
         theirs, ours = (gpu.select(op, case)[who].gbps[-1] for who in ("torch", "tuned"))
         headline.append(f"| {name} | {theirs:,.0f} | {ours:,.0f} | {ours / theirs:.2f}× |")
-    targets = runpy.run_path(str(DOCS / "targets.py"))
-    profiles = runpy.run_path(str(DOCS / "profile_tables.py"))
-    missed = {card: targets["missed"](card, recordings[card]) for card in CARDS}
+    missed = {card: targets.missed(card, recordings[card]) for card in CARDS}
     return {
         "headline": "\n".join(headline),
         "machines": "\n".join(f"- {name}: {source(each)}" for name, each in recordings.items()),
-        "targets": targets["reached"](recordings),
-        "profiles": profiles["kernels"](recordings, missed),
-        "layers": profiles["small_exp"](CARDS),
+        "targets": targets.reached(recordings),
+        "profiles": profile_tables.kernels(recordings, missed),
+        "layers": profile_tables.small_exp(CARDS),
         "gpu": bandwidth(gpu, own=False),
         "own": bandwidth(gpu, own=True),
         "calls": tables.markdown(*summary(gpu, wall=True)),
