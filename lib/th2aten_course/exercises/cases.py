@@ -30,6 +30,7 @@ def _helpers() -> dict[str, Any]:
         "blank": blank,
         "distinct": distinct,
         "whole": lambda *shape: rng.integers(1, 10, shape).astype(np.float32),
+        "fractions": lambda *shape: (2 * rng.integers(-20, 20, shape) + 1).astype(np.float32) / 8,
         "normal": lambda *shape: np.round(rng.normal(size=shape), 3).astype(np.float32),
         "floats": lambda *values: np.array(values, np.float32),
         "zeros": lambda *shape, dtype=np.float32: np.zeros(shape, dtype),
