@@ -5,20 +5,22 @@ from pathlib import Path
 from IPython.core.getipython import get_ipython
 
 from th2aten_course.exercises import EXERCISES
+from th2aten_course.marking import marks, report, submission
 
 
 def progress(folder: str | Path = ".") -> None:
-    """Check the answers in the folder's saved notebooks, and those run in this one."""
-    from th2aten_course.marking import handin, marks, report  # they import this package
+    """Print which exercises pass, in the notebooks saved in `folder` and in the cells run here.
 
+    >>> course.progress()
+    """
     folder = Path(folder).expanduser().absolute()
     if not folder.is_dir():
         raise ValueError(f"{folder} is not a folder")
-    work = handin.collect(folder, subfolders=False)
+    work = submission.collect(folder, subfolders=False)
     shell = get_ipython()
     if shell and shell.history_manager:  # on Colab, a notebook is not among the machine's files
         ran = list(shell.history_manager.input_hist_raw[1:])
-        work.notebooks.append(handin.Notebook("the cells run here", folder, ran))
+        work.notebooks.append(submission.NotebookCode("the cells run here", folder, ran))
     work.load_exercises()
     exercises = list(EXERCISES.values())
     print(report.progress(marks.mark_all([work], exercises)[0], exercises))

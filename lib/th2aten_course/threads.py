@@ -16,7 +16,7 @@ MAX_ELEMENTS, MAX_THREADS = 256, 4096  # more would not fit in a picture
 PER_ROW = 16
 # Paul Tol's "light" scheme, which is made for colour-blind readers and for black labels.
 BLOCK_COLOURS = ("#77AADD", "#EEDD88", "#44BB99", "#FFAABB", "#99DDFF", "#BBCC33", "#EE8866")
-FAULT_KINDS: dict[str, dict[str, Any]] = {
+FAULT_STYLES: dict[str, dict[str, Any]] = {
     "never written": {"facecolor": "white", "edgecolor": "#999999", "hatch": "////"},
     "written by several threads": {"facecolor": "#222222", "edgecolor": "#222222"},
     "written, but outside the array": {"fill": False, "edgecolor": "#CC3311", "ls": "--", "lw": 2},
@@ -83,7 +83,7 @@ class Writes:
 
             _, ax = plt.subplots(figsize=self.figsize, layout="constrained")
         cells, outside, width = self._cells(), self.outside, self._per_row
-        never, several, stray, stray_read = FAULT_KINDS.values()
+        never, several, stray, stray_read = FAULT_STYLES.values()
         for place, index in enumerate(cells):
             x, y = place % width, place // width * 1.45
             read = index in self.stray_reads
@@ -103,7 +103,7 @@ class Writes:
             ax.text(x + 0.5, y - 0.04, index, ha="center", va="bottom", size=8, color="#555555")
         key = [Patch(facecolor=BLOCK_COLOURS[0], label="b: block, t: thread")]
         faults = (self.missed, self.twice, outside, self.stray_reads)
-        for (label, style), found in zip(FAULT_KINDS.items(), faults, strict=True):
+        for (label, style), found in zip(FAULT_STYLES.items(), faults, strict=True):
             key += [Patch(**style, label=f"{label} ({len(found)})")] if found else []
         placing = {"loc": "upper left", "bbox_to_anchor": (0, 0), "borderaxespad": 0, "ncols": 4}
         ax.legend(handles=key, frameon=False, fontsize=8, columnspacing=1, **placing)
@@ -147,8 +147,10 @@ def who_wrote(
 ) -> Writes:
     """Trace the kernel `name`, launched as by ta.RawKernel, with `args[out]` as its output.
 
-    It runs under the simulator, on copies: `args` stay as they are. Writes that land
+    `code` runs under the simulator, on copies: `args` stay as they are. Writes that land
     a little outside the output are harmless, and are drawn.
+
+    >>> who_wrote(CODE, "my_exp", (3,), (8,), (y, x, 20)).plot()
     """
     try:
         values = [np.asarray(a) if is_array(a) else np.asarray(a)[()] for a in args]

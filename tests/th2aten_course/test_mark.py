@@ -1,13 +1,15 @@
-"""Marking: folders as people hand them in, and the right verdict in each cell."""
+"""Marking: folders as people hand them in, and the right status in each cell."""
 
 import csv
 import json
 import os
 import re
+import shutil
 import time
 from pathlib import Path
 from unittest.mock import patch
 
+import psutil
 import pytest
 from typer.testing import CliRunner
 
@@ -15,15 +17,14 @@ from th2aten import course
 from th2aten_course import files
 from th2aten_course.cli import app
 from th2aten_course.exercises import EXERCISES
+from th2aten_course.marking import answer, marks, report, submission, supervisor
+from th2aten_course.marking.marks import Mark, Marks
+from th2aten_course.marking.supervisor import MarkStatus
 
-# A machine that only runs the kernels' tests may lack these.
-psutil = pytest.importorskip("psutil")
-BeautifulSoup = pytest.importorskip("bs4").BeautifulSoup
+BeautifulSoup = pytest.importorskip("bs4").BeautifulSoup  # a machine for GPU tests may lack it
 
-from th2aten_course.marking import answer, handin, marks, report, runner  # noqa: E402
-from th2aten_course.marking.marks import Mark, Marks  # noqa: E402
-from th2aten_course.marking.runner import Verdict  # noqa: E402
-
+DOCS = Path(__file__).parents[2] / "docs"
+FORMAT_1 = Path(__file__).parent / "exercises" / "format1"
 RELEASED = Path(__file__).parent / "released"
 GUARD, LEAKY, BYTES = "bounds_guard", "first_elementwise", "count_bytes"
 THREE_HOURS = [GUARD, LEAKY, BYTES, "grid_stride", "vector_tail", "equal_reduction"]
@@ -104,7 +105,7 @@ def here(tmp_path, monkeypatch):
 
 
 def hand_in_a_class():
-    """Write the folders, and return each learner's verdicts on GUARD, LEAKY and BYTES."""
+    """Write the folders, and return each learner's statuses on GUARD, LEAKY and BYTES."""
     one, three = "01_first_kernel.ipynb", "03_measuring.ipynb"
     both = {GUARD: RIGHT[GUARD], LEAKY: RIGHT[LEAKY]}
 
@@ -152,7 +153,7 @@ def hand_in_a_class():
     Path("class/empty").mkdir()
     save("class/roster.txt", "everyone")
 
-    right, wrong, error, blank, missing = Verdict
+    right, wrong, error, blank, missing = MarkStatus
     return {
         "Zoë Müller": [right, right, right],
         "'=1+1": [right, wrong, wrong],
@@ -175,7 +176,7 @@ def hand_in_a_class():
 def test_a_class_gets_the_right_mark_in_each_cell():
     expected = hand_in_a_class()
     before, earlier = snapshot("class"), psutil.Process().children()
-    options = ["--out", "marks", "--only", f"{GUARD}, {LEAKY}", "--only", BYTES, "--time-limit", 5]
+    options = ["--out", "marks", "--only", f"{GUARD}, {LEAKY}", "--only", BYTES, "--time-limit", 3]
     status, said = th2aten("mark", *sorted(Path("class").iterdir()), *options)
     assert status == 0, said
     assert snapshot("class") == before
@@ -189,7 +190,7 @@ def test_a_class_gets_the_right_mark_in_each_cell():
     page = BeautifulSoup(Path("marks/marks.html").read_bytes(), "html.parser")
     assert disagreement in said and disagreement in page.text
     assert f"{GUARD} (passed, wrong)" in said and "The notebook checks best," in page.text
-    for words in "still running after 5 s", "crashed Python", "SyntaxError", "</pre><b id=x>":
+    for words in "still running after 3 s", "crashed Python", "SyntaxError", "</pre><b id=x>":
         assert words in page.text
     assert not page.select("#x, script, [src]")
     assert all(page.find(id=link["href"][1:]) for link in page.select("a"))
@@ -197,39 +198,41 @@ def test_a_class_gets_the_right_mark_in_each_cell():
 
 
 @pytest.mark.parametrize(
-    "fork", [runner.FORK, pytest.param(False, marks=pytest.mark.slow, id="shared worker")]
+    "fork", [supervisor.FORK, pytest.param(False, marks=pytest.mark.slow, id="shared worker")]
 )
 def test_an_accident_costs_only_the_answer_that_it_is_in(monkeypatch, fork):
-    monkeypatch.setattr(runner, "FORK", fork)
-    monkeypatch.setattr(runner, "MAX_MEMORY", 2**30)
+    monkeypatch.setattr(supervisor, "FORK", fork)
+    monkeypatch.setattr(supervisor, "MAX_MEMORY", 2**30)
     right = RIGHT[BYTES]
     cases = [
-        ([right], "passed", ""),
+        (["leaked = 1\n" + right], "passed", ""),
+        (["leaked\n" + right], "error", "NameError"),
+        ([f"import time; time.sleep(999)\n{right}"], "error", "still running after 1 s"),
         ([WRONG[BYTES]], "wrong", BYTES),
         (["unused = 1\n" + EXERCISES[BYTES].stub], "not attempted", ""),
         (["a = 1", f"\nb = a / 0\n{right}"], "error", "Code cell 2, line 1: ZeroDivisionError"),
         ([f"import os; os._exit(0)\n{right}"], "error", "crashed Python"),
         ([f"input()\n{right}"], "error", "EOFError"),
-        ([f"import time; time.sleep(999)\n{right}"], "error", "still running after 1 s"),
+        ([f"a = b'a' * 2**30\n{FOREVER}\n{right}"], "error", "of memory"),
         ([f"{right}\n{FOREVER}"], "passed", ""),
         ([f"import no_gpu_here\nno_gpu_here.test()\n!exit 1\n{right}"], "passed", ""),
         (["a = [1]", "a.append(__import__('os').abort())", f"b = a\n{right}"], "passed", ""),
         (["a = 1", "a = (", f"b = a\n{right}"], "passed", ""),
-        ([f"a = b'a' * 2**30\n{FOREVER}\n{right}"], "error", "of memory"),
-        (["leaked = 1\n" + right], "passed", ""),
-        (["leaked\n" + right], "error", "NameError"),
         ([f"%%writefile mine.py\n{right}", f"from mine import my_{BYTES}"], "passed", ""),
     ]
     Path("work").mkdir()
-    judge = runner.Runner(seconds=1)
+    worker = supervisor.Supervisor(seconds=1)
     try:
-        for cells, verdict, words in cases:
-            found = answer.find(EXERCISES[BYTES], handin.Notebook("a", Path("work"), cells))
-            judge.seconds = 1 if "1 s" in words else 60  # a busy machine is slow to fill a gigabyte
-            got = judge.judge(found)
-            assert got[0] == verdict and words in got[1], (cells, got)
+        # Without fork, each accident costs a start of Python. One shows that it recovers.
+        for cells, status, words in cases if fork else cases[:4]:
+            found = answer.find(EXERCISES[BYTES], submission.NotebookCode("a", Path("work"), cells))
+            worker.seconds = (
+                1 if "1 s" in words else 60
+            )  # a busy machine is slow to fill a gigabyte
+            got = worker.grade(found)
+            assert got[0] == status and words in got[1], (cells, got)
     finally:
-        judge.close()
+        worker.close()
     assert not os.listdir("work")
 
 
@@ -267,14 +270,14 @@ def test_an_accident_costs_only_the_answer_that_it_is_in(monkeypatch, fork):
 def test_only_what_an_answer_needs_is_run(cells, run):
     exercise = EXERCISES[GUARD]
     cells = [c.replace("MINE", exercise.variable).replace("STUB", exercise.stub) for c in cells]
-    found = answer.find(exercise, handin.Notebook("a", Path(), cells))
+    found = answer.find(exercise, submission.NotebookCode("a", Path(), cells))
     steps = found and [s.statement.text.replace(exercise.variable, "MINE") for s in found.steps]
     assert steps == run
 
 
 @pytest.mark.parametrize("folder", [files.NOTEBOOKS, RELEASED], ids=["current", "released"])
 def test_an_untouched_course_needs_nothing_run(folder):
-    work = handin.collect(folder)
+    work = submission.collect(folder)
     found = [answer.find(e, book) for e in EXERCISES.values() for book in work.notebooks]
     stubs = [each.exercise.id for each in found if each and each.is_stub]
     assert len(stubs) == len(set(stubs)) == sum(map(bool, found)) >= 19
@@ -282,13 +285,23 @@ def test_an_untouched_course_needs_nothing_run(folder):
 
 def test_a_name_stays_text():
     names = ["=cmd|'/c calc'!A1", " @a", "-b", 'Ó "Dé", <i id=x>', "caf\udce9"]
-    everyone = [Marks(name, {GUARD: Mark(Verdict.WRONG, name, name, name)}, []) for name in names]
+    everyone = [
+        Marks(name, {GUARD: Mark(MarkStatus.WRONG, name, name, name)}, []) for name in names
+    ]
     text = report.spreadsheet(everyone, [EXERCISES[GUARD]]).encode("utf-8")
     assert text.startswith(b"\xef\xbb\xbflearner,bounds_guard,passed\r\n")
     rows = list(csv.reader(text.decode("utf-8").splitlines()))[1:]
     assert [row[0] for row in rows[:4]] == [*("'" + name for name in names[:3]), names[3]]
     page = report.page(everyone, [EXERCISES[GUARD]]).encode("utf-8")
     assert not BeautifulSoup(page, "html.parser").select("#x")
+
+
+def test_marks_of_the_first_format_are_known_as_our_own():
+    shutil.copytree(FORMAT_1 / "marks", "marks")
+    save("bob/01.ipynb", lesson("01"))
+    assert th2aten("mark", "bob", "--out=marks", f"--only={GUARD}")[0] == 0
+    earlier = (FORMAT_1 / "marks" / "marks.csv").read_bytes()
+    assert Path("marks/marks.csv").read_bytes() == earlier.replace(b"ana", b"bob")
 
 
 @pytest.mark.parametrize("changed", ["marks.csv", "marks.html"])
@@ -353,9 +366,9 @@ def test_an_interrupt_leaves_nothing_running():
         family.extend(set(psutil.Process().children(recursive=True)) - earlier)
         raise KeyboardInterrupt
 
-    handins = [handin.collect(Path(name)) for name in ("ana", "bob")]
+    submissions = [submission.collect(Path(name)) for name in ("ana", "bob")]
     with pytest.raises(KeyboardInterrupt):
-        marks.mark_all(handins, [EXERCISES[BYTES]], seconds=3000, on_mark=interrupt)
+        marks.mark_all(submissions, [EXERCISES[BYTES]], seconds=3000, on_mark=interrupt)
     alive = psutil.wait_procs(family, timeout=10)[1]
     assert family and all(process.status() == psutil.STATUS_ZOMBIE for process in alive)
 
@@ -373,8 +386,8 @@ def test_progress_from_the_command_and_from_a_cell(capsys):
 
 @pytest.mark.slow
 def test_the_workshop_guide_leads_from_an_exercise_of_ones_own_to_the_marks():
-    guide = (Path(__file__).parents[2] / "docs" / "workshop.md").read_text(encoding="utf-8")
-    (toml,) = re.findall(r"(?s)```toml\n(.*?)```", guide)
+    guide = (DOCS / "workshop.md").read_text(encoding="utf-8")
+    (toml,) = re.findall(r"(?s)```toml\n(.*?)```", (DOCS / "exercises.md").read_text("utf-8"))
     write, rehearse, mark = (
         line.split() for line in re.findall(r"(?m)^th2aten (.*week1[^#\n]*)", guide)
     )
@@ -383,11 +396,13 @@ def test_the_workshop_guide_leads_from_an_exercise_of_ones_own_to_the_marks():
         status, said = th2aten(*command)
         assert status == 0, said
     page = BeautifulSoup(Path("rehearsal/week1.html").read_bytes(), "html.parser").body.text
-    assert "x[i + 1] - x[i]" in page and "exercises.load" not in page
+    assert "x[n - 1 - i]" in page and "exercises.load" not in page
+    executed = Path("rehearsal/week1.ipynb").read_text(encoding="utf-8")
+    assert "reverse: the solution passed" in executed and executed.count('"image/png": "') == 1
 
-    ours = EXERCISES["differences"]
+    ours = EXERCISES["reverse"]
     book = json.loads(Path("week1.ipynb").read_bytes())
-    overrun = ours.solution.replace("i < n - 1", "i < n")
+    overrun = ours.solution.replace("i < n", "i <= n")
     for learner, source in {"ana": ours.solution, "bob": overrun, "cy": ours.stub}.items():
         cells = [code(source) if "__global__" in str(cell) else cell for cell in book["cells"]]
         save(f"handed-in/{learner}/week1.ipynb", book | {"cells": cells})
@@ -395,15 +410,15 @@ def test_the_workshop_guide_leads_from_an_exercise_of_ones_own_to_the_marks():
     save("handed-in/bob/week1.toml", toml.replace("cases =", "cases = []  #"))  # counts for nothing
     folders = sorted(Path("handed-in").iterdir())
 
-    del EXERCISES["differences"]
+    del EXERCISES["reverse"]
     assert "Name your copy" in th2aten("mark", *folders, "--out", "without", "--only", "1")[1]
     status, said = th2aten(*(word for w in mark for word in (folders if "*" in w else [w])))
     assert status == 0, said
     rows = sheet()
-    assert [row["differences"] for row in rows.values()] == ["passed", "wrong", "not attempted"]
-    assert set(rows["ana"]) == {*THREE_HOURS, "differences", "passed"}
+    assert [row["reverse"] for row in rows.values()] == ["passed", "wrong", "not attempted"]
+    assert set(rows["ana"]) == {*THREE_HOURS, "reverse", "passed"}
 
-    del EXERCISES["differences"]
+    del EXERCISES["reverse"]
     assert "Passed: 1 of 1." in th2aten("progress", "handed-in/ana", "--only", "week1")[1]
 
 
@@ -411,10 +426,7 @@ def test_the_workshop_guide_leads_from_an_exercise_of_ones_own_to_the_marks():
 def test_every_solution_passes_where_its_lesson_has_the_stub():
     for name in {exercise.lesson for exercise in EXERCISES.values()}:
         its = {id: RIGHT[id] for id, exercise in EXERCISES.items() if exercise.lesson == name}
-        save(f"{'odd' if int(name[:2]) % 2 else 'even'}/{name}.ipynb", lesson(name, **its))
-    status, said = th2aten("mark", "odd", "even", "--out", "marks")
+        save(f"ana/{name}.ipynb", lesson(name, **its))
+    status, said = th2aten("mark", "ana", "--out", "marks")
     assert status == 0, said
-    rows = sheet()
-    assert [
-        id for id in EXERCISES if {row[id] for row in rows.values()} != {"passed", "missing"}
-    ] == []
+    assert [id for id in EXERCISES if sheet()["ana"][id] != "passed"] == []

@@ -15,8 +15,8 @@ from th2aten_course.cli.lab import DEFAULT_FOLDER
 
 if TYPE_CHECKING:
     from th2aten_course.exercises.file import Exercise
-    from th2aten_course.marking.handin import Handin
     from th2aten_course.marking.marks import Marks
+    from th2aten_course.marking.submission import Submission
 
 Only = Annotated[
     list[str] | None,
@@ -46,7 +46,7 @@ def mark(
 ) -> None:
     """Mark a class. This runs the learners' code, with your rights."""
     from th2aten_course.exercises import load
-    from th2aten_course.marking import handin, report
+    from th2aten_course.marking import report, submission
 
     own = {path.expanduser().resolve() for path in exercises_file or []}
     if len({path.name for path in own}) < len(own):
@@ -61,13 +61,13 @@ def mark(
     exercises, out = _chosen(only), out.expanduser()
     folders = _learners([folder.expanduser() for folder in folders], out)
     results.prepare_marks(out)
-    handins = [handin.collect(folder) for folder in folders]
-    if len(handins) == 1 and len({book.folder for book in handins[0].notebooks}) > 1:
+    submissions = [submission.collect(folder) for folder in folders]
+    if len(submissions) == 1 and len({book.folder for book in submissions[0].notebooks}) > 1:
         _warn(f"{folders[0]} is marked as one learner. For a class, name {folders[0] / '*'}")
-    used = {path.name for h in handins for book in h.notebooks for path in book.exercise_files}
+    used = {path.name for h in submissions for book in h.notebooks for path in book.exercise_files}
     for name in sorted(used - {path.name for path in exercises_file or []}):
         _warn(f"The exercises of {name} are not marked. Name your copy with --exercises-file.")
-    everyone = _with_progress(handins, exercises, time_limit)
+    everyone = _with_progress(submissions, exercises, time_limit)
     results.save_marks(
         out, report.spreadsheet(everyone, exercises), report.page(everyone, exercises)
     )
@@ -90,13 +90,13 @@ def progress(
     time_limit: TimeLimit = 15,
 ) -> None:
     """Check the answers in your saved notebooks, and show how far you have come."""
-    from th2aten_course.marking import handin, report
+    from th2aten_course.marking import report, submission
 
     root = folder.expanduser() if folder else Path(DEFAULT_FOLDER)
     here = not folder and not root.is_dir()
     if not here and not root.is_dir():
         raise UserError(f"{root} is not a folder.")
-    work = handin.collect(Path() if here else root, subfolders=not here)
+    work = submission.collect(Path() if here else root, subfolders=not here)
     if not work.notebooks and not work.damaged:
         where = "here" if here else f"in {root}"
         raise UserError(f"There are no notebooks {where}. Name the folder that holds your lessons.")
@@ -150,15 +150,15 @@ def _is(out: Path, folder: Path) -> bool:
 
 
 def _with_progress(
-    handins: list["Handin"], exercises: list["Exercise"], seconds: int
+    submissions: list["Submission"], exercises: list["Exercise"], seconds: int
 ) -> list["Marks"]:
     from th2aten_course.marking.marks import mark_all
 
     console = Console(stderr=True)
     columns = *Progress.get_default_columns(), MofNCompleteColumn()
     with Progress(*columns, console=console, transient=console.is_terminal) as bar:
-        task = bar.add_task("Checking answers", total=len(handins) * len(exercises))
-        return mark_all(handins, exercises, seconds, on_mark=lambda: bar.advance(task))
+        task = bar.add_task("Checking answers", total=len(submissions) * len(exercises))
+        return mark_all(submissions, exercises, seconds, on_mark=lambda: bar.advance(task))
 
 
 def _warn(text: str) -> None:

@@ -7,14 +7,6 @@ from th2aten_course.cli import notebook
 from th2aten_course.cli.errors import UserError
 from th2aten_course.cli.notebook import Notebook
 
-# Every copy of their lessons has these, however old. A later exercise may be absent from a copy.
-_IN_EVERY_COPY = {
-    *("bounds_guard", "first_elementwise", "first_reduction", "strided_offset", "broadcast_row"),
-    *("count_bytes", "async_timer", "grid_stride", "vector_tail", "rsub_alpha", "inplace_overlap"),
-    *("equal_reduction", "equal_nan", "philox_round", "bernoulli_one", "inverse_cdf"),
-    *("geometric_small_p", "softplus_forward", "softplus_backward"),
-}
-
 
 def declared(source: Notebook) -> set[str]:
     """The names that the parameters cell sets. papermill misses some, as in `a = 1  # or a = 2`."""
@@ -43,9 +35,10 @@ def require(source: Notebook, device: str, quick: bool, exercises: str) -> None:
 def load_exercises(source: Notebook, folder: Path) -> None:
     """Get to know the instructor's exercises that a notebook loads, for strict and the handout."""
     if "exercises.load(" in _code(source):
-        from th2aten_course.marking import handin
+        from th2aten_course.marking import submission
 
-        handin.Handin("", [handin.Notebook("", folder, [_code(source)])]).load_exercises()
+        book = submission.NotebookCode("", folder, [_code(source)])
+        submission.Submission("", [book]).load_exercises()
 
 
 def unchecked(executed: Notebook, mode: str) -> str | None:
@@ -76,11 +69,9 @@ def _exercises_of(source: Notebook) -> list[str]:
 
     text = "\n".join(cell.source for cell in source.cells)
     its = {id for id, exercise in EXERCISES.items() if exercise.lesson == lesson_of(source)}
-    may_be_old = its & _IN_EVERY_COPY and "edition=" not in text
-    due = its & _IN_EVERY_COPY if may_be_old else its
     loaded = {id for id, exercise in EXERCISES.items() if exercise.file.path.name in text}
-    present = {id for id in its | loaded if re.search(rf"\b{EXERCISES[id].variable}\b", text)}
-    return [id for id in EXERCISES if id in due | present]
+    present = {id for id in loaded if re.search(rf"\b{EXERCISES[id].variable}\b", text)}
+    return [id for id in EXERCISES if id in its | present]
 
 
 def _code(source: Notebook) -> str:

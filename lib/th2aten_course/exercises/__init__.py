@@ -2,8 +2,8 @@
 
 from th2aten_course.exercises.catalog import EXERCISES, load
 from th2aten_course.exercises.checker import Exercises
+from th2aten_course.exercises.feedback import NotAttempted, WrongAnswer
 from th2aten_course.exercises.notebook import cells, notebook_cells
-from th2aten_course.exercises.verdict import NotAttempted, WrongAnswer
 
 __all__ = [
     "EXERCISES",

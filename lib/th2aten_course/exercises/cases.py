@@ -10,8 +10,8 @@ import numpy as np
 import torch
 
 import th2aten as ta
-from th2aten_course.exercises.file import RULES, Exercise, Keys, Mistake
-from th2aten_course.exercises.verdict import WrongAnswer
+from th2aten_course.exercises.feedback import WrongAnswer
+from th2aten_course.exercises.file import RULES, Exercise, ExerciseFileError, Keys
 
 
 def blank(*shape: int, dtype: Any = np.float32) -> np.ndarray:
@@ -38,7 +38,7 @@ def _helpers() -> dict[str, Any]:
     }
 
 
-class Case:
+class ExerciseCase:
     """`own` is the case's table. If an expression made that, its names have their values."""
 
     def __init__(self, exercise: Exercise, own: dict[str, Any], number: int | None) -> None:
@@ -68,27 +68,27 @@ class Case:
         first = self._evaluate(shared, (self.exercise.id, key))
         second = self._evaluate(self.own.get(key, {}), (*self._keys, key))
         if not isinstance(first, dict) or not isinstance(second, dict):
-            raise self.mistake(key, "it must give a dict.")
+            raise self.error(key, "it must give a dict.")
         return first | second
 
     def numbers(self, key: str, default: Any = None) -> Any:
         value = self.rule(key, default)
         if value is not None and np.asarray(value).dtype.kind not in "biuf":
-            raise self.mistake(key, f"it must give numbers, not {value!r:.40}.")
+            raise self.error(key, f"it must give numbers, not {value!r:.40}.")
         return value if value is None else np.asarray(value)
 
     def refuse(self, keys: tuple[str, ...], kind: str) -> None:
         """A rule that cannot apply would be a check that cannot fail."""
         for key in filter(self.has, keys):
-            raise self.mistake(key, f"it is only for {kind}, and the stub is not one.")
+            raise self.error(key, f"it is only for {kind}, and the stub is not one.")
 
     def run(self, key: str) -> None:
         """Run the exercise's statements, and then the case's."""
         self._python(self.exercise.rules.get(key, ""), (self.exercise.id, key), "exec")
         self._python(self.own.get(key, ""), (*self._keys, key), "exec")
 
-    def mistake(self, key: str, what: str) -> Mistake:
-        return self.exercise.file.mistake(self._place(key), f"{what} (Case: {self.title}.)")
+    def error(self, key: str, what: str) -> ExerciseFileError:
+        return self.exercise.file.error(self._place(key), f"{what} (Case: {self.title}.)")
 
     def _place(self, key: str) -> Keys:
         return (*self._keys, key) if key in self.own else (self.exercise.id, key)
@@ -108,29 +108,29 @@ class Case:
         except Exception as error:
             if isinstance(error, AssertionError) and keys[-1] == "check":
                 raise WrongAnswer(str(error) or "It fails the exercise's own check.") from None
-            raise self.exercise.file.mistake(keys, describe(error, source, "<exercise>")) from None
+            raise self.exercise.file.error(keys, describe(error, source, "<exercise>")) from None
 
 
 def describe(error: BaseException, source: str, filename: str) -> str:
     """An error in Python from the file, with its line if there are several."""
     lines = [f.lineno for f in traceback.extract_tb(error.__traceback__) if f.filename == filename]
     number = error.lineno if isinstance(error, SyntaxError) else lines[0] if lines else None
-    told = f"{type(error).__name__}: {error.msg if isinstance(error, SyntaxError) else error}"
+    message = f"{type(error).__name__}: {error.msg if isinstance(error, SyntaxError) else error}"
     quoted = source.splitlines()[number - 1 : number] if number and source.count("\n") > 1 else []
-    return "\n    ".join([told, *quoted])
+    return "\n    ".join([message, *quoted])
 
 
-def cases_of(exercise: Exercise) -> list[Case]:
+def cases_of(exercise: Exercise) -> list[ExerciseCase]:
     """Each with its `given` run. The caller's random state stays as it is."""
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(0)
         tables = copy.deepcopy(exercise.rules["cases"])
         listed = isinstance(tables, list)
         if not listed:
-            tables = Case(exercise, {}, None).rule("cases")
+            tables = ExerciseCase(exercise, {}, None).rule("cases")
             if not (tables and isinstance(tables, list) and {*map(type, tables)} == {dict}):
-                raise exercise.file.mistake((exercise.id, "cases"), "it must give a list of dicts.")
-        cases = [Case(exercise, own, k if listed else None) for k, own in enumerate(tables)]
+                raise exercise.file.error((exercise.id, "cases"), "it must give a list of dicts.")
+        cases = [ExerciseCase(exercise, own, k if listed else None) for k, own in enumerate(tables)]
         for case in cases:
             case.run("given")
     return cases

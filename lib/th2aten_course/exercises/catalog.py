@@ -9,14 +9,19 @@ EXERCISES: dict[str, Exercise] = {}
 
 
 def load(path: str | Path) -> dict[str, Exercise]:
-    """Add the exercises of a TOML file, in place of those from an earlier copy of it."""
+    """Add the exercises of a TOML file, in place of those from an earlier copy of it.
+
+    Returns them by id. A mistake in the file at `path` raises a ValueError that names its line.
+
+    >>> exercises.load("week1.toml")["reverse"].title
+    """
     found = read(Path(path).expanduser())
     home = next(iter(found.values())).file.path
     earlier = {id for id, known in EXERCISES.items() if _is_copy(home, known.file.path)}
     for id in found:
         if id in EXERCISES and id not in earlier:
             other = EXERCISES[id].file.path.name
-            raise found[id].file.mistake((id,), f"{other} has this id already. Choose another.")
+            raise found[id].file.error((id,), f"{other} has this id already. Choose another.")
     for id in earlier - found.keys():
         del EXERCISES[id]
     EXERCISES.update(found)

@@ -8,16 +8,18 @@ from IPython.core.getipython import get_ipython
 from IPython.display import Image, Markdown, display
 
 from th2aten_course.exercises import answers, catalog
-from th2aten_course.exercises.judge import judge
-from th2aten_course.exercises.verdict import NotAttempted, Picture, WrongAnswer
+from th2aten_course.exercises.feedback import Illustration, NotAttempted, WrongAnswer
+from th2aten_course.exercises.grading import grade
 from th2aten_course.threads import Writes
 
 MODES = ("learn", "strict", "solutions")
 
 
 class Exercises:
-    """A wrong answer always raises. `mode` says what becomes of an untouched stub:
-    "learn" lets it by, "strict" raises, and "solutions" checks the solution in its place.
+    """Checks answers. A lesson has one, as `lesson.exercises`.
+
+    A wrong answer always raises. `mode` says what becomes of an untouched stub: "learn" accepts
+    it, "strict" raises, and "solutions" checks the solution in its place.
     """
 
     def __init__(self, mode: Any = "learn") -> None:
@@ -29,14 +31,20 @@ class Exercises:
         return f"Exercises({self.mode!r})"
 
     def load(self, path: str | Path) -> None:
-        """Add the exercises of an instructor's file. See docs/exercises.md."""
+        """Add the exercises of the TOML file at `path`. docs/exercises.md has the format.
+
+        >>> lesson.exercises.load("week1.toml")
+        """
         catalog.load(path)
 
     def check(self, id: str, answer: Any) -> None:
-        """Say that the answer passed or was not attempted, or raise WrongAnswer."""
+        """Check `answer` to the exercise `id`: print that it passed, or raise WrongAnswer.
+
+        >>> lesson.exercises.check("grid_stride", my_grid_stride)
+        """
         exercise = catalog.find(id)
         stub = answers.define(exercise, "stub")
-        answer, whose = answers.same_form(exercise, answer, stub), ""
+        answer, whose = answers.require_same_kind(exercise, answer, stub), ""
         if answers.is_untouched(answer, stub):
             note = f"{id}: not attempted. Edit the cell above, run it, then run this one."
             if self.mode == "strict":
@@ -44,16 +52,19 @@ class Exercises:
             if self.mode == "learn":
                 return print(note)
             answer, whose = answers.define(exercise, "solution"), "the solution "
-        verdict = judge(exercise, answer)
-        if verdict.picture and (not verdict.problem or verdict.picture.case == verdict.case):
-            _draw(verdict.picture, whose.strip().capitalize() or "Your kernel")
-        if verdict.problem:
-            raise WrongAnswer(f"{id} is not right yet.\n{verdict}")
-        cases = "its one case" if verdict.cases == 1 else f"all {verdict.cases} cases"
+        feedback = grade(exercise, answer)
+        if feedback.picture:
+            _draw(feedback.picture, whose.strip().capitalize() or "Your kernel")
+        if feedback.problem:
+            raise WrongAnswer(f"{id} is not right yet.\n{feedback}")
+        cases = "its one case" if feedback.cases == 1 else f"all {feedback.cases} cases"
         print(f"{id}: {whose}passed {cases}.")
 
     def solution(self, id: str) -> None:
-        """Show the solution, and the reason for it."""
+        """Show the solution to the exercise `id`, and the reason for it.
+
+        >>> lesson.exercises.solution("grid_stride")
+        """
         text = catalog.find(id).explained
         if _in_notebook():
             display(Markdown(text))
@@ -65,18 +76,18 @@ def _in_notebook() -> bool:
     return hasattr(get_ipython(), "kernel")
 
 
-def _draw(picture: Picture, whose: str) -> None:
+def _draw(picture: Illustration, whose: str) -> None:
     """Show the picture now, ahead of any error, and leave pyplot's figures as they were."""
     if not _in_notebook():
         return
     import matplotlib.pyplot as plt
 
     title, png = f"{whose}: {picture.case}", io.BytesIO()
-    if isinstance(picture.of, Writes):
-        picture.of.plot(title.replace("$", r"\$"))
-        alt = f"{title}: {picture.of}"
+    if isinstance(picture.subject, Writes):
+        picture.subject.plot(title.replace("$", r"\$"))
+        alt = f"{title}: {picture.subject}"
     else:
-        picture.of.plot(picture.line)
+        picture.subject.plot(picture.line)
         alt = f"{title}: what one warp touched on line {picture.line}"
     plt.gcf().savefig(png, format="png", dpi=100, facecolor="white")
     plt.close()

@@ -7,17 +7,19 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 
-HALF_RTOL = {"float16": 2**-9, "bfloat16": 2**-6}
+from th2aten_check.closeness import mismatches
+
+RTOL, HALF_RTOL = 1e-5, {"float16": 2**-9, "bfloat16": 2**-6}
 
 
 class Difference(NamedTuple):
     text: str
     name: str = ""  # of the output, or the key in a dict
     first: int = 0  # wrong element, in the flattened array
-    distance: int = 0  # how many elements are wrong
+    wrong: int = 0  # how many elements
 
 
-class Comparison(NamedTuple):
+class Matcher(NamedTuple):
     """A NaN is close only to a NaN. `shown` has what to quote beside a wrong element."""
 
     rtol: Any = None
@@ -25,13 +27,13 @@ class Comparison(NamedTuple):
     shown: Mapping[str, Any] = {}
     flat: bool = False  # name an element as C would index it
 
-    def of(self, got: Any, want: Any, name: str) -> Difference | None:
-        """Of numbers, arrays, and whatever tuples, lists and dicts hold."""
+    def compare(self, got: Any, want: Any, name: str) -> Difference | None:
+        """The first difference between numbers, arrays, or tuples, lists and dicts of them."""
         if isinstance(want, dict):
             for key in want:
                 if not isinstance(got, Mapping) or key not in got:
                     return Difference(f"{name} must be a dict with the key {key!r}.")
-                if found := self.of(got[key], want[key], f"{name}[{key!r}]"):
+                if found := self.compare(got[key], want[key], f"{name}[{key!r}]"):
                     return found._replace(name=key)
             return None
         if isinstance(want, tuple | list) and not all(isinstance(w, str) for w in want):
@@ -39,15 +41,15 @@ class Comparison(NamedTuple):
             if not isinstance(got, tuple | list) or len(got) != len(want):
                 kind = type(want).__name__
                 return Difference(f"{name} must be a {kind} of {len(want)}, not {brief(got)}.")
-            parts = (self.of(got[k], want[k], f"{name}[{k}]") for k in range(len(want)))
+            parts = (self.compare(got[k], want[k], f"{name}[{k}]") for k in range(len(want)))
             return next(filter(None, parts), None)
         if is_array(want) or _is_number(want):
-            return self._of_numbers(got, want, name)
+            return self._compare_numbers(got, want, name)
         plain = [list(x) if isinstance(x, tuple) else x for x in (got, want)]
         same = not is_array(got) and plain[0] == plain[1]
         return None if same else Difference(f"{name} is {brief(got)} and should be {want!r}.")
 
-    def _of_numbers(self, result: Any, reference: Any, name: str) -> Difference | None:
+    def _compare_numbers(self, result: Any, reference: Any, name: str) -> Difference | None:
         if not is_array(result) and not _is_number(result):
             kind = "an array" if is_array(reference) else "a number"
             kind = "True or False" if isinstance(reference, bool | np.bool_) else kind
@@ -57,13 +59,8 @@ class Comparison(NamedTuple):
             return Difference(f"{name} has the shape {got.shape}, and should have {want.shape}.")
         dtype = str(getattr(result, "dtype", "")).removeprefix("torch.")
         exact = got.dtype.kind in "iub" or (want.dtype.kind in "iub" and not is_array(result))
-        rtol = (0 if exact else HALF_RTOL.get(dtype, 1e-5)) if self.rtol is None else self.rtol
-        with np.errstate(all="ignore"):
-            close = got == want
-            if np.any(rtol) or np.any(self.atol) or not exact:
-                wide = np.result_type(got, want, np.float64)
-                close = np.isclose(got.astype(wide), want.astype(wide), rtol, self.atol, True)
-        bad = np.flatnonzero(~close)
+        rtol = (0 if exact else HALF_RTOL.get(dtype, RTOL)) if self.rtol is None else self.rtol
+        bad = np.flatnonzero(mismatches(got, want, rtol, self.atol).numpy())
         if not bad.size:
             return None
 
@@ -76,10 +73,10 @@ class Comparison(NamedTuple):
         fits = {key: x for key, x in self.shown.items() if broadcasts(x, got.shape)}
         given = ", ".join(f"{key} = {text(values)}" for key, values in fits.items())
         place = element(name, got.shape, bad[0], self.flat)
-        told = f"{place} is {text(got)} and should be {text(want)}"
-        told += f" ({given})." if given else "."
-        told += f" Wrong: {bad.size:,} of {got.size:,} elements." * (got.size > 1)
-        return Difference(told, name, int(bad[0]), bad.size)
+        message = f"{place} is {text(got)} and should be {text(want)}"
+        message += f" ({given})." if given else "."
+        message += f" Wrong: {bad.size:,} of {got.size:,} elements." if got.size > 1 else ""
+        return Difference(message, name, int(bad[0]), bad.size)
 
 
 def element(name: str, shape: tuple[int, ...], index: Any, flat: bool = True) -> str:

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from th2aten_course.exercises.budget import COSTS
+from th2aten_course.exercises.budget import COUNTERS
 from th2aten_cuda.cpu.faults import FAULT_KINDS
 
 PYTHON = (str, int, float)  # an expression, or a number as it stands
@@ -26,7 +26,7 @@ KINDS[bool] = "true or false"
 Keys = tuple[str | int, ...]  # such as ("reverse", "cases", 2, "n")
 
 
-class Mistake(ValueError):
+class ExerciseFileError(ValueError):
     """The exercise's file is at fault, and not the answer."""
 
     def _render_traceback_(self) -> list[str]:
@@ -34,11 +34,11 @@ class Mistake(ValueError):
 
 
 @dataclass(frozen=True)
-class File:
+class ExerciseFile:
     path: Path
     text: str = field(repr=False)
 
-    def mistake(self, keys: Keys, what: str) -> Mistake:
+    def error(self, keys: Keys, what: str) -> ExerciseFileError:
         """tomllib keeps no positions, so look for each key in turn, outside of long strings."""
         bare = re.sub(r"(?s)('''|\"\"\").*?\1", lambda m: "\n" * m[0].count("\n"), self.text)
         bare, at = re.sub(r"(?m)^\s*?#.*", lambda m: "\n" * m[0].count("\n"), bare), 0
@@ -53,16 +53,18 @@ class File:
             at = found.start() if found else at
         words = [f"number {key + 1}" if isinstance(key, int) else key for key in keys[1:]]
         place = " ".join([f"[{keys[0]}]", *words])
-        return Mistake(f"{self.path.name}, line {bare.count(chr(10), 0, at) + 1}, {place}: {what}")
+        return ExerciseFileError(
+            f"{self.path.name}, line {bare.count(chr(10), 0, at) + 1}, {place}: {what}"
+        )
 
 
 @dataclass(frozen=True)
 class Exercise:
-    """Copies of the lessons outlive a release, so an id, a stub and its task never change."""
+    """`mark` reads old copies of the lessons, so a released id or stub never changes."""
 
     id: str
-    file: File = field(repr=False)
-    rules: dict[str, Any] = field(repr=False)  # the cases, and how they are judged
+    file: ExerciseFile = field(repr=False)
+    rules: dict[str, Any] = field(repr=False)  # the cases, and how they are checked
     title: str
     task: str
     stub: str  # like the solution, a cell that defines `variable`
@@ -88,21 +90,25 @@ class Exercise:
 
 def read(path: Path) -> dict[str, Exercise]:
     try:
-        file = File(path.resolve(), path.read_text(encoding="utf-8-sig"))
+        file = ExerciseFile(path.resolve(), path.read_text(encoding="utf-8-sig"))
         tables = tomllib.loads(file.text)
     except OSError as error:
-        raise Mistake(f"Cannot read the exercises in {path}: {error.strerror}.") from None
+        raise ExerciseFileError(f"Cannot read the exercises in {path}: {error.strerror}.") from None
     except UnicodeError:
-        raise Mistake(f"{path.name} is not UTF-8 text. Save it again with that encoding.") from None
+        raise ExerciseFileError(
+            f"{path.name} is not UTF-8 text. Save it again with that encoding."
+        ) from None
     except tomllib.TOMLDecodeError as error:
         at = re.search(r"at line (\d+)", str(error))
         # A repr shows what an editor hides, such as a no-break space.
         quoted = f"\n    {file.text.split(chr(10))[int(at[1]) - 1]!r}" if at else ""
-        raise Mistake(f"{path.name} is not valid TOML: {error}.{quoted}") from None
+        raise ExerciseFileError(f"{path.name} is not valid TOML: {error}.{quoted}") from None
     setup = tables.pop("setup", "")
     _check_types(file, (), {"setup": setup}, {"setup": str})
     if not tables:
-        raise Mistake(f"{path.name} has no exercise. Each begins with a line such as [reverse].")
+        raise ExerciseFileError(
+            f"{path.name} has no exercise. Each begins with a line such as [reverse]."
+        )
     exercises = {}
     for id, table in tables.items():
         _check_exercise(file, id, table)
@@ -112,46 +118,50 @@ def read(path: Path) -> dict[str, Exercise]:
     return exercises
 
 
-def _check_exercise(file: File, id: str, table: Any) -> None:
+def _check_exercise(file: ExerciseFile, id: str, table: Any) -> None:
     if not isinstance(table, dict):
-        raise file.mistake((id,), "this key needs a line such as [reverse] above it.")
+        raise file.error((id,), "this key needs a line such as [reverse] above it.")
     if not re.fullmatch(r"[A-Za-z_]\w*", id, re.ASCII) or id in ("learner", "passed"):
-        raise file.mistake((id,), "an id is a C name, and not a column of marks.csv.")
+        raise file.error((id,), "an id is a C name, and not a column of marks.csv.")
     kinds = TEXT | RULES | {"cases": (list, str)}
     _check_keys(file, (id,), table, kinds)
     _check_types(file, (id,), table, kinds)
     if missing := [key for key in REQUIRED if not table.get(key)]:
-        raise file.mistake((id,), f"it needs {' and '.join(missing)}.")
+        raise file.error((id,), f"it needs {' and '.join(missing)}.")
     if not all(isinstance(hint, str) for hint in table.get("hints", [])):
-        raise file.mistake((id, "hints"), "each hint must be a string.")
+        raise file.error((id, "hints"), "each hint must be a string.")
     for keys, rules in [((id,), table), *_cases(file, id, table["cases"])]:
         _check_types(file, keys, rules, RULES | {"name": str})
-        _check_keys(file, (*keys, "budget"), rules.get("budget", {}), COSTS)
+        _check_keys(file, (*keys, "budget"), rules.get("budget", {}), COUNTERS)
         _check_keys(file, (*keys, "advice"), rules.get("advice", {}), FAULT_KINDS)
         _check_types(
             file, (*keys, "advice"), rules.get("advice", {}), dict.fromkeys(FAULT_KINDS, str)
         )
 
 
-def _cases(file: File, id: str, cases: Any) -> Iterator[tuple[Keys, dict[str, Any]]]:
+def _cases(file: ExerciseFile, id: str, cases: Any) -> Iterator[tuple[Keys, dict[str, Any]]]:
     for number, case in enumerate(cases if isinstance(cases, list) else []):
         if not isinstance(case, dict):
-            raise file.mistake((id, "cases", number), "a case is a table, such as { n = 20 }.")
+            raise file.error((id, "cases", number), "a case is a table, such as { n = 20 }.")
         yield (id, "cases", number), case
 
 
-def _check_keys(file: File, keys: Keys, table: dict[str, Any], known: Collection[str]) -> None:
+def _check_keys(
+    file: ExerciseFile, keys: Keys, table: dict[str, Any], known: Collection[str]
+) -> None:
     for key in table:
         if key not in known:
             close = difflib.get_close_matches(key.lower(), known, 1)
             hint = f"Did you mean {close[0]}?" if close else f"The keys are {', '.join(known)}."
             hint = "It goes above the first exercise." if key == "setup" else hint
-            raise file.mistake((*keys, key), f"there is no such key. {hint}")
+            raise file.error((*keys, key), f"there is no such key. {hint}")
 
 
-def _check_types(file: File, keys: Keys, table: dict[str, Any], kinds: dict[str, Any]) -> None:
+def _check_types(
+    file: ExerciseFile, keys: Keys, table: dict[str, Any], kinds: dict[str, Any]
+) -> None:
     for key, kind in kinds.items():
         if key in table and not isinstance(table[key], kind):
             names = dict.fromkeys(KINDS[k] for k in (kind if isinstance(kind, tuple) else [kind]))
             what = f"it must be {' or '.join(names)}, not {table[key]!r:.40}."
-            raise file.mistake((*keys, key), what)
+            raise file.error((*keys, key), what)

@@ -39,7 +39,10 @@ def cells(id: str) -> list[tuple[str, str]]:
 
 
 def notebook_cells(id: str) -> list[Any]:
-    """The same, to add to the `cells` of an nbformat notebook."""
+    """The four cells of the exercise `id`, for an nbformat notebook.
+
+    >>> notebook.cells += exercises.notebook_cells("reverse")
+    """
     from nbformat.v4 import new_code_cell, new_markdown_cell
 
     return [(new_code_cell if kind == "code" else new_markdown_cell)(s) for kind, s in cells(id)]

@@ -1,23 +1,23 @@
-"""Proves an exercise: its solution passes, and its stub does not."""
+"""Verifies an exercise: its solution passes, and its stub does not."""
 
 from th2aten_course.exercises import answers
+from th2aten_course.exercises.feedback import Feedback, WrongAnswer
 from th2aten_course.exercises.file import Exercise
-from th2aten_course.exercises.judge import judge
-from th2aten_course.exercises.verdict import Verdict, WrongAnswer
+from th2aten_course.exercises.grading import grade
 
 
-def verify(exercise: Exercise) -> Verdict:
-    """Return what the check says of the stub, or raise a Mistake."""
-    id, mistake = exercise.id, exercise.file.mistake
+def verify_exercise(exercise: Exercise) -> Feedback:
+    """Return what the check says of the stub, or raise an ExerciseFileError."""
+    id, file = exercise.id, exercise.file
     stub, solution = (answers.define(exercise, key) for key in ("stub", "solution"))
     try:
-        answers.same_form(exercise, solution, stub)
+        answers.require_same_kind(exercise, solution, stub)
     except WrongAnswer as error:
-        raise mistake((id, "solution"), f"it does not fit the stub. {error}") from None
+        raise file.error((id, "solution"), f"it does not fit the stub. {error}") from None
     if answers.is_untouched(solution, stub):
-        raise mistake((id, "solution"), "a check would take it for the stub. Make them differ.")
-    if (verdict := judge(exercise, solution, try_suspects=True)).problem:
-        raise mistake((id, "solution"), f"it fails the check.\n{verdict}")
-    if not (verdict := judge(exercise, stub)).problem:
-        raise mistake((id, "stub"), "it passes every case. Add a case that it gets wrong.")
-    return verdict
+        raise file.error((id, "solution"), "a check would take it for the stub. Make them differ.")
+    if (feedback := grade(exercise, solution, try_suspects=True)).problem:
+        raise file.error((id, "solution"), f"it fails the check.\n{feedback}")
+    if not (feedback := grade(exercise, stub)).problem:
+        raise file.error((id, "stub"), "it passes every case. Add a case that it gets wrong.")
+    return feedback

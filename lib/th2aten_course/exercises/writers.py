@@ -3,32 +3,32 @@
 import math
 
 from th2aten_course.exercises.compare import element
-from th2aten_course.exercises.trial import KernelTrial
-from th2aten_course.exercises.verdict import WrongAnswer
+from th2aten_course.exercises.feedback import WrongAnswer
+from th2aten_course.exercises.harness import KernelHarness
 from th2aten_course.threads import Writes, writes_to
 
 
-def traced(trial: KernelTrial) -> dict[str, Writes]:
-    """Who wrote each judged output, unless the launch was too large to list."""
-    launch = trial.launch
-    if not trial.raw or not launch or launch.trace.touches is None:
+def writes_by_output(harness: KernelHarness) -> dict[str, Writes]:
+    """Who wrote each checked output, unless the launch was too large to list."""
+    launch = harness.launch
+    if not harness.raw or not launch or launch.trace.touches is None:
         return {}
     # The answer may have renamed its parameters.
-    theirs = dict(zip(trial.arguments, launch.trace.launch.given, strict=True))
-    shapes = {name: tuple(trial.arguments[name].shape) for name in trial.judged}
-    return {name: writes_to(theirs[name].name, shape, launch) for name, shape in shapes.items()}
+    fields = dict(zip(harness.arguments, launch.trace.launch.given, strict=True))
+    shapes = {name: tuple(harness.arguments[name].shape) for name in harness.checked}
+    return {name: writes_to(fields[name].name, shape, launch) for name, shape in shapes.items()}
 
 
 def unwritten(name: str, writes: Writes, index: int) -> str:
     place, missed = element(name, writes.shape, index), len(writes.missed)
-    count = f" Never written: {missed:,} of {writes.size:,} elements." * (writes.size > 1)
+    count = f" Never written: {missed:,} of {writes.size:,} elements." if writes.size > 1 else ""
     return f"No thread wrote {place}.{count}"
 
 
-def hold_one_writer(trial: KernelTrial, outputs: dict[str, Writes]) -> None:
-    if not trial.case.rule("one_writer"):
+def check_one_writer(harness: KernelHarness, outputs: dict[str, Writes]) -> None:
+    if not harness.case.rule("one_writer"):
         return
-    for name, writes in _needed(outputs).items():
+    for name, writes in _require_trace(outputs).items():
         for i in writes.twice[:1]:
             first, second = (writes.who(*writer) for writer in writes.writers[i][:2])
             raise WrongAnswer(
@@ -39,13 +39,13 @@ def hold_one_writer(trial: KernelTrial, outputs: dict[str, Writes]) -> None:
             raise WrongAnswer(unwritten(name, writes, i))
 
 
-def hold_owners(trial: KernelTrial, outputs: dict[str, Writes]) -> None:
-    owners = trial.case.numbers("owners")
+def check_owners(harness: KernelHarness, outputs: dict[str, Writes]) -> None:
+    owners = harness.case.numbers("owners")
     if owners is None:
         return
-    name, writes = next(iter(_needed(outputs).items()))
+    name, writes = next(iter(_require_trace(outputs).items()))
     if owners.size != writes.size:
-        raise trial.case.mistake("owners", f"it must give a number for each element of {name}.")
+        raise harness.case.error("owners", f"it must give a number for each element of {name}.")
     for i, owner in enumerate(owners.ravel().astype(int).tolist()):
         wanted = divmod(owner, math.prod(writes.block))
         for writer in writes.writers.get(i, []):
@@ -56,7 +56,7 @@ def hold_owners(trial: KernelTrial, outputs: dict[str, Writes]) -> None:
                 )
 
 
-def _needed(outputs: dict[str, Writes]) -> dict[str, Writes]:
+def _require_trace(outputs: dict[str, Writes]) -> dict[str, Writes]:
     if not outputs:
         raise WrongAnswer("It touches global memory too often for the check to follow who wrote.")
     return outputs

@@ -11,8 +11,8 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from th2aten_course.exercises.file import Exercise
-from th2aten_course.marking.handin import Notebook
 from th2aten_course.marking.statements import IMPORTS, Statement, parse
+from th2aten_course.marking.submission import NotebookCode
 
 # What no name leads to: statements that make a module importable, and those that may set any name.
 _PREPARES = re.compile(r"sys\.path\b|get_ipython\(\)\.run_cell_magic\('(write)?file'")
@@ -33,50 +33,52 @@ class Step(NamedTuple):
 @dataclass
 class Answer:
     exercise: Exercise
-    notebook: Notebook
+    notebook: NotebookCode
     steps: list[Step]
 
     @property
     def identity(self) -> tuple[object, ...]:
         """What two copies of one answer share. One that uses files depends on its folder too."""
-        texts = _essence([step.statement for step in self.steps])
+        texts = _without_usual_imports([step.statement for step in self.steps])
         folder = self.notebook.folder if any(map(_USES_FILES.search, texts)) else None
         return folder, *texts
 
     @property
     def is_stub(self) -> bool:
         statements = [step.statement for step in self.steps]
-        return _essence(statements) == _essence(parse(self.exercise.stub))
+        return _without_usual_imports(statements) == _without_usual_imports(
+            parse(self.exercise.stub)
+        )
 
     @property
     def text(self) -> str:
         """Its cell, after what it takes from other cells."""
-        others = _essence([step.statement for step in self.steps if not step.own])
+        others = _without_usual_imports([step.statement for step in self.steps if not step.own])
         cell = next(step.cell for step in self.steps if step.own)
         return "\n\n".join([*others, self.notebook.cells[cell - 1].strip()])
 
 
-def find(exercise: Exercise, notebook: Notebook) -> Answer | None:
+def find(exercise: Exercise, notebook: NotebookCode) -> Answer | None:
     """The last value that the notebook gives the exercise's variable, if it gives it one."""
     name = exercise.variable
     if not any(name in cell for cell in notebook.cells):
         return None
     cells = {number: parse(cell) for number, cell in enumerate(notebook.cells, start=1)}
-    givers = [n for n, cell in cells.items() if any(name in s.sets | s.edits for s in cell)]
-    if not givers:
+    defining_cells = [n for n, cell in cells.items() if any(name in s.sets | s.edits for s in cell)]
+    if not defining_cells:
         return None
     # Someone who answers in a new cell above the stub does not mean the stub to count.
     stub = _definitions(parse(exercise.stub))
-    last = max(givers, key=lambda number: (_definitions(cells[number]) != stub, number))
+    last = max(defining_cells, key=lambda number: (_definitions(cells[number]) != stub, number))
 
     numbers = [number for number, cell in cells.items() for _ in cell]
     code = [_on_the_cpu(statement) for cell in cells.values() for statement in cell]
     own = [at for at, number in enumerate(numbers) if number == last]
-    giving = [at for at in own if name in code[at].sets | code[at].edits]
-    end = giving[-1] + 1
-    needs = _Needs(code, end, name)
+    assignments = [at for at in own if name in code[at].sets | code[at].edits]
+    end = assignments[-1] + 1
+    needs = _Dependencies(code, end, name)
     for at in range(end):
-        if at in giving or _PREPARES.match(code[at].text):
+        if at in assignments or _PREPARES.match(code[at].text):
             needs.take(at)
     needed = set(needs.taken)
     for at in range(own[0], end):  # in Jupyter, an error above the answer stops its cell
@@ -87,7 +89,7 @@ def find(exercise: Exercise, notebook: Notebook) -> Answer | None:
     return Answer(exercise, notebook, steps)
 
 
-class _Needs:
+class _Dependencies:
     """Follows names back to the statements that gave them their values."""
 
     def __init__(self, code: list[Statement], end: int, answer: str) -> None:
@@ -107,10 +109,10 @@ class _Needs:
             uses = {(name, at) for name in self.code[at].reads}
             uses |= {(name, to) for name in self.code[at].reads_later for to in (used, self.end)}
             for name, before in uses - self._followed:
-                waiting += [(maker, before) for maker in self._makers(name, before)]
+                waiting += [(definer, before) for definer in self._definers(name, before)]
             self._followed |= uses
 
-    def _makers(self, name: str, before: int) -> Iterator[int]:
+    def _definers(self, name: str, before: int) -> Iterator[int]:
         known = hasattr(builtins, name) or name == "get_ipython"
         for at in reversed(range(before)):
             statement = self.code[at]
@@ -137,9 +139,9 @@ def _on_the_cpu(statement: Statement) -> Statement:
     return parse('device = "cpu"')[0] if _DEVICE.fullmatch(statement.text) else statement
 
 
-def _essence(statements: list[Statement]) -> list[str]:
+def _without_usual_imports(statements: list[Statement]) -> list[str]:
     return [s.text for s in statements if not _USUAL_IMPORT.match(s.text)]
 
 
 def _definitions(statements: list[Statement]) -> list[str]:
-    return _essence([s for s in statements if s.sets or s.edits])
+    return _without_usual_imports([s for s in statements if s.sets or s.edits])

@@ -10,20 +10,20 @@ from dataclasses import dataclass
 
 from th2aten_course.exercises.file import Exercise
 from th2aten_course.marking.answer import Answer, find
-from th2aten_course.marking.handin import Handin
-from th2aten_course.marking.runner import SECONDS, Runner, Verdict
+from th2aten_course.marking.submission import Submission
+from th2aten_course.marking.supervisor import SECONDS, MarkStatus, Supervisor
 
 
 @dataclass
 class Mark:
-    verdict: Verdict
+    status: MarkStatus
     message: str = ""
     file: str = ""
     answer: str = ""
 
     @property
     def attempted(self) -> bool:
-        return bool(self.answer) and self.verdict is not Verdict.NOT_ATTEMPTED
+        return bool(self.answer) and self.status is not MarkStatus.NOT_ATTEMPTED
 
 
 @dataclass
@@ -34,82 +34,86 @@ class Marks:
 
     @property
     def passed(self) -> int:
-        return sum(mark.verdict is Verdict.PASSED for mark in self.by_id.values())
+        return sum(mark.status is MarkStatus.PASSED for mark in self.by_id.values())
 
 
 def mark_all(
-    handins: Sequence[Handin],
+    submissions: Sequence[Submission],
     exercises: Sequence[Exercise],
     seconds: int = SECONDS,
     on_mark: Callable[[], object] = lambda: None,
 ) -> list[Marks]:
     """Mark several learners at a time, one on each core."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    runners = [Runner(seconds) for _ in range(min(cores or 1, len(handins), 8))]
-    free: queue.SimpleQueue[Runner] = queue.SimpleQueue()
-    for runner in runners:
-        free.put(runner)
+    supervisors = [Supervisor(seconds) for _ in range(min(cores or 1, len(submissions), 8))]
+    free: queue.SimpleQueue[Supervisor] = queue.SimpleQueue()
+    for supervisor in supervisors:
+        free.put(supervisor)
 
-    def mark_one(handin: Handin, answers: list[list[Answer]]) -> Marks:
-        marks, runner = Marks(handin.learner, {}, list(handin.notes)), free.get()
-        disputes: dict[str, list[str]] = defaultdict(list)  # by the files concerned
-        if not handin.notebooks:
+    def mark_one(submission: Submission, answers: list[list[Answer]]) -> Marks:
+        marks, supervisor = Marks(submission.learner, {}, list(submission.notes)), free.get()
+        conflicts: dict[str, list[str]] = defaultdict(list)  # by the files concerned
+        if not submission.notebooks:
             marks.notes.append("The folder holds no notebook that can be read.")
         try:
-            runner.next_learner()
+            supervisor.next_learner()
             for exercise, found in zip(exercises, answers, strict=True):
-                given = _judge(found, runner) or [_no_answer(exercise, handin)]
-                marks.by_id[exercise.id] = min(given, key=lambda m: list(Verdict).index(m.verdict))
+                given = _grade(found, supervisor) or [_no_answer(exercise, submission)]
+                marks.by_id[exercise.id] = min(
+                    given, key=lambda m: list(MarkStatus).index(m.status)
+                )
                 if len(given) > 1:
-                    verdicts = f"{exercise.id} ({', '.join(mark.verdict for mark in given)})"
-                    disputes[" and ".join(mark.file for mark in given)].append(verdicts)
+                    statuses = f"{exercise.id} ({', '.join(mark.status for mark in given)})"
+                    conflicts[" and ".join(mark.file for mark in given)].append(statuses)
                 on_mark()
         finally:
-            free.put(runner)
-        for names, ids in disputes.items():
+            free.put(supervisor)
+        for names, ids in conflicts.items():
             marks.notes.append(f"{names} disagree on {', '.join(ids)}. The best counts.")
         return marks
 
-    pool = ThreadPoolExecutor(len(runners))
+    pool = ThreadPoolExecutor(len(supervisors))
     try:
-        work = [pool.submit(mark_one, h, [_answers(e, h) for e in exercises]) for h in handins]
+        work = [pool.submit(mark_one, h, [_answers(e, h) for e in exercises]) for h in submissions]
         return [future.result() for future in work]
     finally:  # after Ctrl-C too
-        for runner in runners:
-            runner.cancel()
+        for supervisor in supervisors:
+            supervisor.cancel()
         pool.shutdown(cancel_futures=True)
-        for runner in runners:
-            runner.close()
+        for supervisor in supervisors:
+            supervisor.close()
 
 
-def _answers(exercise: Exercise, handin: Handin) -> list[Answer]:
+def _answers(exercise: Exercise, submission: Submission) -> list[Answer]:
     """The different answers among the learner's notebooks."""
     distinct: dict[tuple[object, ...], Answer] = {}
-    for notebook in handin.notebooks:
+    for notebook in submission.notebooks:
         if answer := find(exercise, notebook):
             distinct.setdefault(answer.identity, answer)
     return list(distinct.values())
 
 
-def _judge(answers: list[Answer], runner: Runner) -> list[Mark]:
+def _grade(answers: list[Answer], supervisor: Supervisor) -> list[Mark]:
     return [
-        Mark(Verdict.NOT_ATTEMPTED, _renamed(answer), answer.notebook.name)
+        Mark(MarkStatus.NOT_ATTEMPTED, _renamed(answer), answer.notebook.name)
         if answer.is_stub
-        else Mark(*runner.judge(answer), answer.notebook.name, answer.text)
+        else Mark(*supervisor.grade(answer), answer.notebook.name, answer.text)
         for answer in answers
     ]
 
 
-def _no_answer(exercise: Exercise, handin: Handin) -> Mark:
+def _no_answer(exercise: Exercise, submission: Submission) -> Mark:
     def is_its_lesson(name: str) -> bool:
         return exercise.lesson.lower() in name.rpartition("/")[2].lower()
 
-    if damaged := next(filter(is_its_lesson, handin.damaged), None):
-        return Mark(Verdict.ERROR, "The file cannot be read as a notebook.", damaged)
-    for notebook in handin.notebooks:
+    if damaged := next(filter(is_its_lesson, submission.damaged), None):
+        return Mark(MarkStatus.ERROR, "The file cannot be read as a notebook.", damaged)
+    for notebook in submission.notebooks:
         if any(exercise.id in cell and "exercises.check" in cell for cell in notebook.cells):
-            return Mark(Verdict.MISSING, f"No code cell sets {exercise.variable}.", notebook.name)
-    return Mark(Verdict.MISSING)
+            return Mark(
+                MarkStatus.MISSING, f"No code cell sets {exercise.variable}.", notebook.name
+            )
+    return Mark(MarkStatus.MISSING)
 
 
 def _renamed(stub: Answer) -> str:

@@ -12,9 +12,9 @@ import jinja2
 
 from th2aten_course.exercises.file import Exercise
 from th2aten_course.marking.marks import Marks
-from th2aten_course.marking.runner import Verdict
+from th2aten_course.marking.supervisor import MarkStatus
 
-SIGNS = dict(zip(Verdict, "✓✗!·–", strict=True))
+SIGNS = dict(zip(MarkStatus, "✓✗!·–", strict=True))
 
 
 def spreadsheet(everyone: Sequence[Marks], exercises: Sequence[Exercise]) -> str:
@@ -24,16 +24,17 @@ def spreadsheet(everyone: Sequence[Marks], exercises: Sequence[Exercise]) -> str
     rows.writerow(["learner", *(exercise.id for exercise in exercises), "passed"])
     for marks in everyone:
         formula = marks.learner.lstrip().startswith(("=", "+", "-", "@"))
-        verdicts = (marks.by_id[exercise.id].verdict for exercise in exercises)
-        rows.writerow(["'" * formula + marks.learner, *verdicts, marks.passed])
+        name = f"'{marks.learner}" if formula else marks.learner
+        statuses = (marks.by_id[exercise.id].status for exercise in exercises)
+        rows.writerow([name, *statuses, marks.passed])
     return _encodable(text.getvalue())
 
 
 def page(everyone: Sequence[Marks], exercises: Sequence[Exercise]) -> str:
-    counts = {e.id: Counter(marks.by_id[e.id].verdict for marks in everyone) for e in exercises}
+    counts = {e.id: Counter(marks.by_id[e.id].status for marks in everyone) for e in exercises}
     tried = [e for e in exercises if any(marks.by_id[e.id].attempted for marks in everyone)]
-    missed = [e for e in tried if counts[e.id][Verdict.PASSED] < len(everyone)]
-    missed.sort(key=lambda e: (counts[e.id][Verdict.PASSED], -counts[e.id][Verdict.WRONG]))
+    missed = [e for e in tried if counts[e.id][MarkStatus.PASSED] < len(everyone)]
+    missed.sort(key=lambda e: (counts[e.id][MarkStatus.PASSED], -counts[e.id][MarkStatus.WRONG]))
     template = jinja2.Template(
         Path(__file__).with_name("marks.html").read_text(encoding="utf-8"),
         autoescape=True,
@@ -58,16 +59,16 @@ def progress(marks: Marks, exercises: Sequence[Exercise]) -> str:
     """A line for each lesson, and one for each answer that fails."""
     lines = []
     for lesson, its in _by_lesson(exercises).items():
-        verdicts = [marks.by_id[exercise.id].verdict for exercise in its]
-        passed = verdicts.count(Verdict.PASSED)
+        statuses = [marks.by_id[exercise.id].status for exercise in its]
+        passed = statuses.count(MarkStatus.PASSED)
         bar = "#" * passed + "." * (len(its) - passed)
         lines.append(f"{lesson:<24}{passed:>2} of {len(its):<2}  [{bar}]")
         for exercise in its:
             mark = marks.by_id[exercise.id]
-            if mark.verdict in (Verdict.WRONG, Verdict.ERROR):
-                lines.append(f"    {exercise.id}: {mark.verdict}, in {mark.file}")
+            if mark.status in (MarkStatus.WRONG, MarkStatus.ERROR):
+                lines.append(f"    {exercise.id}: {mark.status}, in {mark.file}")
     lines += ["", *marks.notes, f"Passed: {marks.passed} of {len(exercises)}."]
-    if left := [e for e in exercises if marks.by_id[e.id].verdict is not Verdict.PASSED]:
+    if left := [e for e in exercises if marks.by_id[e.id].status is not MarkStatus.PASSED]:
         lines[-1] += f" Next: {left[0].id}, in {left[0].lesson}."
     return _encodable("\n".join(lines))
 

@@ -1,4 +1,4 @@
-"""The process in which learners' code runs: `python -m th2aten.marking.worker`.
+"""The process in which learners' code runs: `python -m th2aten_course.marking.worker`.
 
 Each line of its input names a folder that holds a `job`. The worker keeps `progress` up to date
 there, leaves an `outcome` unless it crashes or is stopped, and last of all `done`.
@@ -14,7 +14,7 @@ import signal
 import sys
 import tempfile
 import traceback
-from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -25,29 +25,29 @@ from traitlets.config import Config
 
 import th2aten as ta
 from th2aten_course.exercises import Exercises, NotAttempted, WrongAnswer, load
+from th2aten_course.exercises.runaway import run_in_fork, silence
 from th2aten_course.marking.answer import Step
-from th2aten_course.marking.runner import LONGEST_WAIT, Job, Verdict
+from th2aten_course.marking.supervisor import LONGEST_WAIT, MarkingJob, MarkStatus
 
 
 def serve() -> None:
-    _try_the_machine()
+    _check_toolchain()
     shell = InteractiveShell.instance(config=Config(HistoryManager={"enabled": False}))
     jobs = os.fdopen(os.dup(0), "rb")
-    nowhere = os.open(os.devnull, os.O_RDWR)
-    for stream in 0, 1, 2:
-        os.dup2(nowhere, stream)
-    gc.freeze()  # or each forked copy would touch, and so copy, all of torch's objects
+    silence()
+    gc.freeze()  # or each fork would touch, and so copy, all of torch's objects
     for line in jobs:
         folder = Path(json.loads(line))
         job = pickle.loads((folder / "job").read_bytes())
-        if sys.platform == "linux" and job.fork:
-            _in_a_copy(job, folder, shell)
+        attempt = partial(_attempt, job, folder, shell)
+        if job.fork:
+            run_in_fork(attempt)
         else:
-            _attempt(job, folder, shell)
+            attempt()
         (folder / "done").touch()
 
 
-def _try_the_machine() -> None:
+def _check_toolchain() -> None:
     """One that cannot compile or keep a kernel must end the marking, and not fail each answer."""
     code = 'extern "C" __global__ void ready(float* x) { *x = 1; }'
     with ta.simulate():
@@ -55,28 +55,15 @@ def _try_the_machine() -> None:
     tempfile.TemporaryFile(dir=os.environ["TH2ATEN_CACHE"]).close()
 
 
-def _in_a_copy(job: Job, folder: Path, shell: InteractiveShell) -> None:
-    copy = os.fork()
-    if copy == 0:
-        try:
-            os.setpgid(0, 0)
-            signal.alarm(LONGEST_WAIT + 2 * job.seconds)  # in case nobody is left to stop it
-            _attempt(job, folder, shell)
-        finally:
-            os._exit(0)
-    os.waitid(os.P_PID, copy, os.WEXITED | os.WNOWAIT)
-    with suppress(ProcessLookupError):
-        os.killpg(copy, signal.SIGKILL)  # whatever the learner's code left running
-    os.waitpid(copy, 0)
-
-
-def _attempt(job: Job, folder: Path, shell: InteractiveShell) -> None:
+def _attempt(job: MarkingJob, folder: Path, shell: InteractiveShell) -> None:
+    if job.fork:
+        signal.alarm(LONGEST_WAIT + 2 * job.seconds)  # in case the supervisor is gone
     home, path = Path.cwd(), sys.path.copy()
     os.chdir(folder / "files")
     sys.path.append(str(folder / "files"))
     shell.user_ns.update(ta=ta, np=np, torch=torch)  # as a lesson's first cell does
     with (folder / "progress").open("w", encoding="utf-8") as progress:
-        outcome = _judge(job, shell.user_ns, progress)
+        outcome = _grade(job, shell.user_ns, progress)
     (folder / "outcome").write_text(json.dumps(outcome), encoding="utf-8")
     os.chdir(home)
     sys.path[:] = path
@@ -84,7 +71,7 @@ def _attempt(job: Job, folder: Path, shell: InteractiveShell) -> None:
         shell.reset()
 
 
-def _judge(job: Job, names: dict[str, Any], progress: Any) -> tuple[Verdict, str]:
+def _grade(job: MarkingJob, names: dict[str, Any], progress: Any) -> tuple[MarkStatus, str]:
     errors: list[str] = []
     excused = False
     for at, step in enumerate(job.steps):
@@ -96,20 +83,22 @@ def _judge(job: Job, names: dict[str, Any], progress: Any) -> tuple[Verdict, str
             # A try-out above the answer may need a package or a GPU that only its author has.
             excused |= isinstance(error, ImportError) or "cuda" in str(error).lower()
             if step.own and (step.needed or not excused):
-                return Verdict.ERROR, "\n".join(errors)
+                return MarkStatus.ERROR, "\n".join(errors)
     print(os.getpid(), len(job.steps), file=progress, flush=True)
     if job.variable not in names:
-        return Verdict.ERROR, "\n".join([*errors, f"Its cell ran, and did not set {job.variable}."])
+        return MarkStatus.ERROR, "\n".join(
+            [*errors, f"Its cell ran, and did not set {job.variable}."]
+        )
     try:
         load(job.file)  # the marker's copy, whatever the learner's cells have loaded
         Exercises("strict").check(job.id, names[job.variable])
     except NotAttempted:
-        return Verdict.NOT_ATTEMPTED, ""
+        return MarkStatus.NOT_ATTEMPTED, ""
     except WrongAnswer as error:
-        return Verdict.WRONG, "\n".join([str(error), *errors])
+        return MarkStatus.WRONG, "\n".join([str(error), *errors])
     except BaseException as error:
-        return Verdict.ERROR, "\n".join([*errors, f"In the check: {_last_words(error)}"])
-    return Verdict.PASSED, ""
+        return MarkStatus.ERROR, "\n".join([*errors, f"In the check: {_summary(error)}"])
+    return MarkStatus.PASSED, ""
 
 
 def _execute(step: Step, names: dict[str, Any]) -> None:
@@ -121,10 +110,10 @@ def _execute(step: Step, names: dict[str, Any]) -> None:
 def _describe(error: BaseException, step: Step) -> str:
     node = step.statement.node
     line = node.lineno if node else getattr(error, "lineno", 1)
-    return f"Code cell {step.cell}, line {line}: {_last_words(error)}"
+    return f"Code cell {step.cell}, line {line}: {_summary(error)}"
 
 
-def _last_words(error: BaseException) -> str:
+def _summary(error: BaseException) -> str:
     said = traceback.format_exception_only(error)
     return (said[-1] if isinstance(error, SyntaxError) else "".join(said)).strip()
 

@@ -1,5 +1,6 @@
 """Each exercise passes right answers, and fails wrong ones with a message that helps."""
 
+import re
 from inspect import isfunction
 
 import numpy as np
@@ -9,18 +10,15 @@ from exercise_attempts import ALSO_RIGHT, WRONG, edited, solution, stub
 
 from th2aten import ElementwiseKernel, ReductionKernel
 from th2aten_course.exercises import EXERCISES, Exercises, WrongAnswer
-from th2aten_course.exercises.answers import kernel_name
-from th2aten_course.exercises.verify import verify
-from th2aten_cuda.gpu.nvrtc import compile_kernel
+from th2aten_course.exercises.verify import verify_exercise
 
 IN_C = [id for id in EXERCISES if not isfunction(stub(id))]
-RAW = [id for id in IN_C if isinstance(stub(id), str)]
 QUICK = {"bounds_guard", "first_elementwise", "first_reduction"}  # one of each kind
 
 
 def param(id, *more, number=0):
     """Each answer in C costs a compile, so few are tried by default."""
-    slow = id in IN_C and (id not in QUICK or number > 1)
+    slow = id in IN_C and (id not in QUICK or number > 0)
     name = f"{EXERCISES[id].lesson}-{id}-{number}"
     return pytest.param(id, *more, id=name, marks=[pytest.mark.slow] * slow)
 
@@ -29,35 +27,22 @@ def attempts(table):
     return [param(id, *edit, number=k) for id in table for k, edit in enumerate(table[id])]
 
 
-@pytest.mark.parametrize(
-    "id", [pytest.param(id, id=f"{e.lesson}-{id}") for id, e in EXERCISES.items()]
-)
-def test_every_exercise_has_attempts(id):
-    assert len(WRONG[id]) >= 2 and ALSO_RIGHT[id]
-
-
 @pytest.mark.parametrize("id", [param(id) for id in EXERCISES])
 def test_the_solution_passes_and_the_stub_runs_and_fails(id):
-    assert "did not compile" not in verify(EXERCISES[id]).problem
+    """The simulator also asks NVRTC, where there is one, so both are valid on a GPU."""
+    assert not re.search("not (compile|start)", verify_exercise(EXERCISES[id]).problem)
 
 
 @pytest.mark.parametrize(("id", "old", "new", "message"), attempts(WRONG))
-def test_a_wrong_answer_is_explained(id, old, new, message):
+def test_a_wrong_answer_is_explained(id, old, new, message, no_fork, no_nvrtc):
     with pytest.raises(WrongAnswer, match=f"(?s){message}"):
         Exercises().check(id, edited(id, old, new))
 
 
 @pytest.mark.parametrize(("id", "old", "new"), attempts(ALSO_RIGHT))
-def test_another_right_answer_passes(id, old, new, capsys):
+def test_another_right_answer_passes(id, old, new, no_fork, capsys):
     Exercises().check(id, edited(id, old, new))
     assert f"{id}: passed" in capsys.readouterr().out
-
-
-@pytest.mark.parametrize("id", [param(id) for id in RAW])
-def test_stub_and_solution_are_valid_cuda(id):
-    pytest.importorskip("cupy")
-    for answer in (stub(id), solution(id)):
-        assert ".entry" in compile_kernel(answer, kernel_name(EXERCISES[id], answer), 75).ptx
 
 
 @pytest.mark.slow

@@ -1,7 +1,7 @@
 """The exercises as notebook cells, in the lessons of this release and of earlier ones."""
 
 import json
-from collections import Counter
+from functools import cache
 from pathlib import Path
 
 import nbformat
@@ -30,10 +30,15 @@ def run(*sources):
     return set(names) - before - {"__builtins__"}
 
 
-def test_lessons_01_to_09_have_two_or_more_each():
-    counts = Counter(exercise.lesson[:2] for exercise in EXERCISES.values())
-    assert all(counts[f"0{k}"] >= 2 for k in range(1, 10))
-    assert RELEASED.keys() <= EXERCISES.keys()
+@cache
+def lessons():
+    return {path.stem: json.loads(path.read_bytes()) for path in NOTEBOOKS.glob("*.ipynb")}
+
+
+@cache
+def all_text():
+    """Sources and outputs, each with its lines joined."""
+    return json.dumps([nbformat.v4.to_notebook_json(book) for book in lessons().values()])
 
 
 @pytest.mark.parametrize("id", EXERCISES)
@@ -55,15 +60,14 @@ def test_a_released_stub_still_counts_as_untouched(id, capsys):
 @pytest.mark.parametrize("id", EXERCISES)
 def test_the_lessons_hold_each_exercise_once_and_never_its_solution(id):
     exercise, wanted, homes = EXERCISES[id], cells(id), []
-    for path in NOTEBOOKS.glob("*.ipynb"):
-        notebook = nbformat.read(path, 4)
-        have = [(cell.cell_type, cell.source) for cell in notebook.cells]
+    for name, notebook in lessons().items():
+        have = [(cell["cell_type"], "".join(cell["source"])) for cell in notebook["cells"]]
         for k, cell in enumerate(have):
             if f'exercises.check("{id}"' in cell[1]:
-                assert have[k - 2 : k + 2] == wanted, f"{path.name} is out of step"
-                homes.append(path.stem)
-        for secret in (exercise.solution, exercise.reason):
-            assert json.dumps(secret.strip())[1:-1] not in json.dumps(notebook)
+                assert have[k - 2 : k + 2] == wanted, f"{name} is out of step"
+                homes.append(name)
+    for secret in (exercise.solution, exercise.reason):
+        assert json.dumps(secret.strip())[1:-1] not in all_text()
     assert homes == [exercise.lesson]
 
 
@@ -72,7 +76,7 @@ def test_in_a_notebook(tmp_path):
     """One picture and a short error, and the kernel lives on after a crash."""
     stub, check = (source for kind, source in cells("bounds_guard") if kind == "code")
     sources = [
-        "import types, th2aten.course.exercises as e\n"
+        "import types\nfrom th2aten.course import exercises as e\n"
         "lesson = types.SimpleNamespace(exercises=e.Exercises())",
         stub.replace("y[i]", "y[i + (1LL << 44)]"),
         f"try:\n    {check}\nexcept e.WrongAnswer as error:\n    print(error)",

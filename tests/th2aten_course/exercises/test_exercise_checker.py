@@ -135,9 +135,9 @@ def test_a_compile_error_quotes_the_learners_line():
         (STORE, "y[i] = 2 * x[i / (n - 20)];", "by zero"),
     ],
 )
-def test_a_kernel_that_runs_wild_gets_a_plain_message(old, new, message):
-    told = failure("bounds_guard", edited("bounds_guard", old, new))
-    assert message in told and "Case: n = 20" in told
+def test_a_kernel_that_runs_wild_gets_a_plain_message(old, new, message, no_nvrtc):
+    problem = failure("bounds_guard", edited("bounds_guard", old, new))
+    assert message in problem and "Case: n = 20" in problem
 
 
 def test_a_missing_compiler_is_not_blamed_on_the_learner(monkeypatch):
@@ -210,11 +210,11 @@ def test_what_a_python_answer_prints_is_shown_once(capfd):
     assert capfd.readouterr().out.splitlines().count("1000") == 1
 
 
-def test_the_picture_is_of_the_learners_kernel_in_the_failing_case(monkeypatch):
+def test_the_picture_is_of_the_learners_kernel_in_the_failing_case(monkeypatch, no_nvrtc):
     drawn = []
     monkeypatch.setattr(checker, "_draw", lambda picture, whose: drawn.append(picture))
     for old, new, _ in WRONG["bounds_guard"][:2]:
         failure("bounds_guard", edited("bounds_guard", old, new))
     reads, writes = drawn
-    assert list(reads.of.stray_reads) == ["x[20]", "x[21]", "x[22]", "x[23]"]
-    assert writes.of.outside == [20, 21, 22, 23] and "n = 20" in writes.case
+    assert list(reads.subject.stray_reads) == ["x[20]", "x[21]", "x[22]", "x[23]"]
+    assert writes.subject.outside == [20, 21, 22, 23] and "n = 20" in writes.case

@@ -1,11 +1,9 @@
-"""An instructor's file: the manual's example, files as people save them, and their mistakes."""
+"""An instructor's file: one of the first format, files as people save them, and their mistakes."""
 
 import re
 from pathlib import Path
 
-import nbformat
 import numpy as np
-import papermill
 import pytest
 import torch
 from exercise_attempts import edited, solution
@@ -13,10 +11,10 @@ from typer.testing import CliRunner
 
 from th2aten_course.cli import app
 from th2aten_course.exercises import EXERCISES, Exercises, WrongAnswer, cells, checker, load
-from th2aten_course.exercises.verify import verify
+from th2aten_course.exercises.verify import verify_exercise
 
-MANUAL = (Path(__file__).parents[3] / "docs" / "exercises.md").read_text(encoding="utf-8")
-EXAMPLE = re.search(r"(?s)```toml\n(.*?)```", MANUAL)[1]
+# The manual's example as the first format's release had it. Never edit it.
+EXAMPLE = (Path(__file__).parent / "format1" / "week1.toml").read_text(encoding="utf-8")
 IDS = ["reverse", "hard_tanh", "row_max", "blocks_for"]
 
 TILE = """
@@ -66,25 +64,20 @@ def run(*arguments):
     return CliRunner().invoke(app, ["verify", *map(str, arguments)])
 
 
-def test_the_manuals_example_is_proved(save):
-    result = run(save(EXAMPLE))
+def test_a_file_of_the_first_format_verifies_and_its_notebook_is_never_written_over(save, tmp_path):
+    path = tmp_path / "week1.ipynb"
+    result = run(save(EXAMPLE), "--notebook", path)
     assert result.exit_code == 0, result.output
     assert re.findall(r"(\w+): the solution passes, and the stub fails", result.output) == IDS
-
-
-@pytest.mark.slow
-def test_the_notebook_runs_and_is_never_written_over(save, tmp_path):
-    path = tmp_path / "week1.ipynb"
-    assert run(save(EXAMPLE), "--notebook", path).exit_code == 0
-    options = {"parameters": {"exercises": "solutions", "device": "cpu"}, "cwd": tmp_path}
-    papermill.execute_notebook(path, path, **options)
-    outputs = [o for cell in nbformat.read(path, 4).cells for o in cell.get("outputs", [])]
-    printed = "".join(output.get("text", "") for output in outputs)
-    assert re.findall(r"(\w+): the solution passed", printed) == IDS
-    assert sum("image/png" in output.get("data", {}) for output in outputs) == 1
     before = path.read_bytes()
+    assert re.findall(r"check\(\W+(\w+)", before.decode()) == IDS
     assert "exists already" in run(save(EXAMPLE), "--notebook", path).output
     assert path.read_bytes() == before
+
+
+def test_a_stub_need_not_compile(save):
+    text = EXAMPLE[: EXAMPLE.index("[hard_tanh]")].replace("// Your code goes here.", "y[i] = ?")
+    assert "did not compile" in verify_exercise(load(save(text))["reverse"]).problem
 
 
 def test_a_file_from_notepad_reads_the_same(save):
@@ -138,7 +131,7 @@ def test_a_check_leaves_the_notebooks_random_numbers_alone(save):
         ("stub = 'my_hard_tanh", "stub = 'hard_tanh", "Python that sets my_hard_tanh"),
     ],
 )
-def test_a_mistake_is_named_with_its_line(old, new, message, save):
+def test_a_mistake_is_named_with_its_line(old, new, message, save, no_fork):
     line = EXAMPLE[: EXAMPLE.index(old)].count("\n") + 1
     result = run(save(EXAMPLE.replace(old, new)))
     assert result.exit_code == 2 and re.search(message, result.output)
@@ -167,7 +160,7 @@ def test_a_file_that_cannot_be_used(text, encoding, message, save):
         load(save(text, encoding))
 
 
-def test_two_suspects_that_both_fit_are_both_left_unsaid(save):
+def test_two_suspects_that_both_fit_are_both_left_unsaid(save, no_fork):
     text = (
         EXAMPLE[EXAMPLE.index("[blocks_for]") :] + 'suspects."it rounds down." = "n // threads"\n'
     )
@@ -176,8 +169,13 @@ def test_two_suspects_that_both_fit_are_both_left_unsaid(save):
         ('suspects."it is always 2." = "2"', True),  # the last case rules this one out
         ('suspects."it truncates." = "int(n / threads)"', False),
     ]:
-        problem = verify(load(save(text + more))["blocks_for"]).problem
+        problem = verify_exercise(load(save(text + more))["blocks_for"]).problem
         assert problem.endswith("Likely cause: it rounds down." if named else "should be 3.")
+
+
+@pytest.mark.slow
+def test_several_outputs_and_dynamic_shared_memory(save):
+    assert "is nan" in verify_exercise(load(save(TILE))["flip"]).problem
 
 
 @pytest.mark.slow
@@ -196,10 +194,10 @@ def test_two_suspects_that_both_fit_are_both_left_unsaid(save):
         ),
     ],
 )
-def test_a_tiled_kernel_with_budgets(old, new, message, line, save, monkeypatch):
+def test_a_tiled_kernel_with_budgets(old, new, message, line, save, monkeypatch, no_nvrtc):
     drawn = []
     monkeypatch.setattr(checker, "_draw", lambda picture, whose: drawn.append(picture.line))
-    verify(load(save(TILE))["flip"])
+    load(save(TILE))
     with pytest.raises(WrongAnswer, match=f"(?s){message}"):
         Exercises().check("flip", edited("flip", old, new))
     assert line is None or drawn == [line]

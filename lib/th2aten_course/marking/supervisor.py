@@ -1,4 +1,4 @@
-"""Has a worker judge an answer, and stops it if it takes too much time or memory.
+"""Has a worker grade an answer, and stops it if it takes too much time or memory.
 
 This keeps one answer's accidents from the others. It is no defence against code that means harm.
 """
@@ -20,10 +20,10 @@ import psutil
 
 from th2aten_course import files
 from th2aten_course.marking.answer import Answer, Step
-from th2aten_course.marking.handin import copy_neighbours
+from th2aten_course.marking.submission import copy_files_beside
 from th2aten_cuda.cache import folder as cache_folder
 
-# Where forking is safe, each answer gets a copy of a worker that has imported torch already.
+# Where forking is safe, each answer gets a fork of a worker that has imported torch already.
 # Elsewhere a learner's answers share a worker, until one of them ends it.
 FORK = sys.platform == "linux"
 SECONDS = 15
@@ -31,7 +31,7 @@ MAX_MEMORY = 4 * 2**30
 LONGEST_WAIT = 600  # seconds, for what the time limit leaves out: starting up and compiling
 
 
-class Verdict(StrEnum):  # the best first
+class MarkStatus(StrEnum):  # the best first
     PASSED = "passed"
     WRONG = "wrong"
     ERROR = "error"
@@ -39,7 +39,7 @@ class Verdict(StrEnum):  # the best first
     MISSING = "missing"
 
 
-class Job(NamedTuple):
+class MarkingJob(NamedTuple):
     id: str
     variable: str
     file: Path
@@ -48,7 +48,7 @@ class Job(NamedTuple):
     fork: bool
 
 
-class Runner:
+class Supervisor:
     """For one thread at a time, though any thread may `cancel` it."""
 
     def __init__(self, seconds: int = SECONDS) -> None:
@@ -58,20 +58,20 @@ class Runner:
         self._scratch = tempfile.TemporaryDirectory(prefix="th2aten-", ignore_cleanup_errors=True)
         self._log = Path(self._scratch.name, "log")
 
-    def judge(self, answer: Answer) -> tuple[Verdict, str]:
+    def grade(self, answer: Answer) -> tuple[MarkStatus, str]:
         steps = list(answer.steps)
         stops: list[str] = []
         while True:
-            verdict, message, at = self._attempt(answer, steps)
+            status, message, at = self._attempt(answer, steps)
             if at is None:
-                return verdict, "" if verdict is Verdict.PASSED else "\n".join([*stops, message])
+                return status, "" if status is MarkStatus.PASSED else "\n".join([*stops, message])
             if at == len(steps):
-                return verdict, "\n".join([*stops, f"In the check, the answer {message}."])
+                return status, "\n".join([*stops, f"In the check, the answer {message}."])
             step = steps.pop(at)
             line = f", line {step.statement.node.lineno}" if step.statement.node else ""
             stops.append(f"Code cell {step.cell}{line} {message}.")
             if step.own or len(stops) == 3:  # else the answer may well do without that statement
-                return verdict, "\n".join(stops)
+                return status, "\n".join(stops)
 
     def next_learner(self) -> None:
         if not FORK:
@@ -84,24 +84,26 @@ class Runner:
         self._stop()
         self._scratch.cleanup()
 
-    def _attempt(self, answer: Answer, steps: list[Step]) -> tuple[Verdict, str, int | None]:
+    def _attempt(self, answer: Answer, steps: list[Step]) -> tuple[MarkStatus, str, int | None]:
         """The outcome and, if the process came to an early end, the step that it had reached."""
         exercise = answer.exercise
-        job = Job(exercise.id, exercise.variable, exercise.file.path, steps, self.seconds, FORK)
+        job = MarkingJob(
+            exercise.id, exercise.variable, exercise.file.path, steps, self.seconds, FORK
+        )
         with tempfile.TemporaryDirectory(
             dir=self._scratch.name, ignore_cleanup_errors=True
         ) as name:
             folder = Path(name)
             (folder / "job").write_bytes(pickle.dumps(job))
-            copy_neighbours(answer.notebook, folder / "files")
+            copy_files_beside(answer.notebook, folder / "files")
             stopped = self._watch(self._send(folder), folder, len(steps))
             with suppress(OSError, ValueError):
-                verdict, message = json.loads((folder / "outcome").read_bytes())
-                return Verdict(verdict), message, None
+                status, message = json.loads((folder / "outcome").read_bytes())
+                return MarkStatus(status), message, None
             if not (progress := _progress(folder)):
-                said = self._log.read_text("utf-8", "replace").strip().rpartition("\n")[2]
-                raise ChildProcessError(f"No answer can be checked here. {said}")
-            return Verdict.ERROR, stopped or "crashed Python, or made it exit", progress[1]
+                last_line = self._log.read_text("utf-8", "replace").strip().rpartition("\n")[2]
+                raise ChildProcessError(f"No answer can be checked here. {last_line}")
+            return MarkStatus.ERROR, stopped or "crashed Python, or made it exit", progress[1]
 
     def _send(self, folder: Path) -> subprocess.Popen[bytes]:
         if self._worker is None or self._worker.poll() is not None:
@@ -182,7 +184,8 @@ class _Clock:
         before, self._last = self._last, self._now()
         wall, own, children = (now - then for now, then in zip(self._last, before, strict=True))
         ready = self._process.status() == psutil.STATUS_RUNNING and psutil.LINUX
-        self._seconds += own if ready or children else max(own, wall * (own < wall / 20))
+        asleep = not ready and not children and own < wall / 20
+        self._seconds += wall if asleep else own
         return self._seconds
 
     def _now(self) -> tuple[float, float, float]:

@@ -1,4 +1,4 @@
-"""One case, made ready for the kind of answer that the stub is, and then run."""
+"""Runs an answer on one case: makes its arguments, calls or launches it, and keeps the result."""
 
 import copy
 import inspect
@@ -10,34 +10,34 @@ import torch
 
 import th2aten as ta
 from th2aten_course.exercises import answers, runaway
-from th2aten_course.exercises.cases import Case, blank
-from th2aten_course.exercises.compare import Comparison, Difference, broadcasts, is_array, numpy
-from th2aten_course.exercises.verdict import WrongAnswer
+from th2aten_course.exercises.cases import ExerciseCase, blank
+from th2aten_course.exercises.compare import Difference, Matcher, broadcasts, is_array, numpy
+from th2aten_course.exercises.feedback import WrongAnswer
 from th2aten_cuda.simulator import Report, Simulation, TooLarge
 
 MAX_STEPS = 2**25  # about a second
 RAW_RULES = ("grid", "block", "shared_mem", "one_writer", "owners")
 
 
-class Trial:
-    """`wants` has the results that count as right, and `got` the answer's once it has run."""
+class Harness:
+    """`references` has the results that count as right, and `got` the answer's once it has run."""
 
     got: Any = None
     launch: Report | None = None
 
-    def __init__(self, case: Case, answer: Any) -> None:
+    def __init__(self, case: ExerciseCase, answer: Any) -> None:
         self.case, self.title, self.answer = case, case.title, answer
         case.names.setdefault("answer", answer)
         if not case.has("reference") and not case.has("check"):
-            raise case.mistake("reference", "it needs a reference, or a check.")
+            raise case.error("reference", "it needs a reference, or a check.")
         want, source = case.rule("reference"), case.source("reference")
-        self.wants = want if isinstance(source, list) else [want] * (source is not None)
+        self.references = want if isinstance(source, list) else [want] * (source is not None)
         tolerances = case.numbers("rtol"), case.numbers("atol", 0)
-        self.comparison = Comparison(*tolerances, case.table("show"))
+        self.matcher = Matcher(*tolerances, case.table("show"))
 
     def given(self, name: str) -> Any:
         if name not in self.case.names:
-            raise self.case.mistake("given", f"neither it nor the case sets the argument {name}.")
+            raise self.case.error("given", f"neither it nor the case sets the argument {name}.")
         return self.case.names[name]
 
     def run(self) -> None:
@@ -45,11 +45,11 @@ class Trial:
         raise NotImplementedError
 
     def difference(self, want: Any, key: str = "reference") -> Difference | None:
-        return self.comparison.of(self.got, want, "result")
+        return self.matcher.compare(self.got, want, "result")
 
 
-class FunctionTrial(Trial):
-    def __init__(self, case: Case, stub: Any, answer: Any) -> None:
+class FunctionHarness(Harness):
+    def __init__(self, case: ExerciseCase, stub: Any, answer: Any) -> None:
         case.refuse((*RAW_RULES, "axis", "budget", "advice"), "a kernel")
         super().__init__(case, answer)
         self.arguments = {name: self.given(name) for name in inspect.signature(stub).parameters}
@@ -57,22 +57,26 @@ class FunctionTrial(Trial):
     def run(self) -> None:
         copies = {name: _copy(value) for name, value in self.arguments.items()}
         try:
-            self.got = self.case.names["got"] = runaway.call(self.answer, *copies.values())
-        except runaway.Stopped as error:
+            self.got = self.case.names["got"] = runaway.call_with_timeout(
+                self.answer, *copies.values()
+            )
+        except runaway.TimedOut as error:
             raise WrongAnswer(str(error)) from None
         except (Exception, SystemExit) as error:
             frames = traceback.extract_tb(error.__traceback__)[2:]
             own = [frame for frame in frames if frame.filename == frames[0].filename]
             line = f" on line {own[-1].lineno}" if own else ""
             raise WrongAnswer(f"It raised {type(error).__name__}{line}: {error}") from None
-        _refuse_changes(self.arguments, copies)
+        _require_unchanged(self.arguments, copies)
 
 
-class KernelTrial(Trial):
+class KernelHarness(Harness):
     """Its `got` is a dict of the outputs."""
 
-    def __init__(self, case: Case, stub: Any, answer: Any) -> None:
-        self.parameters = answers.parameters(case.exercise, stub)
+    def __init__(
+        self, case: ExerciseCase, stub: Any, answer: Any, parameters: list[answers.StubParameter]
+    ) -> None:
+        self.parameters = parameters
         self.raw, self.options = isinstance(stub, str), {}
         case.refuse(() if self.raw else RAW_RULES, "a string of CUDA C")
         case.refuse(() if isinstance(stub, ta.ReductionKernel) else ("axis",), "a ReductionKernel")
@@ -86,50 +90,54 @@ class KernelTrial(Trial):
             self.options = {"axis": tuple(axis) if isinstance(axis, list) else axis}
         super().__init__(case, answer)
         self.outputs = [p.name for p in self.parameters if p.output]
-        self.wants = [self._by_output(want, "reference") for want in self.wants]
-        self.judged = list(self.wants[0]) if self.wants else self.outputs
+        self.references = [self._by_output(want, "reference") for want in self.references]
+        self.checked = list(self.references[0]) if self.references else self.outputs
         self.arguments = {p.name: self._argument(p) for p in self.parameters}
         if self.raw:
-            self.comparison = self.comparison._replace(flat=True)
-            blocks, threads = (" × ".join(map(str, sizes)) for sizes in self.shape)
-            on = f"{blocks} block{'s' * (blocks != '1')} of {threads} thread"
-            on += "s" * (threads != "1")
+            self.matcher = self.matcher._replace(flat=True)
+            on = f"{_count(self.shape[0], 'block')} of {_count(self.shape[1], 'thread')}"
             self.title = f"{self.title}, {on}".removeprefix(", ")
         elif isinstance(stub, ta.ElementwiseKernel) and not case.has("show"):
             inputs = {k: x for k, x in self.arguments.items() if k not in self.outputs}
-            self.comparison = self.comparison._replace(shown=inputs)
+            self.matcher = self.matcher._replace(shown=inputs)
 
     def _by_output(self, want: Any, key: str) -> dict[str, Any]:
         named = want if isinstance(want, dict) else {(self.outputs or [""])[0]: want}
         unclear = named is not want and key == "reference" and len(self.outputs) > 1
         if unclear or not named or named.keys() - {*self.outputs}:
             what = f"it must say which of the stub's outputs it is for: {self.outputs}."
-            raise self.case.mistake(key, what)
+            raise self.case.error(key, what)
         return named
 
-    def _argument(self, parameter: answers.Parameter) -> Any:
+    def _argument(self, parameter: answers.StubParameter) -> Any:
         name, dtype = parameter.name, parameter.dtype
-        if parameter.output and name not in self.case.names and self.wants and name in self.judged:
-            want = numpy(self.wants[0][name])
-            shape = want.shape or (1,) * self.raw
-            return blank(*shape, dtype=dtype or self._generic(parameter.type) or want.dtype)
+        if (
+            parameter.output
+            and name not in self.case.names
+            and self.references
+            and name in self.checked
+        ):
+            want = numpy(self.references[0][name])
+            shape = want.shape or ((1,) if self.raw else ())
+            return blank(*shape, dtype=dtype or self._bound_dtype(parameter) or want.dtype)
         value = self.given(name)
         if not is_array(value) and not isinstance(value, int | float | complex | np.generic):
             what = f"{name} must be an array or a number, not a {type(value).__name__}."
-            raise self.case.mistake(name if name in self.case.own else "given", what)
+            raise self.case.error(name if name in self.case.own else "given", what)
         floating = dtype and dtype.kind == "f" and not is_array(value)
         return dtype.type(value) if dtype and floating else value
 
-    def _generic(self, letter: str) -> Any:
-        """The dtype that an input gives a type such as T."""
-        peers = [self.case.names.get(p.name) for p in self.parameters if p.type == letter]
+    def _bound_dtype(self, output: answers.StubParameter) -> Any:
+        """The dtype that an input gives the output's placeholder, such as T."""
+        same = [p for p in self.parameters if p.placeholder == output.placeholder != ""]
+        peers = [self.case.names.get(p.name) for p in same]
         return next((numpy(peer).dtype for peer in peers if is_array(peer)), None)
 
     def run(self) -> None:
         self.got = self._launch(self.arguments)
-        code = "\n".join(answers.bare_texts(self.answer))
-        self.case.names.update(got=_alone(self.got), launch=self.launch, code=code)
-        self.case.names["again"] = lambda **other: _alone(self._launch(self.arguments | other))
+        code = "\n".join(answers.uncommented_texts(self.answer))
+        self.case.names.update(got=_unwrapped(self.got), launch=self.launch, code=code)
+        self.case.names["again"] = lambda **other: _unwrapped(self._launch(self.arguments | other))
 
     def _launch(self, arguments: dict[str, Any]) -> dict[str, Any]:
         # By identity, so that an array which is passed twice has one address.
@@ -150,11 +158,11 @@ class KernelTrial(Trial):
         self.launch = simulation.launches[-1] if simulation.launches else None
         for fault in simulation.faults[:1]:
             advice = self.case.source("advice", {}).get(fault.kind)
-            story = str(fault).rpartition("\n")[0]  # the last line is the simulator's own advice
-            raise WrongAnswer(f"{story}\n{advice}" if advice else str(fault))
+            facts = str(fault).rpartition("\n")[0]  # the last line is the simulator's own advice
+            raise WrongAnswer(f"{facts}\n{advice}" if advice else str(fault))
         written = [copies[name] for name in self.outputs]
         inputs = [k for k, x in copies.items() if not any(x is output for output in written)]
-        _refuse_changes({name: arguments[name] for name in inputs}, copies)
+        _require_unchanged({name: arguments[name] for name in inputs}, copies)
         return {name: copies[name] for name in self.outputs}
 
     def difference(self, want: Any, key: str = "reference") -> Difference | None:
@@ -164,21 +172,25 @@ class KernelTrial(Trial):
             values = values.reshape(shape) if values.size == np.prod(shape) else values
             if not broadcasts(values, shape):
                 what = f"it must give numbers of the shape of {name}, {shape}, not {values.shape}."
-                raise self.case.mistake(key, what)
-            if found := self.comparison.of(got, np.broadcast_to(values, shape), name):
+                raise self.case.error(key, what)
+            if found := self.matcher.compare(got, np.broadcast_to(values, shape), name):
                 return found
         return None
 
 
-def _alone(outputs: dict[str, Any]) -> Any:
+def _unwrapped(outputs: dict[str, Any]) -> Any:
     return next(iter(outputs.values())) if len(outputs) == 1 else outputs
 
 
-def _sizes(case: Case, key: str) -> Any:
+def _count(sizes: tuple[int, ...], noun: str) -> str:
+    return f"1 {noun}" if sizes == (1,) else f"{' × '.join(map(str, sizes))} {noun}s"
+
+
+def _sizes(case: ExerciseCase, key: str) -> Any:
     sizes = case.rule(key)
     array = np.atleast_1d(sizes)
     if array.dtype.kind not in "iu" or array.ndim > 1 or not 0 < array.size <= 3 or array.min() < 1:
-        raise case.mistake(key, f"CUDA C needs 1 to 3 whole numbers above 0 here, not {sizes!r}.")
+        raise case.error(key, f"CUDA C needs 1 to 3 whole numbers above 0 here, not {sizes!r}.")
     return sizes
 
 
@@ -190,7 +202,7 @@ def _copy(value: Any) -> Any:
     return copy.deepcopy(value) if isinstance(value, list | dict | set) else value
 
 
-def _refuse_changes(before: dict[str, Any], after: dict[str, Any]) -> None:
+def _require_unchanged(before: dict[str, Any], after: dict[str, Any]) -> None:
     for name, value in before.items():
-        if is_array(value) and (found := Comparison(0).of(after[name], value, name)):
+        if is_array(value) and (found := Matcher(0).compare(after[name], value, name)):
             raise WrongAnswer(f"It changed {name}, which is an input: {found.text}")

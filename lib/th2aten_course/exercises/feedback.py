@@ -19,18 +19,20 @@ class NotAttempted(WrongAnswer):
     """The answer is still the stub."""
 
 
-class Picture(NamedTuple):
+class Illustration(NamedTuple):
     case: str
-    of: Writes | Report  # who wrote what, or what one warp touched
+    subject: Writes | Report  # who wrote what, or what one warp touched
     line: int | None = None  # of a Report
 
 
 @dataclass
-class Verdict:
+class Feedback:
+    """The outcome of grading one answer."""
+
     case: str = ""  # the one that failed, or else the last
     cases: int = 0
     problem: str = ""  # empty if the answer passed
-    picture: Picture | None = None
+    picture: Illustration | None = None
 
     def __str__(self) -> str:
-        return f"Case: {self.case}.\n" * bool(self.case) + self.problem
+        return f"Case: {self.case}.\n{self.problem}" if self.case else self.problem

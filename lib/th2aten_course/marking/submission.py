@@ -17,7 +17,7 @@ MAX_FILES, MAX_BYTES = 500, 2**22  # how many of a notebook's neighbours are cop
 
 
 @dataclass
-class Notebook:
+class NotebookCode:
     name: str  # its path within the learner's folder
     folder: Path
     cells: list[str]  # the code, and nothing else: stored outputs count for nothing
@@ -32,9 +32,9 @@ class Notebook:
 
 
 @dataclass
-class Handin:
+class Submission:
     learner: str
-    notebooks: list[Notebook] = field(default_factory=list)
+    notebooks: list[NotebookCode] = field(default_factory=list)
     damaged: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
 
@@ -47,20 +47,20 @@ class Handin:
                 self.notes.append(str(error))
 
 
-def collect(folder: Path, subfolders: bool = True) -> Handin:
+def collect(folder: Path, subfolders: bool = True) -> Submission:
     """Every notebook in the folder, under whatever name."""
-    handin = Handin(Path(os.path.abspath(folder)).name)
+    submission = Submission(Path(os.path.abspath(folder)).name)
     for path in files(folder, subfolders):
         name = path.relative_to(folder).as_posix()
         if name.lower().endswith(ARCHIVES):
-            handin.notes.append(f"{name} is an archive. Unpack it to have it marked.")
+            submission.notes.append(f"{name} is an archive. Unpack it to have it marked.")
         elif name.lower().endswith((".ipynb", ".ipynb.json", ".ipynb.txt")):  # as browsers save
             try:
-                handin.notebooks.append(Notebook(name, path.parent, _code(path)))
+                submission.notebooks.append(NotebookCode(name, path.parent, read_code(path)))
             except (OSError, ValueError, RecursionError) as error:
-                handin.damaged.append(name)
-                handin.notes.append(f"{name} cannot be read as a notebook: {error}.")
-    return handin
+                submission.damaged.append(name)
+                submission.notes.append(f"{name} cannot be read as a notebook: {error}.")
+    return submission
 
 
 def files(folder: Path, subfolders: bool = True) -> Iterator[Path]:
@@ -75,7 +75,7 @@ def files(folder: Path, subfolders: bool = True) -> Iterator[Path]:
         yield from (Path(root, name) for name in sorted(names) if not name.startswith("."))
 
 
-def copy_neighbours(notebook: Notebook, target: Path) -> None:
+def copy_files_beside(notebook: NotebookCode, target: Path) -> None:
     """Copy what an answer may import or open, so that it runs away from the learner's files."""
     target.mkdir()
     for path in itertools.islice(files(notebook.folder), MAX_FILES):
@@ -86,7 +86,7 @@ def copy_neighbours(notebook: Notebook, target: Path) -> None:
                 shutil.copyfile(path, copy)
 
 
-def _code(path: Path) -> list[str]:
+def read_code(path: Path) -> list[str]:
     """Not through nbformat: it refuses a notebook for faults in outputs and metadata."""
     if not path.is_file():
         raise ValueError("it is a link that leads nowhere, or not a file")
