@@ -156,7 +156,8 @@ def traffic(choice: Choice) -> View:
     """What the simulator counts for the call's kernels, and one warp of the busiest."""
     size = min(choice.size, SIMULATED_SIZE)
     reports, sheet = simulated(choice._replace(size=size)), _sheet()
-    draw(max(reports, key=lambda report: report.load_sectors + report.store_sectors), None, sheet)
+    busiest = max(reports, key=lambda report: report.load_sectors + report.store_sectors)
+    draw(busiest.name, busiest.lines, None, sheet)
     parts = [f"<p>Counted by the simulator at {power(size)} elements, on an H100's grid.</p>"]
     for report in reports:
         parts += [report._repr_html_(), f"<p>{html.escape(str(report.estimate()))}</p>"]

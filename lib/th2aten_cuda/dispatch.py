@@ -61,7 +61,7 @@ def compiled(launch: Launch, device: int, library: str) -> Callable[[tuple[Any, 
         if launch.user:
             lint.warn_of_lints(lint.UserCode(launch.title, launch.source))
         return start
-    if not launch.user or fast.is_harmless(launch.user.probe, launch.user.pointers):
+    if not launch.user or fast.is_safe_unchecked(launch.user.probe, launch.user.pointers):
         start = fast.prepare(launch)
     else:
         start = checked.prepare(launch)

@@ -1,9 +1,9 @@
-// Does what launch/plain.py does, on a system for which there is no Python here.
+// Does what job.py does, on a system for which there is no Python here.
 //   stand_in_for_python LIBRARY CASE...
 // For each case it launches `kernel(int* out, int which)` on 2 blocks of 256 threads, interrupts
 // it if `which` is negative, and prints how it ended, where, what it printed, and `out`.
-// WATCH is defined as the names of the fields of the simulator's Watch.
-#include "../kernels/runtime/job.h"
+// TRACER is defined as the names of the fields of the simulator's Tracer.
+#include <job.h>
 
 #ifdef _WIN32
 #include <windows.h>
@@ -44,7 +44,7 @@ static void* run(void*) {
 int main(int count, char** words) {
   if (!(library = load(words[1]))) return fprintf(stderr, "cannot load %s\n", words[1]);
   auto address = (const void* (*)(int))find(library, "host_address");
-  auto table = (const uintptr_t*)address(0);  // see launch/assembly.py
+  auto table = (const uintptr_t*)address(0);  // see assembly.py
   const char* about = (const char*)(table + 1 + table[0]);
   printf("%s\n", about);
 
@@ -68,21 +68,21 @@ int main(int count, char** words) {
     struct { alignas(1024) int* out; alignas(1024) int which; } given = {out, atoi(words[k])};
     Job launch = {{2, 1, 1}, {256, 1, 1}, (char*)&given, sizeof given, regions, 2, known};
     launch.stacks_end = stacks + room;
-    struct { uintptr_t WATCH; } watch = {};
-    watch.code_begin = code_begin, watch.code_size = code_size, watch.site_at = uintptr_t(site_at);
-    watch.pointees = zeros(), watch.sites = zeros();
-    watch.totals = zeros(), watch.rows = zeros(), watch.traffic = zeros();
-    watch.max_steps = 1ull << 40, launch.watch = &watch;
+    struct { uintptr_t TRACER; } tracer = {};
+    tracer.code_begin = code_begin, tracer.code_size = code_size, tracer.site_at = uintptr_t(site_at);
+    tracer.pointees = zeros(), tracer.sites = zeros();
+    tracer.totals = zeros(), tracer.rows = zeros(), tracer.traffic = zeros();
+    tracer.max_steps = 1ull << 40, launch.watch = &tracer;
     memset(out, 0, sizeof out);
     job = &launch, finished = 0;
     start(run);
     while (nap(), !__atomic_load_n(&finished, __ATOMIC_SEQ_CST))
       if (given.which < 0) ((void (*)())find(library, "host_stop"))();
 
-    uintptr_t offset = uintptr_t(launch.fault.deed.site) - code_begin;
+    uintptr_t offset = uintptr_t(launch.fault.access.site) - code_begin;
     int site = offset < code_size ? site_at[offset] - 1 : -1;
     int length = launch.printed_bytes < 40 ? launch.printed_bytes : 40;
-    printf("[%d, %d, \"%.*s\"", launch.fault.kind, site, length, (const char*)address(2));
+    printf("[%d, %d, \"%.*s\"", launch.fault.code, site, length, (const char*)address(2));
     for (int value : out) printf(", %d", value);
     printf("]\n"), fflush(stdout);
   }

@@ -19,7 +19,7 @@ import th2aten as ta
 from th2aten_cuda import signature
 from th2aten_cuda.cpu import fast, program, toolchain
 from th2aten_cuda.files import CPU_RUNTIME
-from th2aten_cuda.simulator.trace import Watch
+from th2aten_cuda.simulator.trace import Tracer
 from th2aten_cuda.source import labelled
 
 pytestmark = pytest.mark.slow
@@ -104,12 +104,12 @@ FAULTS = {
     **dict.fromkeys([-1, -2, -3], ("STOPPED", "")),
 }
 JOB = (CPU_RUNTIME / "job.h").read_text(encoding="utf-8")
-KINDS = re.findall(r"\w+", re.findall(r"enum Kind \{(.*?)\}", JOB, re.DOTALL)[0])
+KINDS = re.findall(r"\w+", re.findall(r"enum FaultCode \{(.*?)\}", JOB, re.DOTALL)[0])
 
 
-def build(tool, watched=False):
+def build(tool, traced=False):
     return program.library(
-        program.Build(labelled("code", CODE), "kernel", "kernel", watched=watched), tool
+        program.Build(labelled("code", CODE), "kernel", "kernel", traced=traced), tool
     )
 
 
@@ -141,22 +141,24 @@ def environment(tmp_path_factory):
     shutil.rmtree(prefix, ignore_errors=True)
 
 
-@pytest.mark.parametrize("watched", [False, True], ids=["plain", "simulated"])
+@pytest.mark.parametrize("traced", [False, True], ids=["checked", "simulated"])
 @pytest.mark.parametrize("system", SYSTEMS)
-def test_threads_take_turns_and_every_fault_is_survived(system, watched, tmp_path, environment):
+def test_threads_take_turns_and_every_fault_is_survived(system, traced, tmp_path, environment):
     command, emulator = SYSTEMS[system]
     tool = toolchain.find(*command)
     if not tool or not shutil.which(emulator[0]) or not all(map(os.path.exists, emulator[2:])):
         pytest.skip(f"needs {command[0]} and {' '.join(emulator)}; see .ci/run")
     main, source = tmp_path / "main.exe", Path(__file__).with_name("stand_in_for_python.cpp")
-    fields = "-DWATCH=" + ",".join(name for name, _ in Watch._fields_)
-    done = tool.run(*toolchain.FLAGS, fields, *tool.linking[1:], source, "-o", main)
+    fields = "-DTRACER=" + ",".join(name for name, _ in Tracer._fields_)
+    done = tool.run(
+        *toolchain.FLAGS, fields, "-I", CPU_RUNTIME, *tool.linking[1:], source, "-o", main
+    )
     assert done.returncode == 0, done.stderr
 
-    endings = FAULTS | ({10: ("RACE", "tile[me] = i,")} if watched else {})
+    endings = FAULTS | ({10: ("RACE", "tile[me] = i,")} if traced else {})
     cases = [0, 1, *endings, 0]  # the first once more, after all that
     with open(tmp_path / "printed", "w+") as printed:  # Wine's services would hold a pipe open
-        arguments = [*emulator, main, build(tool, watched), *map(str, cases)]
+        arguments = [*emulator, main, build(tool, traced), *map(str, cases)]
         subprocess.run(arguments, env=environment, stdout=printed, timeout=200, check=True)
         printed.seek(0)
         about, first, maths, *faults, last = map(json.loads, printed)
@@ -170,10 +172,10 @@ def test_threads_take_turns_and_every_fault_is_survived(system, watched, tmp_pat
         assert (KINDS[kind], piece in line) == (expected, True), (piece, line)
 
 
-@pytest.mark.parametrize("watched", [False, True], ids=["plain", "simulated"])
+@pytest.mark.parametrize("traced", [False, True], ids=["checked", "simulated"])
 @pytest.mark.parametrize("target", ["x86_64-macos", "aarch64-macos"])
-def test_it_builds_for_macos(target, watched):
-    library = build(toolchain.find("zig", "-target", target), watched).read_bytes()
+def test_it_builds_for_macos(target, traced):
+    library = build(toolchain.find("zig", "-target", target), traced).read_bytes()
     assert_describes_the_kernel(json.loads(re.findall(rb'\{"sites".*?\}', library)[0]))
 
 

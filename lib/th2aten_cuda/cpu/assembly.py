@@ -37,7 +37,7 @@ CONVERSION = re.compile(r"v?cvtts[sd]2si[lq]?\s.*,\s*(%\w+)")
 COPY = re.compile(
     r"@llvm\.memcpy\S+\((ptr|i8\*) align (\d+) (.+), \1 align (\d+) (.+), i64 (\d+), i1 \w+\)"
 )
-CORRECTION = (  # see kernels/runtime/casts.h
+CORRECTION = (  # see runtime/casts.h
     "cmp host_cast_wrong(%rip), {0}\ncmove host_cast_right(%rip), {0}\n"
     "movq $0, host_cast_wrong(%rip)\nmovq $0, host_cast_right(%rip)"
 )
@@ -61,7 +61,7 @@ def with_shortcuts(assembly: str, tool: Compiler) -> str:
             return call
         begin, count = (f"{prefix}host_allowed+{16 * k + at}(%rip)" for at in (0, 8))
         test = f"mov {address}, %rax\nsub {begin}, %rax\ncmp {count}, %rax\njb 8f"
-        return f"{test}\nlea {begin}, %rax\nmov %rax, {prefix}host_asking(%rip)\n{call}\n8:"
+        return f"{test}\nlea {begin}, %rax\nmov %rax, {prefix}host_pending_check(%rip)\n{call}\n8:"
 
     return re.sub(
         rf"(?m)^callq?\s+_?(?:{ACCESS.pattern}\d|__tsan_func_entry).*", shortcut, assembly
@@ -97,7 +97,7 @@ def marked_up(
     words += [word for symbol, size, _ in variables for word in (symbol, size)]
     about = {
         "sites": sites,
-        "variables": [(_plain_name(symbol), space) for symbol, _, space in variables],
+        "variables": [(_demangled(symbol), space) for symbol, _, space in variables],
         "parameters": signature.codes(assembly),
     }
     table = "".join(f".quad {word}\n" for word in (len(words), *words))
@@ -220,7 +220,7 @@ def _space(symbol: str, alignment: int) -> str:
     return "constant" if literal or guard else SPACES.get(alignment, "global")
 
 
-def _plain_name(symbol: str) -> str:
+def _demangled(symbol: str) -> str:
     """`tile` from `_ZZ9transposeE4tile`. In a mangled name, each word follows its length."""
     for found in re.finditer(r"(?=(\d+)([A-Za-z_]\w*?)(?:_\d)?$)", symbol):
         if int(found[1]) == len(found[2]):

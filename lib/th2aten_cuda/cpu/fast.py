@@ -61,11 +61,11 @@ def prepare(launch: Launch) -> Callable[[tuple[Any, ...]], None]:
 
 
 @cache
-def is_harmless(probe: str, pointers: bool) -> bool:
+def is_safe_unchecked(probe: str, pointers: bool) -> bool:
     """Whether a user's functor, which has no loop, can run unchecked.
 
     The compiler is asked to guard all that could crash or differ from a GPU. It must find nothing
-    to guard, and leave no call but to the maths library. Otherwise it is a case for plain mode.
+    to guard, and leave no call but to the maths library. Otherwise it is a case for checked mode.
     """
     if not probe:
         return False
@@ -78,22 +78,22 @@ def is_harmless(probe: str, pointers: bool) -> bool:
     )
     flags = ("-S", "-g0", "-O1", "-fwrapv", "-DHOST_FAST", *asked)
     code = HEAD + PROBING + probe
-    doubtful = GUARDED + (f"|{FOLLOWS}" if pointers else "")
+    unsafe = GUARDED + (f"|{FOLLOWS}" if pointers else "")
 
     def build(path: Path) -> None:
         listing = path.with_suffix(".s")
         failed = tool.compile(code, *flags, "-o", listing).returncode
-        doubt = failed or re.search(doubtful, listing.read_text(errors="replace"))
-        path.write_text("no" if doubt else "yes")
+        found = failed or re.search(unsafe, listing.read_text(errors="replace"))
+        path.write_text("no" if found else "yes")
 
-    return cached(tool.key(flags, code + doubtful), ".txt", build).read_text() == "yes"
+    return cached(tool.key(flags, code + unsafe), ".txt", build).read_text() == "yes"
 
 
 @cache
 def _load(text: str, name: str, title: str, one_thread: bool) -> Any:
     tool = compiler()
-    code = "#define ONE_THREAD\n" * one_thread + HEAD + text + WRAPPER + ENTRY % name
-    flags = FLAGS + GCC * (not tool.defines("__clang__"))
+    code = ("#define ONE_THREAD\n" if one_thread else "") + HEAD + text + WRAPPER + ENTRY % name
+    flags = FLAGS + (() if tool.defines("__clang__") else GCC)
 
     def build(path: Path) -> None:
         done = tool.compile(code, *flags, *tool.linking, "-o", path)

@@ -1,6 +1,6 @@
 """A kernel may define what the CPU's headers define too, such as a `float3` of its own.
 
-Its definition wins. Whether a GPU would take it is for messages/judge.py to say.
+Its definition wins. Whether a GPU would take it is for gpu/compatibility.py to say.
 """
 
 import re

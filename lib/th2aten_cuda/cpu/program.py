@@ -1,4 +1,4 @@
-"""Builds a user's kernel for the CPU, with the checks of kernels/runtime/ compiled in."""
+"""Builds a user's kernel for the CPU, with the checks of runtime/ compiled in."""
 
 import ctypes
 import json
@@ -17,7 +17,7 @@ from th2aten_cuda.files import CPU_RUNTIME
 from th2aten_cuda.source import COMMENT_OR_LITERAL, WRAPPER, lines_of, source, without_comments
 
 CHECKS = "alignment,integer-divide-by-zero,float-cast-overflow,shift-exponent,return"
-LARGEST_FRAME = 4_000_000  # bytes; plain.py leaves more than that below the last stack
+LARGEST_FRAME = 4_000_000  # bytes; job.py leaves more than that below the last stack
 EITHER = ("-S", "-g1", "-fwrapv", "-fno-finite-loops", "-fno-optimize-sibling-calls")
 GCC = (
     *(f"-fsanitize=thread,bounds,{CHECKS}", "--param=tsan-distinguish-volatile=1"),
@@ -39,10 +39,10 @@ CLANG = (  # -Xclang, since its driver refuses sanitizers on systems that lack t
     *("-mllvm", "-enable-tail-merge=false"),
 )
 # A lane may bring an unset variable to a shuffle. clang would conclude that no lane gets there.
-PLAIN_CLANG = ("-O2", "-ftrivial-auto-var-init=pattern")
+CHECKED_CLANG = ("-O2", "-ftrivial-auto-var-init=pattern")
 # The simulator sees every access as it was written, and every branch that a thread takes.
-WATCHED_GCC = ("-O0", "-fsanitize-coverage=trace-pc")
-WATCHED_CLANG = (
+TRACED_GCC = ("-O0", "-fsanitize-coverage=trace-pc")
+TRACED_CLANG = (
     *("-O0", "-Xclang", "-fsanitize-coverage-type=2", "-Xclang", "-fsanitize-coverage-trace-pc"),
     *("-Xclang", "-fsanitize-coverage-no-prune"),
 )
@@ -52,7 +52,7 @@ ENTRY = f"""#undef call
 #undef arguments
 #undef of
 extern "C" {{
-void host_thread() {{ host::call(&::%s, host_given.arguments); }}
+void host_thread() {{ host::call(&::%s, host_launch.arguments); }}
 const void* host_table[] = {{(void*){assembly.TABLE}}};
 void (*host_parameters)() = &%s;
 }}
@@ -64,7 +64,7 @@ SHARED = re.compile(
 PIECES = re.compile(
     rf"{COMMENT_OR_LITERAL.pattern}|(?P<macro>#[ \t]*define(?:\\\r?\n|.)*)|{SHARED.pattern}"
 )
-# Plain mode has one thread of the system's, so such a variable is an ordinary static one.
+# Checked mode has one thread of the system's, so such a variable is an ordinary static one.
 THREAD_LOCAL = re.compile(
     rf"{COMMENT_OR_LITERAL.pattern}|(?P<word>\b(static +)?thread_local( +static)?\b)"
 )
@@ -80,7 +80,7 @@ class Build(NamedTuple):
     title: str
     one_thread: bool = False
     pointers: bool = True  # without them, there is no access to check
-    watched: bool = False  # for the simulator
+    traced: bool = False  # for the simulator
 
 
 class Variable(NamedTuple):
@@ -119,18 +119,24 @@ def library(build: Build, tool: Compiler) -> Path:
     """Compile to assembly, mark that up, and link it with the runtime."""
     text = PIECES.sub(_as_cpp, build.source)
     text = THREAD_LOCAL.sub(lambda found: "static" if found["word"] else found[0], text)
-    code = "#define ONE_THREAD\n" * build.one_thread + HEAD + text + WRAPPER + signature.AFTER
+    code = (
+        ("#define ONE_THREAD\n" if build.one_thread else "")
+        + HEAD
+        + text
+        + WRAPPER
+        + signature.AFTER
+    )
     code += ENTRY % (build.name, signature.probe(build.name))
     clang = tool.defines("__clang__")
     flags = [*EITHER, *(CLANG if clang else GCC), *_no_wide_registers(tool)]
-    if build.watched:
-        flags += WATCHED_CLANG if clang else WATCHED_GCC
+    if build.traced:
+        flags += TRACED_CLANG if clang else TRACED_GCC
     else:
-        flags += PLAIN_CLANG if clang else ["-O2"]
+        flags += CHECKED_CLANG if clang else ["-O2"]
     unwanted = "__tsan_func_exit" + f"|{assembly.ACCESS.pattern}" * (not build.pointers)
 
     def to_assembly(code: str, out: Path) -> CompletedProcess[str]:
-        if clang and build.watched:
+        if clang and build.traced:
             return _by_way_of_llvm(tool, code, flags, out)
         return tool.compile(code, *flags, "-o", out)
 
@@ -146,11 +152,11 @@ def library(build: Build, tool: Compiler) -> Path:
                 tool,
                 {at: line for at, line in lines_of(build.source).items() if not TYPE.match(line)},
                 set(shared_declarations(build.source)),
-                re.compile("$^" if build.watched else unwanted),
+                re.compile("$^" if build.traced else unwanted),
             )
-            marked = marked if build.watched else assembly.with_shortcuts(marked, tool)
+            marked = marked if build.traced else assembly.with_shortcuts(marked, tool)
             written.write_text(marked, encoding="utf-8")
-            done = tool.run(*tool.linking, written, _runtime(tool, build.watched), "-o", path)
+            done = tool.run(*tool.linking, written, _runtime(tool, build.traced), "-o", path)
         if done.returncode:
             raise compile_error(build.title, build.source, done.stderr)
 
@@ -178,7 +184,7 @@ def shared_declarations(text: str) -> dict[str, str]:
 
 
 def _as_cpp(declaration: re.Match[str]) -> str:
-    """The two forms of `__shared__` that the macro in kernels/host/plain.h cannot cover."""
+    """The two forms of `__shared__` that the macro in include/checked.h cannot cover."""
     if declaration.lastgroup == "macro":
         return SHARED.sub(_as_cpp, declaration[0])
     if COMMENT_OR_LITERAL.match(declaration[0]):
@@ -192,12 +198,12 @@ def _as_cpp(declaration: re.Match[str]) -> str:
 
 
 def _no_wide_registers(tool: Compiler) -> tuple[str, ...]:
-    """switch.h does not save AVX-512's registers, and casts.h does not know its conversions."""
+    """fibers.h does not save AVX-512's registers, and casts.h does not know its conversions."""
     return ("-mno-avx512f",) if tool.defines("__x86_64__") else ()
 
 
-def _runtime(tool: Compiler, watched: bool) -> Path:
-    code = f"#include <{'simulator' if watched else 'checked'}.cpp>\n"
+def _runtime(tool: Compiler, traced: bool) -> Path:
+    code = f"#include <{'traced' if traced else 'checked'}.cpp>\n"
     flags = ("-O2", "-c", "-I", CPU_RUNTIME, *_no_wide_registers(tool))
 
     def build(path: Path) -> None:

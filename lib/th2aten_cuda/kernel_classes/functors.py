@@ -60,7 +60,7 @@ struct _Functor : _Strings {{
   __device__ void finish(Total a, {takes}, const _In&...) const {{ _finish(a, {results}); }}
 }};
 """
-# For fast.is_harmless: all the strings, run on values that the compiler cannot know.
+# For fast.is_safe_unchecked: all the strings, run on values that the compiler cannot know.
 PROBE = """
 __device__ int _unknown(int x) {{ __asm__ volatile("" : "+r"(x)); return x; }}
 template <class _T, int... _K> __device__ void _hide(_T& x, host::Numbers<_K...>) {{

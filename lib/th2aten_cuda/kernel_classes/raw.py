@@ -117,7 +117,7 @@ class RawKernel:
     def _parameters(self, text: str, device: int) -> list[ParameterType] | None:
         """Ask the compiler. CUDA checks nothing, so a mismatch would be garbage."""
         if device == CPU:
-            build = program.Build(text, self.name, self.name, watched=bool(SIMULATOR.get()))
+            build = program.Build(text, self.name, self.name, traced=bool(SIMULATOR.get()))
             return program.load(build).parameters
         if self._origin().other_compiler:
             return None  # it may use what NVRTC alone cannot read

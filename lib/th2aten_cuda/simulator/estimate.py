@@ -88,7 +88,7 @@ def _work(trace: Trace) -> SimpleNamespace:
     """The totals that would grow with the input, and how the launch sits on the card."""
     launch, totals = trace.launch, trace.totals
     blocks, warps = math.prod(launch.grid), math.ceil(math.prod(launch.block) / 32)
-    fixed = text.keeps_its_grid(trace)
+    fixed = text.keeps_its_grid(launch, trace.kernel, trace.sites)
     # On a fixed grid, what comes before and after a grid-stride loop soon counts for nothing.
     parts = slice(int(fixed and trace.sites["runs"][:, 1].any()), 2)
     work = SimpleNamespace(

@@ -2,24 +2,23 @@
 
 import textwrap
 from collections import defaultdict
-from typing import TYPE_CHECKING
 
 import matplotlib.pyplot as plt
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 
-if TYPE_CHECKING:
-    from th2aten_cuda.simulator.report import Line, Report
+from th2aten_cuda.simulator.line import Line
 
 USED, WASTED, CONFLICT, IDLE = "#0072B2", "#DDDDDD", "#D55E00", "#FFFFFF"
 MAX_PANELS = 4
 
 
-def draw(report: "Report", number: int | None, figure: Figure | None = None) -> None:
-    lines = [line for line in report.lines if number in (None, line.number)]
+def draw(name: str, every: list[Line], number: int | None, figure: Figure | None = None) -> None:
+    """A panel for each access on line `number`, or with None, for the most wasteful ones."""
+    lines = [line for line in every if number in (None, line.number)]
     if not lines:
-        known = ", ".join(dict.fromkeys(str(line.number) for line in report.lines)) or "none"
+        known = ", ".join(dict.fromkeys(str(line.number) for line in every)) or "none"
         raise ValueError(f"plot: no access to draw there. The lines that touch memory: {known}")
     if number is None:  # the worst of each kind
         by_waste = sorted(lines, key=lambda line: (round(line.waste, 1), line.requests))
@@ -29,7 +28,7 @@ def draw(report: "Report", number: int | None, figure: Figure | None = None) -> 
     figure = figure or plt.figure(layout="constrained")
     figure.set_size_inches(9, 0.3 + 2.05 * len(lines))
     figure.suptitle(
-        _plain(f"{report.name}: what one warp touched (simulated)", 90), x=0.005, ha="left", size=12
+        _label(f"{name}: what one warp touched (simulated)", 90), x=0.005, ha="left", size=12
     )
     for line, ax in zip(lines, figure.subplots(len(lines), squeeze=False).flat, strict=True):
         finding = (_banks if line.memory == "shared" else _sectors)(line, ax)
@@ -52,18 +51,18 @@ def draw(report: "Report", number: int | None, figure: Figure | None = None) -> 
         title = (
             f"{line.memory.capitalize()} {line.action} of {line.worst.array}, {where}: {finding}"
         )
-        ax.set_title(_plain(title, 110), loc="left", size=10, pad=16)
-        source = _plain(f"line {line.number}:  {line.text}", 120)
+        ax.set_title(_label(title, 110), loc="left", size=10, pad=16)
+        source = _label(f"line {line.number}:  {line.text}", 120)
         ax.text(0, 1.02, source, family="monospace", size=8, color="#444", transform=ax.transAxes)
         ax.set(xlim=(-2.2, 32.2), ylim=(3.5, -0.1))
         ax.set_axis_off()
 
 
-def _plain(text: str, width: int) -> str:
+def _label(text: str, width: int) -> str:
     return textwrap.shorten(text, width, placeholder=" …").replace("$", r"\$")
 
 
-def _sectors(line: "Line", ax: Axes) -> str:
+def _sectors(line: Line, ax: Axes) -> str:
     """Each sector is a box of 32 bytes, with the bytes that were asked for filled in."""
     request = line.worst
     used = {at + k for at in request.addresses.values() for k in range(request.width)}
@@ -80,11 +79,11 @@ def _sectors(line: "Line", ax: Axes) -> str:
         ax.add_patch(Rectangle((x, 2), request.width * scale, 0.7, fc=USED, ec=IDLE, lw=0.3))
         ax.plot([lane + 0.5, x + request.width * scale / 2], [0.5, 2], color=USED, lw=0.7)
     ax.text(-0.3, 2.35, "sectors", size=8, ha="right", va="center")
-    count = f"{len(sectors)} sector{'s' * (len(sectors) > 1)}"
+    count = f"{len(sectors)} sector{'s' if len(sectors) > 1 else ''}"
     return f"{count} for {len(used)} bytes, so {len(used) / (32 * len(sectors)):.0%} is used (blue)"
 
 
-def _banks(line: "Line", ax: Axes) -> str:
+def _banks(line: Line, ax: Axes) -> str:
     """Each bank is a box, with the number of different words that it must give."""
     request, words = line.worst, defaultdict(set)
     for at in request.addresses.values():
@@ -113,4 +112,4 @@ def _banks(line: "Line", ax: Axes) -> str:
     most = max(map(len, words.values()))
     if most > least:
         return f"one bank must give {most} different words, so {most} passes"
-    return f"no bank has more than {most} word{'s' * (most > 1)} to give"
+    return f"no bank has more than {most} word{'s' if most > 1 else ''} to give"

@@ -4,72 +4,20 @@ import html
 import math
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from th2aten_cuda.cpu.faults import Region
+from th2aten_cuda.cpu.job import Region
 from th2aten_cuda.simulator.estimate import Estimate, estimate
+from th2aten_cuda.simulator.line import Line, Request
 from th2aten_cuda.simulator.trace import Trace
 
 ACTIONS = ("load", "store", "atomic")
 
 
-class Request(NamedTuple):
-    """One instruction of one warp."""
-
-    block: int
-    warp: int
-    width: int  # bytes for each lane
-    addresses: dict[int, int]  # by lane, counted from a 256-byte boundary before the array
-    array: str
-
-
 @dataclass(frozen=True)
-class Line:
-    """The loads, the stores or the atomics of one source line, in one kind of memory."""
-
-    label: str  # "code", "operation", or a file of kernels/
-    number: int
-    text: str
-    action: str  # "load", "store" or "atomic"
-    memory: str  # "global" or "shared"
-    requests: int
-    sectors: int
-    wavefronts: int
-    wavefronts_ideal: int
-    useful_bytes: int  # distinct bytes that the lanes of each request asked for
-    lanes: int
-    worst: Request
-
-    @property
-    def waste(self) -> float:
-        """Its cost over the least that those bytes could cost."""
-        if self.memory == "shared":
-            return self.wavefronts / self.wavefronts_ideal
-        return self.sectors / max(self.useful_bytes / 32, self.requests)
-
-    @property
-    def meaning(self) -> str:
-        alone = self.lanes <= self.requests
-        if self.action == "atomic" and self.useful_bytes < self.lanes * self.worst.width / 2:
-            each = self.lanes * self.worst.width / self.useful_bytes
-            return f"about {each:.0f} lanes of a warp update the same place"
-        if self.memory == "shared":
-            ways = f"{self.waste:.2g}" if self.waste < 10 else f"{self.waste:.0f}"
-            return f"a {ways}-way bank conflict" if self.waste > 1.05 else "no bank conflict"
-        if self.sectors == self.requests and (
-            alone or self.useful_bytes < self.lanes * self.worst.width
-        ):
-            return "one lane at a time" if alone else "the lanes share one sector"
-        used = self.useful_bytes / self.sectors
-        verb = "fetch" if self.action == "load" else "touch"
-        told = f"its {self.action}s use {used:.3g} of every 32 bytes that they {verb}"
-        return "coalesced: every byte is used" if used > 31.5 else told
-
-
-@dataclass(frozen=True)
-class Access:
+class ElementAccess:
     array: str
     index: int  # of the element, counted in memory from the array's first; it may lie outside
     action: str
@@ -77,8 +25,8 @@ class Access:
     thread: int
 
 
-def _some(count: int, thing: str) -> str:
-    return f"{count:,} {thing}{'s' * (count != 1)}"
+def _counted(count: int, thing: str) -> str:
+    return f"{count:,} {thing}{'' if count == 1 else 's'}"
 
 
 class Report:
@@ -129,7 +77,7 @@ class Report:
         return Request(*where, offsets, region.name)  # type: ignore[call-arg, arg-type]
 
     @cached_property
-    def accesses(self) -> list[Access]:
+    def accesses(self) -> list[ElementAccess]:
         """Who touched which element of the arguments, in order. For small launches."""
         if self.trace.touches is None:
             raise ValueError(
@@ -141,7 +89,9 @@ class Report:
             if region.layout:
                 first, item = address - region.first, region.layout.itemsize
                 indices = range(first // item, (first + size - 1) // item + 1)
-                found += [Access(region.name, i, ACTIONS[action], block, thread) for i in indices]
+                found += [
+                    ElementAccess(region.name, i, ACTIONS[action], block, thread) for i in indices
+                ]
         return found
 
     def estimate(self) -> Estimate:
@@ -150,24 +100,23 @@ class Report:
 
     def plot(self, line: int | None = None) -> None:
         """Draw what one warp touched, on the most wasteful lines or on the line of that number."""
-        from th2aten_cuda.simulator.plot import draw
+        from th2aten_cuda.simulator.plot import draw  # matplotlib is slow to import
 
-        draw(self, line)
+        draw(self.name, self.lines, line)
 
     def _summary(self) -> list[str]:
         def size(sizes: tuple[int, ...]) -> str:
             used = max((d + 1 for d, n in enumerate(sizes) if n > 1), default=1)
             return " × ".join(f"{n:,}" for n in sizes[:used])
 
-        blocks = f"{size(self.grid)} block{'s' * (math.prod(self.grid) > 1)}"
-        found = (
-            f"{len(self.faults)} fault{'s' * (len(self.faults) > 1)}" if self.faults else "no fault"
-        )
+        blocks = f"{size(self.grid)} block{'s' if math.prod(self.grid) > 1 else ''}"
+        found = _counted(len(self.faults), "fault") if self.faults else "no fault"
         parts = [
             f"Simulated on {blocks} of {size(self.block)} threads: {found} found.",
-            f"Global loads: {_some(self.load_requests, 'request')}, for "
-            f"{_some(self.load_sectors, 'sector')} of 32 bytes. Stores: "
-            f"{_some(self.store_requests, 'request')}, for {_some(self.store_sectors, 'sector')}.",
+            f"Global loads: {_counted(self.load_requests, 'request')}, for "
+            f"{_counted(self.load_sectors, 'sector')} of 32 bytes. Stores: "
+            f"{_counted(self.store_requests, 'request')}, for "
+            f"{_counted(self.store_sectors, 'sector')}.",
         ]
         if self.shared_wavefronts:
             parts.append(
@@ -186,7 +135,7 @@ class Report:
                 [
                     f"{line.memory} {line.action}",
                     f"{line.requests:,}",
-                    _some(
+                    _counted(
                         line.sectors or line.wavefronts, "sector" if line.sectors else "wavefront"
                     ),
                     line.meaning,
@@ -198,8 +147,9 @@ class Report:
     def __repr__(self) -> str:
         text, last = [self.name, *self._summary()], ""
         for line, where, (what, _, cost, meaning) in self._rows():
-            text += [f"{where}:  {line.text}"] * (where != last)
-            text.append(f"    {what}: {_some(line.requests, 'request')}, {cost}; {meaning}")
+            if where != last:
+                text.append(f"{where}:  {line.text}")
+            text.append(f"    {what}: {_counted(line.requests, 'request')}, {cost}; {meaning}")
             last = where
         return "\n".join([*text, *map(str, self.faults)])
 
@@ -213,7 +163,7 @@ class Report:
         for line, where, cells in self._rows():
             source = f"<code>{html.escape(line.text)}</code>"
             first = map(cell, (html.escape(where), source) if where != last else ("", ""))
-            tint = ' style="background: rgba(213, 94, 0, 0.22)"' * (line.waste >= 1.5)
+            tint = ' style="background: rgba(213, 94, 0, 0.22)"' if line.waste >= 1.5 else ""
             rows.append(f"<tr{tint}>{''.join([*first, *map(cell, cells, ['td'] * 4, sides)])}</tr>")
             last = where
         faults = "".join(f"<pre>{html.escape(str(fault))}</pre>" for fault in self.faults)

@@ -1,4 +1,4 @@
-"""Runs kernels on the CPU under watch: their faults, their memory traffic, an H100's speed."""
+"""Runs kernels on the CPU with a tracer: their faults, their memory traffic, an H100's speed."""
 
 from collections.abc import Sequence
 from contextvars import Token
@@ -44,7 +44,7 @@ class Simulation:
 
 
 def simulate(faults: str = "raise") -> Simulation:
-    """Within `with ta.simulate() as sim:`, kernels on CPU operands run on an H100's grid, watched.
+    """Within `with ta.simulate() as sim:`, kernels on CPU operands run on an H100's grid, traced.
 
     A race, a stray access and the like raise KernelFault, and leave the operands as they were.
     With `faults="record"` the kernel goes on, and they are listed in `sim.faults`.

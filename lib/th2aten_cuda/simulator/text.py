@@ -4,18 +4,14 @@ import math
 import re
 from collections import Counter
 from functools import lru_cache
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from th2aten_cuda.cpu.program import Program
-from th2aten_cuda.launch import Buffer
+from th2aten_cuda.launch import Buffer, Launch
 from th2aten_cuda.source import without_comments
 
-if TYPE_CHECKING:
-    from th2aten_cuda.simulator.trace import Trace
-
-# As in kernels/runtime/watch.h.
+# As in runtime/tracer.h.
 SITE = np.dtype(
     [*((name, "i8") for name in ("rolled", "unrolled", "striding", "guard")), ("runs", "i8", 2)]
 )
@@ -113,9 +109,9 @@ def draws_random_numbers(kernel: Program) -> bool:
     return any(label in ("philox.cuh", "stateful.cuh") for label, _ in kernel.sites.values())
 
 
-def keeps_its_grid(trace: "Trace") -> bool:
+def keeps_its_grid(launch: Launch, kernel: Program, sites: np.ndarray) -> bool:
     """Whether a larger input would get the same grid, and so more work for each thread."""
-    launch, lines = trace.launch, code_of(trace.kernel)
+    lines = code_of(kernel)
     code = "\n".join(line for (label, _), line in lines.items() if label == "code")
     if "_reduce_as_cupy<" in launch.source:  # CuPy gives a result one block, unless CUB takes it
         results = max(f.layout.count for f in launch.given if isinstance(f, Buffer) and f.written)
@@ -123,7 +119,7 @@ def keeps_its_grid(trace: "Trace") -> bool:
     if not code:  # no RawKernel, so the grid was made to fit
         return False
     blocks = math.prod(launch.grid)
-    heads = trace.sites["runs"][trace.sites["striding"] == HEAD, 1]
+    heads = sites["runs"][sites["striding"] == HEAD, 1]
     if heads.any():  # if each warp takes one turn of a grid-stride loop, the grid was made to fit
         turns = heads.max() / (blocks * math.ceil(math.prod(launch.block) / 32)) - 1
         return not 1 - 1 / blocks < turns <= 1

@@ -1,4 +1,4 @@
-"""Runs one launch under kernels/runtime/simulator.cpp, on copies of its arrays."""
+"""Runs one launch under runtime/traced.cpp, on copies of its arrays."""
 
 import ctypes
 import dataclasses
@@ -12,8 +12,9 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 
-from th2aten_cuda.cpu import checked, program
-from th2aten_cuda.cpu.faults import Code, Fault, KernelFault, Region, explain, warn_of
+from th2aten_cuda.cpu import program
+from th2aten_cuda.cpu.faults import KernelFault, explain, warn_of
+from th2aten_cuda.cpu.job import Fault, FaultCode, Region, execute, regions_of
 from th2aten_cuda.cpu.program import Build, Program
 from th2aten_cuda.files import CPU_RUNTIME
 from th2aten_cuda.gpu.compatibility import check_gpu_compatibility
@@ -21,10 +22,10 @@ from th2aten_cuda.launch import H100, Buffer, Launch
 from th2aten_cuda.simulator import text
 
 MAX_THREADS, MAX_ELEMENTS, MAX_STEPS = 2**21, 2**24, 2**30
-MAX_FAULTS, MAX_TOUCHES = 256, 2**16
+MAX_FAULTS, MAX_LOGGED = 256, 2**16
 MARGIN = 1 << 18  # bytes between two arrays, where a stray access does no harm
 
-TOUCH = np.dtype(
+GLOBAL_ACCESS = np.dtype(
     [("address", "u8"), *((name, "i4") for name in ("block", "thread", "action", "bytes"))]
 )
 
@@ -35,15 +36,15 @@ class TooLarge(ValueError):
     endless = False
 
 
-class Watch(ctypes.Structure):
-    """kernels/runtime/watch.h"""
+class Tracer(ctypes.Structure):
+    """runtime/tracer.h"""
 
     _fields_ = tuple(
         (name, ctypes.c_uint64)
         for name in (
             *("code_begin", "code_size", "site_at", "pointees", "arena_begin", "arena_size"),
-            *("recording", "max_steps", "steps", "faults", "fault_room", "fault_count"),
-            *("touches", "touch_room", "touch_count", "totals", "rows"),
+            *("recording", "max_steps", "steps", "faults", "fault_capacity", "fault_count"),
+            *("touches", "log_capacity", "log_count", "totals", "rows"),
             *("traffic", "sites", "site_count", "restricted"),
         )
     )
@@ -54,7 +55,7 @@ class Trace(NamedTuple):
     kernel: Program
     regions: list[Region]
     faults: list[KernelFault]
-    totals: Any  # a NumPy record: Totals in kernels/runtime/counters.h
+    totals: Any  # a NumPy record: Totals in runtime/counters.h
     rows: np.ndarray  # a Row of the same, by [0 or 1 + call, action, whether shared]
     traffic: np.ndarray  # two of Traffic: outside a grid-stride loop, and inside
     sites: np.ndarray  # a text.SITE for each first index of `rows`
@@ -76,10 +77,10 @@ def trace(launch: Launch, given: Sequence[Any], recording: bool, max_steps: int)
         fit = H100.resident_threads // launch.block[0]
         launch = dataclasses.replace(launch, grid=(min(launch.grid[0], fit), 1, 1))
     _refuse_if_large(launch, title)
-    kernel = program.load(Build(launch.source, launch.name, title, watched=True))
+    kernel = program.load(Build(launch.source, launch.name, title, traced=True))
     check_gpu_compatibility(launch, strict=True)
     copies = _Copies(launch, given)
-    regions = checked.regions_of(launch, kernel, copies.given)
+    regions = regions_of(launch, kernel, copies.given)
 
     code_begin, site_at = _site_numbers(kernel)
     pointees = np.zeros((len(regions), 2), np.int32)
@@ -87,30 +88,30 @@ def trace(launch: Launch, given: Sequence[Any], recording: bool, max_steps: int)
         cast = text.cast_alignment(kernel)
         pointers = [(p.size, max(p.alignment, cast)) for p in kernel.parameters if p.pointer]
         pointees[: len(pointers)] = np.reshape(pointers, (-1, 2))
-    faults, touches = (Fault * MAX_FAULTS)(), np.empty(MAX_TOUCHES, TOUCH)
+    faults, touches = (Fault * MAX_FAULTS)(), np.empty(MAX_LOGGED, GLOBAL_ACCESS)
     totals = np.zeros((), record_type("Totals"))
     rows = np.zeros((1 + len(kernel.sites), 3, 2), record_type("Row"))
     traffic, sites = np.zeros(2, record_type("Traffic")), text.sites(kernel).copy()
-    watch = Watch(
+    tracer = Tracer(
         *(code_begin, len(site_at), site_at.ctypes.data, pointees.ctypes.data),
         *(copies.arena.ctypes.data, len(copies.arena), recording, max_steps, 0),
-        *(ctypes.addressof(faults), MAX_FAULTS, 0, touches.ctypes.data, MAX_TOUCHES, 0),
+        *(ctypes.addressof(faults), MAX_FAULTS, 0, touches.ctypes.data, MAX_LOGGED, 0),
         *(totals.ctypes.data, rows.ctypes.data, traffic.ctypes.data, sites.ctypes.data),
         *(len(kernel.sites), "__restrict" in launch.source),
     )
     shape = launch.grid + launch.block
-    job = checked.execute(launch, kernel, copies.given, regions, shape, ctypes.addressof(watch))
-    if job.fault.kind == Code.TOO_LONG:
+    job = execute(launch, kernel, copies.given, regions, shape, ctypes.addressof(tracer))
+    if job.fault.code == FaultCode.TOO_LONG:
         raise _too_long(launch, title, job.fault, max_steps)
 
-    found = [*faults[: watch.fault_count], *[job.fault] * bool(job.fault.kind)]
+    found = [*faults[: tracer.fault_count], *[job.fault] * bool(job.fault.code)]
     errors = [explain(fault, launch, kernel, regions) for fault in found]
     distinct = {(e.kind, e.array, frozenset(e.lines)): e for e in reversed(errors)}
-    if job.doubt.kind:
-        warn_of(job.doubt, launch, kernel, regions)
-    if not job.fault.kind:
+    if job.warning.code:
+        warn_of(job.warning, launch, kernel, regions)
+    if not job.fault.code:
         copies.write_back()
-    kept = touches[: watch.touch_count].copy() if watch.touch_count <= MAX_TOUCHES else None
+    kept = touches[: tracer.log_count].copy() if tracer.log_count <= MAX_LOGGED else None
     errors = [error for error in errors if error in distinct.values()]
     return Trace(launch, kernel, regions, errors, totals[()], rows, traffic, sites, kept)
 
@@ -130,14 +131,14 @@ def _refuse_if_large(launch: Launch, title: str) -> None:
 def _too_long(launch: Launch, title: str, fault: Fault, max_steps: int) -> TooLarge:
     if not fault.value:
         return TooLarge(
-            f"simulate: the memory ran out while watching {title}. {_smaller(launch, 16)}"
+            f"simulate: the memory ran out while tracing {title}. {_smaller(launch, 16)}"
         )
     error = TooLarge(
         f"simulate: {title} would take more than {max_steps:,} steps (branches and accesses). "
         + _smaller(launch, 16 * fault.value / max_steps)
-        + " Or does a loop never end?" * (fault.deed.block == 0)
+        + " Or does a loop never end?" * (fault.access.block == 0)
     )
-    error.endless = fault.deed.block == 0
+    error.endless = fault.access.block == 0
     return error
 
 

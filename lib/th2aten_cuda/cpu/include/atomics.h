@@ -1,18 +1,18 @@
 // One thread runs at a time, so an update is atomic if no other gets a turn in the middle of it.
 #pragma once
-#include "manner.h"
+#include "access_kind.h"
 
 namespace host {
 
-template <class T> struct Just { using type = T; };  // keeps a value from deciding what T is
+template <class T> struct TypeIdentity { using type = T; };  // keeps a value from deciding what T is
 
-template <class T> HOST_INLINE auto manner_of(T v) -> decltype(v % 2, PLAIN) { return v == 1 ? COUNTING : PLAIN; }
-template <class... T> HOST_INLINE Manner manner_of(T...) { return FLOATING; }
+template <class T> HOST_INLINE auto kind_of(T v) -> decltype(v % 2, NORMAL) { return v == 1 ? ATOMIC_INCREMENT : NORMAL; }
+template <class... T> HOST_INLINE AccessKind kind_of(T...) { return ATOMIC_FLOAT; }
 
 // Replaces *at by update(*at), and gives the old value.
 template <class T, class F>
-HOST_INLINE T atomically(T* at, F update, Manner manner = FLOATING) {
-  T old = from_word<T>(atomic_read(at, sizeof(T), manner));
+HOST_INLINE T atomically(T* at, F update, AccessKind kind = ATOMIC_FLOAT) {
+  T old = from_word<T>(atomic_read(at, sizeof(T), kind));
   atomic_write(at, sizeof(T), to_word(T(update(old))));
   return old;
 }
@@ -21,8 +21,8 @@ HOST_INLINE T atomically(T* at, F update, Manner manner = FLOATING) {
 
 // Templates, so that a kernel may still define an atomic of its own, such as atomicMax for floats.
 #define HOST_ATOMIC_AS(name, update) \
-  template <class T> HOST_INLINE T name(T* at, typename host::Just<T>::type v) { \
-    return host::atomically(at, [v](T old) { return update; }, host::manner_of(v)); \
+  template <class T> HOST_INLINE T name(T* at, typename host::TypeIdentity<T>::type v) { \
+    return host::atomically(at, [v](T old) { return update; }, host::kind_of(v)); \
   }
 #define HOST_ATOMIC(name, update) \
   HOST_ATOMIC_AS(name, update) HOST_ATOMIC_AS(name##_block, update) HOST_ATOMIC_AS(name##_system, update)
@@ -35,9 +35,9 @@ HOST_ATOMIC(atomicAnd, old & v) HOST_ATOMIC(atomicOr, old | v) HOST_ATOMIC(atomi
 #undef HOST_ATOMIC_AS
 
 template <class T>
-HOST_INLINE T atomicCAS(T* at, typename host::Just<T>::type expected, typename host::Just<T>::type v) {
+HOST_INLINE T atomicCAS(T* at, typename host::TypeIdentity<T>::type expected, typename host::TypeIdentity<T>::type v) {
   auto swap = [=](T old) { return host::to_word(old) == host::to_word(expected) ? v : old; };
-  return host::atomically(at, swap, host::COMPARING);
+  return host::atomically(at, swap, host::ATOMIC_CAS);
 }
 #define atomicCAS_block atomicCAS
 #define atomicCAS_system atomicCAS

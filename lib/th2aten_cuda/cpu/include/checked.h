@@ -1,17 +1,17 @@
-// Plain mode and the simulator, as a kernel sees them.
+// Checked mode and the simulator, as a kernel sees them.
 #pragma once
 #pragma GCC visibility push(hidden)
 #include "runtime.h"
-extern "C" const host::Given<uint3> host_given;
+extern "C" const host::LaunchState<uint3> host_launch;
 #pragma GCC visibility pop
 
 // One block runs at a time, so a static variable is the block's. The alignments are tags,
-// by which launch/assembly.py tells these variables from others.
+// by which assembly.py tells these variables from others.
 #define __shared__ static __attribute__((aligned(1024), used))
 #define __constant__ __attribute__((aligned(512), used))
 
-static constexpr const uint3 &threadIdx = host_given.thread, &blockIdx = host_given.block;
-static constexpr const uint3 &blockDim = host_given.threads, &gridDim = host_given.blocks;
+static constexpr const uint3 &threadIdx = host_launch.thread, &blockIdx = host_launch.block;
+static constexpr const uint3 &blockDim = host_launch.threads, &gridDim = host_launch.blocks;
 
 #define printf host::print
 #define memcpy host::copy

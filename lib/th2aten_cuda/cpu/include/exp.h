@@ -44,7 +44,7 @@ HOST_INLINE T exponential(T x) {
 
 }  // namespace host
 
-// Every mode has the same values. Outside fast mode it is one call, with nothing in it to watch.
+// Every mode has the same values. Outside fast mode it is one call, with nothing in it to check.
 #ifdef HOST_FAST
 #define EXP HOST_INLINE
 #else

@@ -18,12 +18,12 @@ static thread_local uint3 threadIdx, blockIdx, blockDim, gridDim;
 namespace host {
 
 using Word = unsigned long long;
-struct Meeting { unsigned lanes; Word value; };
+struct WarpSync { unsigned lanes; Word value; };
 
 inline int lane() { return 0; }
 inline int barrier(int, int vote) { return vote != 0; }
-inline Meeting meet(unsigned, Word value, int) { return {1, value}; }
-inline Word heard(int) { return 0; }
+inline WarpSync warp_sync(unsigned, Word value, int) { return {1, value}; }
+inline Word lane_value(int) { return 0; }
 inline unsigned active(int) { return 1; }
 inline void fence() {}
 inline void now_at(long long) {}

@@ -1,6 +1,6 @@
-// What a kernel in plain mode or under the simulator can ask of the runtime.
+// What a kernel in checked mode or under the simulator can ask of the runtime.
 #pragma once
-#include "manner.h"
+#include "access_kind.h"
 
 #ifdef __clang__  // two barriers must stay two calls, so that a message can quote each
 #define HOST_NO_MERGE __attribute__((nomerge))
@@ -11,16 +11,16 @@
 namespace host {
 
 using Word = unsigned long long;
-struct Meeting { unsigned lanes; Word value; };  // who came, and what the asked-for lane brought
+struct WarpSync { unsigned lanes; Word value; };  // the lanes that took part, and what the source lane sent
 
 int lane();
 HOST_NO_MERGE int barrier(int site, int vote);  // gives the number of votes
-Meeting meet(unsigned mask, Word value, int from);  // waits for the lanes of `mask`
-Word heard(int lane);                               // what a lane brought to the last meeting
+WarpSync warp_sync(unsigned mask, Word value, int from);  // waits for the lanes of `mask`
+Word lane_value(int lane);                               // what a lane sent at the last warp sync
 unsigned active(int site);
 void fence();
 
-Word atomic_read(const void* at, int bytes, Manner manner);
+Word atomic_read(const void* at, int bytes, AccessKind kind);
 void atomic_write(void* at, int bytes, Word value);
 void* copy(void* to, const void* from, __SIZE_TYPE__ bytes);
 void* fill(void* to, int byte, __SIZE_TYPE__ bytes);
@@ -30,9 +30,9 @@ int print(const char* format, ...);
 [[noreturn]] HOST_NO_MERGE void failed_assertion();
 
 // What every thread is given. A kernel sees it as constant, so reading it needs no check.
-template <class Three>
-struct Given {
-  Three thread, block, threads, blocks;
+template <class Dim3>
+struct LaunchState {
+  Dim3 thread, block, threads, blocks;
   alignas(64) char arguments[256 * 1024];
 };
 

@@ -1,4 +1,4 @@
-// Barriers, shuffles and votes. Each is a meeting of threads, which scheduler.h arranges.
+// Barriers, shuffles and votes. runtime/scheduler.h makes the threads wait for one another.
 #pragma once
 
 // __COUNTER__ tells one barrier in the text from another, however the optimiser moves them.
@@ -6,7 +6,7 @@
 #define __syncthreads_count(...) host::barrier(__COUNTER__, __VA_ARGS__)
 #define __syncthreads_or(...) host::some(host::barrier(__COUNTER__, __VA_ARGS__))
 #define __syncthreads_and(...) host::none(host::barrier(__COUNTER__, !(__VA_ARGS__)))
-#define __syncwarp(...) host::sync(host::meet(host::mask_of(__VA_ARGS__), 0, -1).lanes)
+#define __syncwarp(...) host::sync(host::warp_sync(host::mask_of(__VA_ARGS__), 0, -1).lanes)
 #define __activemask() host::active(__COUNTER__)
 
 namespace host {
@@ -30,19 +30,19 @@ template <class T> HOST_INLINE T from_word(Word word) {
 
 // A warp is cut into segments of `width` lanes. A lane with no source keeps its own value.
 template <class T> HOST_INLINE T shuffle(unsigned mask, T value, int from) {
-  return from_word<T>(meet(mask, to_word(value), from).value);
+  return from_word<T>(warp_sync(mask, to_word(value), from).value);
 }
 
-// The lanes that brought `wanted` to a meeting.
-HOST_INLINE unsigned those_with(Word wanted, unsigned lanes) {
+// The lanes that sent `wanted` at the last warp sync.
+HOST_INLINE unsigned lanes_with(Word wanted, unsigned lanes) {
   unsigned found = 0;
-  for (int k = 0; k < 32; k++) found |= unsigned(heard(k) == wanted) << k;
+  for (int k = 0; k < 32; k++) found |= unsigned(lane_value(k) == wanted) << k;
   return found & lanes;
 }
 
 template <class T, class Fold> HOST_INLINE T fold_lanes(unsigned mask, T value, Fold fold) {
-  unsigned lanes = meet(mask, to_word(value), 0).lanes & ~(1u << lane());
-  for (; lanes; lanes &= lanes - 1) value = fold(value, from_word<T>(heard(__builtin_ctz(lanes))));
+  unsigned lanes = warp_sync(mask, to_word(value), 0).lanes & ~(1u << lane());
+  for (; lanes; lanes &= lanes - 1) value = fold(value, from_word<T>(lane_value(__builtin_ctz(lanes))));
   return value;
 }
 
@@ -81,19 +81,19 @@ template <class T> HOST_INLINE T __shfl_xor_sync(unsigned mask, T value, int fli
 }
 
 HOST_INLINE unsigned __ballot_sync(unsigned mask, int vote) {
-  return host::those_with(1, host::meet(mask, vote != 0, 0).lanes);
+  return host::lanes_with(1, host::warp_sync(mask, vote != 0, 0).lanes);
 }
 HOST_INLINE int __any_sync(unsigned mask, int vote) { return __ballot_sync(mask, vote) != 0; }
 HOST_INLINE int __all_sync(unsigned mask, int vote) { return __ballot_sync(mask, !vote) == 0; }
 HOST_INLINE int __uni_sync(unsigned mask, int vote) {
-  return !host::those_with(!vote, host::meet(mask, vote != 0, 0).lanes);
+  return !host::lanes_with(!vote, host::warp_sync(mask, vote != 0, 0).lanes);
 }
 template <class T> HOST_INLINE unsigned __match_any_sync(unsigned mask, T value) {
-  return host::those_with(host::to_word(value), host::meet(mask, host::to_word(value), 0).lanes);
+  return host::lanes_with(host::to_word(value), host::warp_sync(mask, host::to_word(value), 0).lanes);
 }
 template <class T> HOST_INLINE unsigned __match_all_sync(unsigned mask, T value, int* all) {
-  unsigned lanes = host::meet(mask, host::to_word(value), 0).lanes;
-  return (*all = host::those_with(host::to_word(value), lanes) == lanes) ? mask : 0;
+  unsigned lanes = host::warp_sync(mask, host::to_word(value), 0).lanes;
+  return (*all = host::lanes_with(host::to_word(value), lanes) == lanes) ? mask : 0;
 }
 
 #define HOST_REDUCE(name, T, fold) \

@@ -2,27 +2,27 @@
 #pragma once
 #include "checks.h"
 
-template <class T> static T old_value(T* at, int manner, const void* site) {
-  return atomic_read_at(at, sizeof(T), manner, site);
+template <class T> static T old_value(T* at, int kind, const void* site) {
+  return atomic_read_at(at, sizeof(T), kind, site);
 }
 
 #define UPDATE(T, n, name, value) \
   T __tsan_atomic##n##_##name(T* at, T v, int) { \
-    T old = old_value(at, PLAIN, CALLER); \
+    T old = old_value(at, NORMAL, CALLER); \
     return *at = value, old; \
   }
 #define SWAP(T, n, name) \
   bool __tsan_atomic##n##_compare_exchange_##name(T* at, T* expected, T v, int, int) { \
-    T old = old_value(at, COMPARING, CALLER); \
+    T old = old_value(at, ATOMIC_CAS, CALLER); \
     return old == *expected ? (*at = v, true) : (*expected = old, false); \
   }
 #define ATOMICS(T, n) \
   UPDATE(T, n, store, v) UPDATE(T, n, exchange, v) UPDATE(T, n, fetch_add, old + v) \
   UPDATE(T, n, fetch_sub, old - v) UPDATE(T, n, fetch_and, old & v) UPDATE(T, n, fetch_or, old | v) \
   UPDATE(T, n, fetch_xor, old ^ v) UPDATE(T, n, fetch_nand, ~(old & v)) SWAP(T, n, strong) SWAP(T, n, weak) \
-  T __tsan_atomic##n##_load(T* at, int) { return old_value(at, COMPARING, CALLER); } \
+  T __tsan_atomic##n##_load(T* at, int) { return old_value(at, ATOMIC_CAS, CALLER); } \
   T __tsan_atomic##n##_compare_exchange_val(T* at, T expected, T v, int, int) { \
-    T old = old_value(at, COMPARING, CALLER); \
+    T old = old_value(at, ATOMIC_CAS, CALLER); \
     return *at = old == expected ? v : old, old; \
   }
 

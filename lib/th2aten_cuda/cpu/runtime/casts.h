@@ -19,7 +19,7 @@ static Word cast_on_gpu(double x, bool from_double, int bits, bool is_signed) {
 
 extern "C" {
 
-// For g++ on x86-64, launch/assembly.py follows each conversion with: if the result is
+// For g++ on x86-64, assembly.py follows each conversion with: if the result is
 // host_cast_wrong, take host_cast_right. clang has an option to saturate, and Arm always does.
 Word host_cast_wrong, host_cast_right;
 
@@ -40,7 +40,7 @@ void __ubsan_handle_float_cast_overflow(Binary* of, Word raw) {
   Word here = saturated(x, bits < 32 ? 32 : bits, is_signed);
 #endif
   if (of->second->value(here) != of->second->value(right))
-    doubt({ODD_CAST, bits / 8, 0, of->second->value(right), my_deed(CALLER)});
+    warn({CAST_OVERFLOW, bits / 8, 0, of->second->value(right), current_access(CALLER)});
 #endif
 }
 

@@ -1,7 +1,7 @@
-// The runtime of plain mode: the scheduler and the checks, with nobody watching.
+// The runtime of checked mode: the scheduler and the checks, with no tracer.
 #include "entry.h"
 
-namespace watch {
+namespace hooks {
 static void block_begins() {}
 static void thread_pauses() {}
 static void round_ends(int) {}
@@ -11,13 +11,13 @@ static void block_ends() {}
 static void launch_ends() {}
 static int context() { return 0; }
 static const void* locate(const void* site) { return site; }
-static const void* parted_at(int thread, int) { return threads[thread].caller; }
-static bool survives(const Fault&) { return false; }
-static void access(const Region& region, uintptr_t, uintptr_t bytes, int, int, const void*) {
+static const void* diverged_at(int thread, int) { return threads[thread].caller; }
+static bool records(const Fault&) { return false; }
+static void on_access(const Region& region, uintptr_t, uintptr_t bytes, int, int, const void*) {
   allow(region.begin, region.size, bytes);
 }
-static bool strays_safely(uintptr_t, uintptr_t, int) { return false; }
+static bool is_in_margin(uintptr_t, uintptr_t, int) { return false; }
 static void enters(const void*) {}
-}  // namespace watch
+}  // namespace hooks
 
 void host::fence() {}

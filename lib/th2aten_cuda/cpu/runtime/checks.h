@@ -4,58 +4,58 @@
 #include "heap.h"
 #include "scheduler.h"
 
-using host::PLAIN, host::VOLATILE, host::COMPARING, host::COUNTING, host::FLOATING, host::BULK, host::PIECES;
+using host::NORMAL, host::VOLATILE, host::ATOMIC_CAS, host::ATOMIC_INCREMENT, host::ATOMIC_FLOAT, host::BULK, host::PIECES;
 
-namespace watch {
-static void access(const Region&, uintptr_t at, uintptr_t bytes, int action, int manner, const void* site);
-static bool strays_safely(uintptr_t at, uintptr_t bytes, int action);  // into a margin
+namespace hooks {
+static void on_access(const Region&, uintptr_t at, uintptr_t bytes, int action, int kind, const void* site);
+static bool is_in_margin(uintptr_t at, uintptr_t bytes, int action);  // into a margin
 static void enters(const void* caller);
-}  // namespace watch
+}  // namespace hooks
 
 static inline bool is_private(uintptr_t at, uintptr_t bytes) {
   return within(uintptr_t(stack_bottom), stack_top - stack_bottom, at, bytes) ||
-         within(uintptr_t(&host_given), sizeof host_given, at, bytes);
+         within(uintptr_t(&host_launch), sizeof host_launch, at, bytes);
 }
 
 // Lets the access that is asking go ahead unasked from now on, while it stays within this range.
 static inline void allow(uintptr_t begin, uintptr_t size, uintptr_t bytes) {
-  if (host_asking) *host_asking = {begin, size - bytes + 1}, host_asking = nullptr;
+  if (host_pending_check) *host_pending_check = {begin, size - bytes + 1}, host_pending_check = nullptr;
 }
 
 [[noreturn]] static void fail(const Fault& fault) { report(fault), abandon_thread(); }
 
-static void doubt(const Fault& fault) {
-  if (job && !job->doubt.kind) job->doubt = fault;
+static void warn(const Fault& fault) {
+  if (job && !job->warning.code) job->warning = fault;
 }
 
-// A CPU can carry such an access out, so plain mode only warns.
+// A CPU can carry such an access out, so checked mode only warns.
 static void misaligned(uintptr_t at, int bytes, int action, const void* site) {
-  (job->watch ? report : doubt)({MISALIGNED, bytes, at, 0, my_deed(site, action)});
+  (job->tracer ? report : warn)({MISALIGNED, bytes, at, 0, current_access(site, action)});
 }
 
 __attribute__((noinline)) static void check_further(uintptr_t at, uintptr_t bytes, int action,
-                                                    int manner, const void* site) {
+                                                    int kind, const void* site) {
   if (!job) return;  // the library is being loaded
-  if (within(uintptr_t(&host_given), sizeof host_given, at, bytes))
-    return allow(uintptr_t(&host_given), sizeof host_given, bytes);
+  if (within(uintptr_t(&host_launch), sizeof host_launch, at, bytes))
+    return allow(uintptr_t(&host_launch), sizeof host_launch, bytes);
   if (is_private(at, bytes)) return allow(uintptr_t(stack_bottom), stack_top - stack_bottom, bytes);
   for (const Region* r = job->regions + job->common_regions; r < job->regions + job->all_regions; r++)
-    if (within(r->begin, r->size, at, bytes)) return watch::access(*r, at, bytes, action, manner, site);
+    if (within(r->begin, r->size, at, bytes)) return hooks::on_access(*r, at, bytes, action, kind, site);
   if (heap_block(at, bytes)) return;
-  report({OUT_OF_BOUNDS, int(bytes), at, 0, my_deed(site, action)});
-  if (!watch::strays_safely(at, bytes, action)) abandon_thread();
+  report({OUT_OF_BOUNDS, int(bytes), at, 0, current_access(site, action)});
+  if (!hooks::is_in_margin(at, bytes, action)) abandon_thread();
 }
 
 static const Region *common_begin, *common_end;
 
-// The one place that finds stray accesses.
+// The one place that finds out-of-bounds accesses.
 __attribute__((always_inline)) static inline void check(const void* pointer, uintptr_t bytes,
-                                                        int action, int manner, const void* site) {
+                                                        int action, int kind, const void* site) {
   uintptr_t at = uintptr_t(pointer);
   for (const Region* r = common_begin; r < common_end; r++)
     if (__builtin_expect(within(r->begin, r->size, at, bytes), 1))
-      return watch::access(*r, at, bytes, action, manner, site);
-  check_further(at, bytes, action, manner, site);
+      return hooks::on_access(*r, at, bytes, action, kind, site);
+  check_further(at, bytes, action, kind, site);
 }
 
 // A volatile access ends a turn. So a thread that polls lets the others run, and old code that
@@ -66,7 +66,7 @@ static void check_volatile(const void* at, uintptr_t bytes, int action, const vo
 }
 
 #define HOOKS_FOR(verb, action, n) \
-  void __tsan_##verb##n(void* at) { check(at, n, action, PLAIN, CALLER); } \
+  void __tsan_##verb##n(void* at) { check(at, n, action, NORMAL, CALLER); } \
   void __tsan_unaligned_##verb##n(void* at) { check(at, n, action, BULK, CALLER); } \
   void __tsan_volatile_##verb##n(void* at) { check_volatile(at, n, action, CALLER); } \
   void __tsan_unaligned_volatile_##verb##n(void* at) { check_volatile(at, n, action, CALLER); }
@@ -85,16 +85,16 @@ static void* checked_fill(void* to, int byte, size_t bytes, const void* site) {
 void* host::copy(void* to, const void* from, size_t n) { return checked_copy(to, from, n, CALLER); }
 void* host::fill(void* to, int byte, size_t n) { return checked_fill(to, byte, n, CALLER); }
 
-static inline Word atomic_read_at(const void* at, int bytes, int manner, const void* site) {
+static inline Word atomic_read_at(const void* at, int bytes, int kind, const void* site) {
   static int last, in_a_row;
   in_a_row = last == current ? in_a_row + 1 : 0, last = current;
   if (in_a_row == 64) in_a_row = 0, wait_in(&Warp::ready);  // it may be waiting for a lock
   if (uintptr_t(at) & (bytes - 1)) misaligned(uintptr_t(at), bytes, ATOMIC, site);
-  check(at, bytes, ATOMIC, manner, site);
+  check(at, bytes, ATOMIC, kind, site);
   return bytes == 4 ? *(uint32_t*)at : bytes == 8 ? *(Word*)at : bytes == 2 ? *(uint16_t*)at : *(uint8_t*)at;
 }
 
-Word host::atomic_read(const void* at, int bytes, Manner manner) { return atomic_read_at(at, bytes, manner, CALLER); }
+Word host::atomic_read(const void* at, int bytes, AccessKind kind) { return atomic_read_at(at, bytes, kind, CALLER); }
 
 void host::atomic_write(void* at, int bytes, Word value) {
   if (bytes == 4) *(uint32_t*)at = value;
@@ -102,10 +102,10 @@ void host::atomic_write(void* at, int bytes, Word value) {
 }
 
 void host::bad_index(const void* array, long long index) {
-  fail({BAD_INDEX, 0, uintptr_t(array), index, my_deed(CALLER)});
+  fail({BAD_INDEX, 0, uintptr_t(array), index, current_access(CALLER)});
 }
 
-void host::failed_assertion() { fail({ASSERTION, 0, 0, 0, my_deed(CALLER)}); }
+void host::failed_assertion() { fail({ASSERTION, 0, 0, 0, current_access(CALLER)}); }
 
 extern "C" {
 
@@ -116,14 +116,14 @@ void* __tsan_memcpy(void* to, const void* from, size_t n) { return checked_copy(
 void* __tsan_memmove(void* to, const void* from, size_t n) { return checked_copy(to, from, n, CALLER); }
 void* __tsan_memset(void* to, int byte, size_t n) { return checked_fill(to, byte, n, CALLER); }
 
-// A struct's copy under clang, as the accesses that a GPU would make: see launch/assembly.py.
+// A struct's copy under clang, as the accesses that a GPU would make: see assembly.py.
 void host_copy(char* to, const char* from, size_t bytes, size_t alignment) {
   size_t bits = bytes | alignment | 16, width = bits & -bits;
   for (int action = READ; action <= WRITE; action++) {
     const char* at = action == READ ? from : to;
     if (!job || is_private(uintptr_t(at), bytes)) continue;
     if (uintptr_t(at) % width) misaligned(uintptr_t(at), width, action, CALLER);
-    check(at, bytes, action, width == bytes ? int(PLAIN) : PIECES + width, CALLER);
+    check(at, bytes, action, width == bytes ? int(NORMAL) : PIECES + width, CALLER);
   }
   memmove(to, from, bytes);
 }
@@ -131,19 +131,19 @@ void host_copy(char* to, const char* from, size_t bytes, size_t alignment) {
 void* host_malloc(size_t bytes) { return allocate(1, bytes); }
 void* host_calloc(size_t count, size_t each) { return allocate(count, each); }
 void host_free(void* at) {
-  if (at && !deallocate(at) && job) fail({BAD_FREE, 0, uintptr_t(at), 0, my_deed(CALLER)});
+  if (at && !deallocate(at) && job) fail({BAD_FREE, 0, uintptr_t(at), 0, current_access(CALLER)});
 }
 
-void __tsan_vptr_update(void* at, void*) { check(at, 8, WRITE, PLAIN, CALLER); }
-void __tsan_vptr_read(void* at) { check(at, 8, READ, PLAIN, CALLER); }
+void __tsan_vptr_update(void* at, void*) { check(at, 8, WRITE, NORMAL, CALLER); }
+void __tsan_vptr_read(void* at) { check(at, 8, READ, NORMAL, CALLER); }
 void __tsan_init() {}
 
 void __tsan_func_entry(void* caller) {
   if ((char*)__builtin_frame_address(0) < host_stack_limit && job) {
-    job->fault = {STACK, 0, 0, stack_top - stack_bottom, my_deed(CALLER)};
-    switch_stacks(&discarded, &home);  // even when recording: other stacks may be damaged
+    job->fault = {STACK, 0, 0, stack_top - stack_bottom, current_access(CALLER)};
+    switch_fiber(&discarded, &caller_context);  // even when recording: other stacks may be damaged
   }
-  watch::enters(caller);
+  hooks::enters(caller);
 }
 
 // The undefined-behaviour sanitizer passes a description of the place, and the operands.
@@ -160,12 +160,12 @@ struct Check { const char* file; uint32_t line, column; const Type* first; };
 struct Binary : Check { const Type* second; };
 struct Alignment : Check { unsigned char log2, use; };
 
-void __ubsan_handle_divrem_overflow(Check*, Word, Word) { fail({DIVISION, 0, 0, 0, my_deed(CALLER)}); }
+void __ubsan_handle_divrem_overflow(Check*, Word, Word) { fail({DIVISION, 0, 0, 0, current_access(CALLER)}); }
 
 // An index into an array of the thread's own. Those accesses are not shown to `check`.
 void __ubsan_handle_out_of_bounds(Binary* of, Word index) {
   const char* sizes = strchr((const char*)(of->first + 1), '[');  // its type, as in 'float [4]'
-  fail({LOCAL_INDEX, sizes ? atoi(sizes + 1) : 0, of->column, of->second->value(index), my_deed(CALLER)});
+  fail({LOCAL_INDEX, sizes ? atoi(sizes + 1) : 0, of->column, of->second->value(index), current_access(CALLER)});
 }
 
 void __ubsan_handle_type_mismatch_v1(Alignment* of, uintptr_t at) {
@@ -173,9 +173,9 @@ void __ubsan_handle_type_mismatch_v1(Alignment* of, uintptr_t at) {
 }
 
 void __ubsan_handle_shift_out_of_bounds(Binary* of, Word, Word by) {
-  doubt({ODD_SHIFT, of->first->bits() / 8, 0, of->second->value(by), my_deed(CALLER)});
+  warn({SHIFT_OVERFLOW, of->first->bits() / 8, 0, of->second->value(by), current_access(CALLER)});
 }
 
-void __ubsan_handle_missing_return(Check*) { fail({NO_RETURN, 0, 0, 0, my_deed(CALLER)}); }
+void __ubsan_handle_missing_return(Check*) { fail({NO_RETURN, 0, 0, 0, current_access(CALLER)}); }
 
 }  // extern "C"

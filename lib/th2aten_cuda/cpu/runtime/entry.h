@@ -5,7 +5,7 @@
 
 int host::print(const char* format, ...) {
   long long used = job->printed_bytes < PRINT_LIMIT ? job->printed_bytes : PRINT_LIMIT;
-  Shield shield;
+  Uninterruptible guard;
   va_list values;
   va_start(values, format);
   int length = vsnprintf(printed + used, PRINT_LIMIT - used, format, values);
@@ -17,14 +17,14 @@ int host::print(const char* format, ...) {
 HOST_EXPORT void host_run(Job* given) {
   job = given;
   common_begin = job->regions, common_end = job->regions + job->common_regions;
-  memcpy(host_given.arguments, job->arguments, job->argument_bytes);
+  memcpy(host_launch.arguments, job->arguments, job->argument_bytes);
   for (const Region* r = common_begin; r < common_end; r++)  // on a GPU it starts as garbage too
     if (r->space == SHARED) memset((void*)r->begin, 0xff, r->size);
-  memset(host_allowed, 0, sizeof host_allowed), host_asking = nullptr;
+  memset(host_allowed, 0, sizeof host_allowed), host_pending_check = nullptr;
   host_element = -1, host_cast_wrong = host_cast_right = 0;
-  if (int kind = rescued(run_grid)) job->fault = {kind, 0, 0, 0, deed_of(current, nullptr)};
+  if (int code = run_protected(run_grid)) job->fault = {code, 0, 0, 0, access_by(current, nullptr)};
   job->element = host_element;
-  watch::launch_ends();
+  hooks::launch_ends();
   job = nullptr, common_end = common_begin;
 }
 

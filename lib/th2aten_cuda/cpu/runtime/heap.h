@@ -1,7 +1,7 @@
-// malloc and new in a kernel. launch/assembly.py sends their calls here, so that each block's
+// malloc and new in a kernel. assembly.py sends their calls here, so that each block's
 // bounds are known. As on a GPU, a block outlives the launch, and a full heap gives a null pointer.
 #pragma once
-#include "rescue.h"
+#include "signals.h"
 
 static const size_t HEAP_BYTES = 1 << 28, OVERHEAD = 32;
 static Region* heap;
@@ -18,7 +18,7 @@ static void* allocate(size_t count, size_t each) {
   size_t bytes;
   if (__builtin_mul_overflow(count, each, &bytes) || bytes > HEAP_BYTES) return nullptr;
   if (heap_used + bytes + OVERHEAD > HEAP_BYTES) return nullptr;
-  Shield shield;
+  Uninterruptible guard;
   if (!heap) heap = (Region*)malloc(HEAP_BYTES / OVERHEAD * sizeof(Region));
   void* block = heap ? calloc(bytes + 1, 1) : nullptr;
   if (block) heap[heap_count++] = {uintptr_t(block), bytes, GLOBAL}, heap_used += bytes + OVERHEAD;
@@ -29,7 +29,7 @@ static void* allocate(size_t count, size_t each) {
 static bool deallocate(void* at) {
   Region* block = heap_block(uintptr_t(at), 0);
   if (!block || block->begin != uintptr_t(at)) return false;
-  Shield shield;
+  Uninterruptible guard;
   heap_used -= block->size + OVERHEAD, *block = heap[--heap_count];
   free(at);
   return true;

@@ -1,4 +1,4 @@
-// One launch, as launch/plain.py hands it over. The structures there mirror these.
+// One launch, as job.py hands it over. The structures there mirror these.
 #pragma once
 #include <stdarg.h>
 #include <stdint.h>
@@ -9,7 +9,7 @@
 #include "../include/export.h"
 #include "../include/runtime.h"
 
-struct Three { unsigned x, y, z; };
+struct Dim3 { unsigned x, y, z; };
 
 enum Space { ARGUMENT, SHARED, GLOBAL, CONSTANT };
 
@@ -22,47 +22,47 @@ static inline bool within(uintptr_t begin, uintptr_t size, uintptr_t at, uintptr
   return at - begin <= size && bytes <= size - (at - begin);
 }
 
-enum Kind {
+enum FaultCode {
   NONE, OUT_OF_BOUNDS, BAD_INDEX, LOCAL_INDEX, MISALIGNED, DIVISION, OTHER_BARRIER, ABSENT_LANE,
-  ASSERTION, NO_RETURN, STACK, CRASH, STOPPED, ODD_CAST, ODD_SHIFT, RACE, UNINITIALIZED, TOO_LONG,
+  ASSERTION, NO_RETURN, STACK, CRASH, STOPPED, CAST_OVERFLOW, SHIFT_OVERFLOW, RACE, UNINITIALIZED, TOO_LONG,
   BAD_FREE,
 };
 enum Action { READ, WRITE, ATOMIC };
 
-struct Deed {  // who did what, and at which call in the compiled kernel
+struct Access {  // who did what, and at which call in the compiled kernel
   const void* site;
   long long block;
   int thread, action;
 };
 
 struct Fault {
-  int kind, bytes;
+  int code, bytes;
   uintptr_t address;
   long long value;
-  Deed deed, other;
+  Access access, other;
 };
 
 struct Job {
-  Three blocks, threads;
+  Dim3 blocks, threads;
   const char* arguments;
   long long argument_bytes;
   const Region* regions;  // arguments and shared arrays first: most accesses go there
   int common_regions, all_regions;
   char* stacks_end;
-  void* watch;  // the simulator's part
+  void* tracer;  // the simulator's part
   Fault fault;  // what ended the launch
-  Fault doubt;  // the first operation whose result may not be a GPU's
+  Fault warning;  // the first operation whose result may not be a GPU's
   long long element, printed_bytes;
 };
 
 extern "C" {
-host::Given<Three> host_given;
+host::LaunchState<Dim3> host_launch;
 long long host_element;
 alignas(1024) char host_dynamic_shared[1 << 20];
-extern const void* host_table[];  // written by launch/assembly.py
+extern const void* host_table[];  // written by assembly.py
 
-// The shortcuts that the same module puts before the calls of checks.h, in plain mode on x86-64.
-struct Allowed { uintptr_t begin, count; } host_allowed[1024], *host_asking;
+// The shortcuts that the same module puts before the calls of checks.h, in checked mode on x86-64.
+struct Allowed { uintptr_t begin, count; } host_allowed[1024], *host_pending_check;
 char* host_stack_limit;
 }
 
@@ -72,8 +72,8 @@ static Job* job;  // null between launches
 static const int PRINT_LIMIT = 1 << 20;
 static char printed[PRINT_LIMIT];
 
-// What the scheduler and the checks report. Plain mode ignores most of it; the simulator listens.
-namespace watch {
+// What the scheduler and the checks report. Checked mode ignores most of it; the simulator listens.
+namespace hooks {
 static void block_begins();
 static void thread_pauses();  // or ends
 static void round_ends(int warp);
@@ -83,6 +83,6 @@ static void block_ends();
 static void launch_ends();
 static int context();                        // tells a helper's barrier apart by who called it
 static const void* locate(const void* site); // the nearest line that the user can see
-static const void* parted_at(int thread, int other);  // where it waits, or the call that led there
-static bool survives(const Fault&);          // whether the launch goes on after this
-}  // namespace watch
+static const void* diverged_at(int thread, int other);  // where it waits, or the call that led there
+static bool records(const Fault&);          // whether the launch goes on after this
+}  // namespace hooks

@@ -2,25 +2,25 @@
 // Each place remembers who touched it and when. The clock ticks at every synchronisation, so
 // "did that happen before this?" is a comparison of two numbers, whatever order the threads ran in.
 #pragma once
-#include "watch.h"
+#include "tracer.h"
 
-struct Mark {
+struct Epoch {
   unsigned who : 31;     // 1 + the thread's number in the grid, or 0 for nobody
   unsigned relaxed : 1;  // a read that atomics may overlap: volatile, or an atomicCAS
   unsigned when, site;
 };
 
-// Two marks of each action are enough: whoever comes later is a stranger to at least one of them.
-struct Cell { Mark marks[3][2]; };
+// Two epochs of each action are enough: a later access by another thread differs from at least one.
+struct ShadowCell { Epoch epochs[3][2]; };
 
 // 256 bytes of memory, with a cell for each piece as small as the smallest access to it.
-struct Page {
-  Cell* cells;
+struct ShadowPage {
+  ShadowCell* cells;
   int shift;
   unsigned block;  // shared memory is new for each block
 };
 
-static Page** pages;  // for each region
+static ShadowPage** pages;  // for each region
 static unsigned now, barrier_time;
 static unsigned synchronized[32][32][32];  // [warp][a][b]: what lane b did before this, a has seen
 static long long distinct_read, distinct_written;
@@ -39,42 +39,42 @@ static inline int distance(unsigned who) {
   return thread >= unsigned(thread_count) ? 2 : int(thread / 32) != turn;
 }
 
-static inline bool happened_before(Mark mark) {
-  int far = distance(mark.who);
-  if (mark.who == me() || (far < 2 && mark.when < barrier_time)) return true;
+static inline bool happened_before(Epoch epoch) {
+  int far = distance(epoch.who);
+  if (epoch.who == me() || (far < 2 && epoch.when < barrier_time)) return true;
   if (far == 0) {
-    int lane = (mark.who - 1 - unsigned(block_number) * thread_count) % 32;
-    if (mark.when < synchronized[turn][current % 32][lane]) return true;
+    int lane = (epoch.who - 1 - unsigned(block_number) * thread_count) % 32;
+    if (epoch.when < synchronized[turn][current % 32][lane]) return true;
   }
-  if (mark.when >= clocks[current].received && mark.when >= block_received) return false;
-  return mark.when < published_by_thread[mark.who - 1] ||
-         mark.when < published_by_block[(mark.who - 1) / thread_count];
+  if (epoch.when >= clocks[current].received && epoch.when >= block_received) return false;
+  return epoch.when < published_by_thread[epoch.who - 1] ||
+         epoch.when < published_by_block[(epoch.who - 1) / thread_count];
 }
 
 // An atomic that publishes is itself over for whoever receives it, so they may reset the counter.
-static inline bool was_received(Mark atomic) {
+static inline bool was_received(Epoch atomic) {
   return published_by_thread[atomic.who - 1] && (atomic.when < clocks[current].received || atomic.when < block_received);
 }
 
-static inline void remember(Mark (&marks)[2], Mark mine) {
-  for (Mark& mark : marks)
-    if (mark.who && mark.relaxed >= mine.relaxed && happened_before(mark)) mark.who = 0;
-  if (!marks[0].who) marks[0] = marks[1], marks[1].who = 0;
-  if (!marks[0].who) marks[0] = mine;
-  else if (!marks[1].who || marks[1].relaxed > mine.relaxed || distance(marks[0].who) >= distance(marks[1].who))
-    marks[1] = mine;
-  else marks[0] = marks[1], marks[1] = mine;
+static inline void remember(Epoch (&epochs)[2], Epoch mine) {
+  for (Epoch& epoch : epochs)
+    if (epoch.who && epoch.relaxed >= mine.relaxed && happened_before(epoch)) epoch.who = 0;
+  if (!epochs[0].who) epochs[0] = epochs[1], epochs[1].who = 0;
+  if (!epochs[0].who) epochs[0] = mine;
+  else if (!epochs[1].who || epochs[1].relaxed > mine.relaxed || distance(epochs[0].who) >= distance(epochs[1].who))
+    epochs[1] = mine;
+  else epochs[0] = epochs[1], epochs[1] = mine;
 }
 
-static Page& page_of(const Region& region, uintptr_t at, int shift) {
-  Page*& table = pages[&region - job->regions];
-  if (!table) table = (Page*)borrow((region.size / 256 + 2) * sizeof(Page));
-  Page& page = table[at / 256 - region.begin / 256];
+static ShadowPage& page_of(const Region& region, uintptr_t at, int shift) {
+  ShadowPage*& table = pages[&region - job->regions];
+  if (!table) table = (ShadowPage*)scratch((region.size / 256 + 2) * sizeof(ShadowPage));
+  ShadowPage& page = table[at / 256 - region.begin / 256];
   if (page.cells && region.space == SHARED && page.block != block_number)
-    memset(page.cells, 0, (256 >> page.shift) * sizeof(Cell));
+    memset(page.cells, 0, (256 >> page.shift) * sizeof(ShadowCell));
   page.block = block_number;
   if (!page.cells || shift < page.shift) {
-    Cell* finer = (Cell*)borrow((256 >> shift) * sizeof(Cell));
+    ShadowCell* finer = (ShadowCell*)scratch((256 >> shift) * sizeof(ShadowCell));
     for (int k = 0; page.cells && k < 256 >> shift; k++) finer[k] = page.cells[k >> (page.shift - shift)];
     page.cells = finer, page.shift = shift;
   }
@@ -84,7 +84,7 @@ static Page& page_of(const Region& region, uintptr_t at, int shift) {
 // Two writes are no fault if they write the same value, which is known only after the second.
 static struct { Fault fault; const void* at; unsigned bytes; char before[64]; } second_write;
 
-static inline void judge_second_write() {
+static inline void check_second_write() {
   if (!second_write.bytes) return;
   bool same = !memcmp(second_write.at, second_write.before, second_write.bytes);
   second_write.bytes = 0;
@@ -95,31 +95,31 @@ static inline void judge_second_write() {
 static Fault early_reads[64];
 static int early_read_count;
 
-static void judge_early_reads() {
+static void check_early_reads() {
   for (int k = 0; k < early_read_count; k++)
-    if (early_reads[k].kind) report(early_reads[k]);
+    if (early_reads[k].code) report(early_reads[k]);
   early_read_count = 0;
 }
 
 static void note_early_read(const Fault& fault) {
   int on_this_line = 0;
-  for (int k = 0; k < early_read_count; k++) on_this_line += early_reads[k].deed.site == fault.deed.site;
+  for (int k = 0; k < early_read_count; k++) on_this_line += early_reads[k].access.site == fault.access.site;
   if (on_this_line < 4 && early_read_count < 64) early_reads[early_read_count++] = fault;
 }
 
-__attribute__((noinline)) static void conflict(Mark mark, int earlier, int action, uintptr_t at,
+__attribute__((noinline)) static void conflict(Epoch epoch, int earlier, int action, uintptr_t at,
                                                uintptr_t bytes, const void* site) {
-  const void* other_site = (const void*)(watching->code_begin + mark.site);
-  Deed other = {other_site, (mark.who - 1) / thread_count, int((mark.who - 1) % thread_count), earlier};
-  bool signalled = clocks[current].received > mark.when || block_received > mark.when;
-  Fault fault = {RACE, int(bytes), at, signalled, deed_of(current, site, action), other};
+  const void* other_site = (const void*)(tracer->code_begin + epoch.site);
+  Access other = {other_site, (epoch.who - 1) / thread_count, int((epoch.who - 1) % thread_count), earlier};
+  bool signalled = clocks[current].received > epoch.when || block_received > epoch.when;
+  Fault fault = {RACE, int(bytes), at, signalled, access_by(current, site, action), other};
   if (earlier == WRITE && action == WRITE) {
     second_write.fault = fault, second_write.at = (const void*)at;
     memcpy(second_write.before, (const void*)at, second_write.bytes = bytes < 64 ? bytes : 64);
     return;
   }
   for (int k = 0; k < early_read_count; k++)
-    if (early_reads[k].address - at < bytes) early_reads[k].kind = NONE;
+    if (early_reads[k].address - at < bytes) early_reads[k].code = NONE;
   report(fault);
 }
 
@@ -143,38 +143,38 @@ static void publish() {
   barrier_published = barrier_time;
 }
 
-static inline void look_for_races(const Region& region, uintptr_t at, uintptr_t bytes, int action,
-                                  int manner, const void* site) {
+static inline void check_races(const Region& region, uintptr_t at, uintptr_t bytes, int action,
+                                  int kind, const void* site) {
   bool shared = region.space == SHARED, reads = action != WRITE;
   // A volatile write that follows a fence is how a flag is raised without an atomic.
-  if (manner == VOLATILE && action == WRITE && clocks[current].fence) action = ATOMIC;
-  bool relaxed = (manner == VOLATILE && action == READ) || manner == COMPARING;
+  if (kind == VOLATILE && action == WRITE && clocks[current].fence) action = ATOMIC;
+  bool relaxed = (kind == VOLATILE && action == READ) || kind == ATOMIC_CAS;
   if (action == ATOMIC || relaxed) {
     clocks[current].received = ++now;
     if (action == ATOMIC && last_fence) publish();
   }
-  if (action != READ) judge_second_write();
+  if (action != READ) check_second_write();
   int slot = relaxed ? READ : action, shift = __builtin_ctzll(at | bytes | 16);
-  Mark mine = {me(), relaxed, now, unsigned(uintptr_t(site) - watching->code_begin)};
+  Epoch mine = {me(), relaxed, now, unsigned(uintptr_t(site) - tracer->code_begin)};
   for (uintptr_t piece = at; piece < at + bytes;) {
-    Page& page = page_of(region, piece, shift);
-    auto& marks = page.cells[piece % 256 >> page.shift].marks;
-    bool written = marks[WRITE][0].who || marks[ATOMIC][0].who;
+    ShadowPage& page = page_of(region, piece, shift);
+    auto& epochs = page.cells[piece % 256 >> page.shift].epochs;
+    bool written = epochs[WRITE][0].who || epochs[ATOMIC][0].who;
     if (shared && reads && !written && piece == at)  // later pieces may be a struct's padding
-      note_early_read({UNINITIALIZED, int(bytes), at, 0, deed_of(current, site, action)});
+      note_early_read({UNINITIALIZED, int(bytes), at, 0, access_by(current, site, action)});
     if (!shared) {
-      distinct_read += (slot != WRITE && !marks[READ][0].who && !written) << page.shift;
+      distinct_read += (slot != WRITE && !epochs[READ][0].who && !written) << page.shift;
       distinct_written += (slot != READ && !written) << page.shift;
     }
     for (int earlier = READ; earlier <= ATOMIC; earlier++) {
       if (earlier == slot && slot != WRITE) continue;
-      for (Mark mark : marks[earlier]) {
-        bool both_atomic = earlier == ATOMIC ? relaxed : slot == ATOMIC && mark.relaxed;
-        if (!mark.who || both_atomic || happened_before(mark) || (earlier == ATOMIC && was_received(mark))) continue;
-        conflict(mark, earlier, action, at, bytes, site);
+      for (Epoch epoch : epochs[earlier]) {
+        bool both_atomic = earlier == ATOMIC ? relaxed : slot == ATOMIC && epoch.relaxed;
+        if (!epoch.who || both_atomic || happened_before(epoch) || (earlier == ATOMIC && was_received(epoch))) continue;
+        conflict(epoch, earlier, action, at, bytes, site);
       }
     }
-    remember(marks[slot], mine);
+    remember(epochs[slot], mine);
     piece += 1 << page.shift;
   }
 }
@@ -192,7 +192,7 @@ static void synchronize_lanes(int warp, unsigned lanes) {
 }
 
 static void synchronize_block() {
-  judge_early_reads();
+  check_early_reads();
   barrier_time = ++now;
   for (int t = 0; t < thread_count; t++)
     if (clocks[t].received > block_received) block_received = clocks[t].received;
@@ -201,9 +201,9 @@ static void synchronize_block() {
 static void races_begin_block() {
   if (block_number == 0) {
     size_t blocks = size_t(job->blocks.x) * job->blocks.y * job->blocks.z;
-    pages = (Page**)borrow(job->all_regions * sizeof(Page*));
-    published_by_thread = (unsigned*)borrow(blocks * thread_count * sizeof(unsigned));
-    published_by_block = (unsigned*)borrow(blocks * sizeof(unsigned));
+    pages = (ShadowPage**)scratch(job->all_regions * sizeof(ShadowPage*));
+    published_by_thread = (unsigned*)scratch(blocks * thread_count * sizeof(unsigned));
+    published_by_block = (unsigned*)scratch(blocks * sizeof(unsigned));
     memset(synchronized, 0, warp_count * sizeof synchronized[0]);
     now = distinct_read = distinct_written = early_read_count = second_write.bytes = 0;
   }

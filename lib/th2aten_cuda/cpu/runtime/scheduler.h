@@ -2,23 +2,23 @@
 // The lanes of a warp take turns in rounds. A turn lasts until the thread must wait, or ends.
 #pragma once
 #include "job.h"
-#include "switch.h"
+#include "fibers.h"
 
 using host::Word;
 
 struct Thread {
   Context context;
-  Three index;
+  Dim3 index;
   int stack;      // its number, or -1 if the thread has not started
   int site;       // which barrier or __activemask it waits at
   unsigned mask;  // whom it waits for, and then who came
-  bool orders;    // whether that meeting is a __syncwarp
+  bool orders;    // whether it orders memory, as __syncwarp does and a shuffle does not
   const void* caller;
-  Word brought, heard;
+  Word sent, published;
 };
 
 // Sets of lanes. A living lane that is in none of the others has a turn in this round.
-struct Warp { unsigned alive, ready, at_barrier, at_meeting, at_activemask; };
+struct Warp { unsigned alive, ready, at_barrier, at_warp_sync, at_activemask; };
 
 static Thread threads[1024];
 static Warp warps[32];
@@ -27,11 +27,11 @@ static long long block_number;
 static int turn, rounds;      // the warp that is running, and for how many rounds so far
 static unsigned this_round;   // its lanes that are still to come
 static int votes, last_votes;
-static Context home, discarded;
-static bool unhindered;  // no thread of this block has waited yet, so they just run in order
+static Context caller_context, discarded;
+static bool sequential;  // no thread of this block has waited yet, so they just run in order
 
 // The first stack is large, and the only one that a kernel without barriers needs.
-// The sizes are launch/plain.py's too. The odd part spreads the stacks over the cache's sets.
+// The sizes are job.py's too. The odd part spreads the stacks over the cache's sets.
 static const long FIRST_STACK = 8 << 20, STACK_BYTES = (128 << 10) + 320, LIBRARY_ROOM = 24 << 10;
 static int free_stacks[1024], free_count;
 static char *stack_top, *stack_bottom;
@@ -42,19 +42,19 @@ static void use_stack(int number) {
   host_stack_limit = stack_bottom + LIBRARY_ROOM;
 }
 
-static Deed deed_of(int thread, const void* site, int action = READ) {
+static Access access_by(int thread, const void* site, int action = READ) {
   return {site, block_number, thread, action};
 }
 
-static Deed my_deed(const void* site, int action = READ) {
-  return deed_of(current, watch::locate(site), action);
+static Access current_access(const void* site, int action = READ) {
+  return access_by(current, hooks::locate(site), action);
 }
 
 // Ends the launch, unless the simulator is to record the fault and go on.
 static void report(const Fault& fault) {
-  if (watch::survives(fault)) return;
+  if (hooks::records(fault)) return;
   job->fault = fault;
-  switch_stacks(&discarded, &home);
+  switch_fiber(&discarded, &caller_context);
 }
 
 #define EACH_LANE(k, lanes) \
@@ -62,17 +62,17 @@ static void report(const Fault& fault) {
 
 static void release(int warp, unsigned lanes) {
   Thread* lane = threads + 32 * warp;
-  EACH_LANE(k, lanes) lane[k].mask = lanes, lane[k].heard = lane[k].brought;
-  if (lane[__builtin_ctz(lanes)].orders) watch::lanes_synchronize(warp, lanes);
-  warps[warp].at_meeting &= ~lanes, warps[warp].at_activemask &= ~lanes;
+  EACH_LANE(k, lanes) lane[k].mask = lanes, lane[k].published = lane[k].sent;
+  if (lane[__builtin_ctz(lanes)].orders) hooks::lanes_synchronize(warp, lanes);
+  warps[warp].at_warp_sync &= ~lanes, warps[warp].at_activemask &= ~lanes;
   warps[warp].ready |= lanes;
 }
 
-// Between rounds: let every meeting go on to which all the living lanes of its mask have come.
-static void settle(int number) {
+// Between rounds: release each warp sync that all the living lanes of its mask have reached.
+static void release_warp_syncs(int number) {
   Warp& warp = warps[number];
   Thread* lane = threads + 32 * number;
-  for (unsigned waiting = warp.at_meeting; waiting;) {
+  for (unsigned waiting = warp.at_warp_sync; waiting;) {
     unsigned mask = lane[__builtin_ctz(waiting)].mask, come = 0;
     EACH_LANE(k, waiting) come |= unsigned(lane[k].mask == mask) << k;
     if (come == (mask & warp.alive)) release(number, come);
@@ -90,13 +90,13 @@ static void settle(int number) {
 static bool open_barrier() {
   int first = -1;
   for (int w = 0; w < warp_count; w++) {
-    if (unsigned stuck = warps[w].at_meeting) {
+    if (unsigned stuck = warps[w].at_warp_sync) {
       int t = 32 * w + __builtin_ctz(stuck);
       unsigned come = 0;
       EACH_LANE(k, stuck) come |= unsigned(threads[32 * w + k].mask == threads[t].mask) << k;
       int absent = 32 * w + __builtin_ctz(threads[t].mask & warps[w].alive & ~come);
-      report({ABSENT_LANE, 0, 0, threads[t].mask, deed_of(t, threads[t].caller),
-              deed_of(absent, threads[absent].caller)});
+      report({ABSENT_LANE, 0, 0, threads[t].mask, access_by(t, threads[t].caller),
+              access_by(absent, threads[absent].caller)});
       release(w, come);
       return true;
     }
@@ -106,34 +106,34 @@ static bool open_barrier() {
       int t = 32 * w + k;
       if (first < 0) first = t;
       if (threads[t].site != threads[first].site)
-        report({OTHER_BARRIER, 0, 0, 0, deed_of(t, watch::parted_at(t, first)),
-                deed_of(first, watch::parted_at(first, t))});
+        report({OTHER_BARRIER, 0, 0, 0, access_by(t, hooks::diverged_at(t, first)),
+                access_by(first, hooks::diverged_at(first, t))});
     }
     warps[w].ready = warps[w].at_barrier, warps[w].at_barrier = 0;
   }
   if (first < 0) return false;
   last_votes = votes, votes = 0;
-  watch::barrier_opens();
+  hooks::barrier_opens();
   turn = warp_count - 1;
   return true;
 }
 
 static void begin_block() {
-  Three grid = job->blocks, &at = host_given.block;
+  Dim3 grid = job->blocks, &at = host_launch.block;
   if (block_number && ++at.x == grid.x && (at.x = 0, ++at.y == grid.y)) at.y = 0, at.z++;
   for (int w = 0; w < warp_count; w++) {
     int lanes = thread_count - 32 * w;
     warps[w].alive = warps[w].ready = lanes < 32 ? (1u << lanes) - 1 : ~0u;
   }
   turn = warp_count - 1;
-  unhindered = !job->watch;
-  watch::block_begins();
+  sequential = !job->tracer;
+  hooks::block_begins();
 }
 
 // Finds the warp that has the next round. After the last block, it does not return.
 __attribute__((noinline)) static void next_round() {
-  if (warps[turn].at_meeting | warps[turn].at_activemask) settle(turn);
-  watch::round_ends(turn);
+  if (warps[turn].at_warp_sync | warps[turn].at_activemask) release_warp_syncs(turn);
+  hooks::round_ends(turn);
   // A warp keeps the core while it can run, but not for ever: it may be polling for another.
   if (!warps[turn].ready || ++rounds > 256) {
     rounds = 0;
@@ -141,9 +141,9 @@ __attribute__((noinline)) static void next_round() {
       if (++asked < warp_count) continue;
       asked = 0;
       if (open_barrier()) continue;
-      watch::block_ends();
+      hooks::block_ends();
       if (++block_number == (long long)job->blocks.x * job->blocks.y * job->blocks.z)
-        switch_stacks(&discarded, &home);
+        switch_fiber(&discarded, &caller_context);
       begin_block();
     }
   }
@@ -151,18 +151,18 @@ __attribute__((noinline)) static void next_round() {
 }
 
 static inline Thread& next_thread() {
-  watch::thread_pauses();
+  hooks::thread_pauses();
   if (!this_round) next_round();
   current = 32 * turn + __builtin_ctz(this_round);
   this_round &= this_round - 1;
-  host_given.thread = threads[current].index;
+  host_launch.thread = threads[current].index;
   return threads[current];
 }
 
 // Brings the warps' sets up to date, after threads have run in order without them.
-static inline void take_stock() {
-  if (!unhindered) return;
-  unhindered = false;
+static inline void leave_sequential() {
+  if (!sequential) return;
+  sequential = false;
   int stack = threads[0].stack;
   threads[0].stack = -1, threads[current].stack = stack;
   for (turn = 0; turn < current / 32; turn++) warps[turn].alive = warps[turn].ready = 0;
@@ -172,7 +172,7 @@ static inline void take_stock() {
 
 // Ends the current thread. One that has not started takes over its stack, with no switch.
 static inline void retire() {
-  take_stock();
+  leave_sequential();
   int stack = threads[current].stack;
   threads[current].stack = -1;
   warps[turn].alive &= ~(1u << current % 32);
@@ -183,27 +183,27 @@ static inline void retire() {
   }
   free_stacks[free_count++] = stack;
   use_stack(next.stack);
-  switch_stacks(&discarded, &next.context);
+  switch_fiber(&discarded, &next.context);
 }
 
 static void run_threads() {
   for (;; retire()) {
     host_thread();
-    for (int t = current + 1; unhindered && t < thread_count; t++)
-      current = t, host_given.thread = threads[t].index, host_thread();
+    for (int t = current + 1; sequential && t < thread_count; t++)
+      current = t, host_launch.thread = threads[t].index, host_thread();
   }
 }
 
 // Abandons the current thread where it stands, after a fault that it cannot go on from.
 [[noreturn]] static void abandon_thread() {
   Context fresh = starting([] { retire(), run_threads(); }, stack_top);
-  switch_stacks(&discarded, &fresh);
+  switch_fiber(&discarded, &fresh);
   __builtin_unreachable();
 }
 
 // Puts the current thread into one of its warp's sets, and runs others until its turn comes again.
 static inline void wait_in(unsigned Warp::*set) {
-  take_stock();
+  leave_sequential();
   Thread& me = threads[current];
   warps[turn].*set |= 1u << current % 32;
   Thread& next = next_thread();
@@ -212,11 +212,11 @@ static inline void wait_in(unsigned Warp::*set) {
   if (!started) next.stack = free_stacks[--free_count];
   use_stack(next.stack);
   if (!started) next.context = starting(run_threads, stack_top);
-  switch_stacks(&me.context, &next.context);
+  switch_fiber(&me.context, &next.context);
 }
 
 static void run_grid() {
-  Three size = job->threads;
+  Dim3 size = job->threads;
   thread_count = size.x * size.y * size.z, warp_count = (thread_count + 31) / 32;
   for (unsigned t = 0; t < unsigned(thread_count); t++) {
     threads[t].index = {t % size.x, t / size.x % size.y, t / size.x / size.y};
@@ -224,37 +224,37 @@ static void run_grid() {
     free_stacks[t] = thread_count - 1 - t;
   }
   memset(warps, 0, sizeof warps);
-  host_given.thread = host_given.block = {0, 0, 0};
-  host_given.threads = size, host_given.blocks = job->blocks;
+  host_launch.thread = host_launch.block = {0, 0, 0};
+  host_launch.threads = size, host_launch.blocks = job->blocks;
   block_number = votes = rounds = current = 0;
   begin_block();
   turn = 0, this_round = warps[0].ready & ~1u, warps[0].ready = 0;
   free_count = thread_count - 1;
   use_stack(threads[0].stack = 0);
   Context first = starting(run_threads, stack_top);
-  switch_stacks(&home, &first);
+  switch_fiber(&caller_context, &first);
 }
 
 int host::lane() { return current % 32; }
-Word host::heard(int lane) { return threads[32 * turn + lane].heard; }
+Word host::lane_value(int lane) { return threads[32 * turn + lane].published; }
 
 int host::barrier(int site, int vote) {
-  threads[current].site = site + watch::context();
-  threads[current].caller = watch::locate(CALLER);
+  threads[current].site = site + hooks::context();
+  threads[current].caller = hooks::locate(CALLER);
   votes += vote != 0;
   wait_in(&Warp::at_barrier);
   return last_votes;
 }
 
-host::Meeting host::meet(unsigned mask, Word value, int from) {
+host::WarpSync host::warp_sync(unsigned mask, Word value, int from) {
   Thread& me = threads[current];
   if (!(mask >> current % 32 & 1)) {
-    report({ABSENT_LANE, 0, 0, mask, my_deed(CALLER), my_deed(CALLER)});
+    report({ABSENT_LANE, 0, 0, mask, current_access(CALLER), current_access(CALLER)});
     return {1u << current % 32, value};
   }
-  me.mask = mask, me.brought = value, me.orders = from < 0, me.caller = watch::locate(CALLER);
-  wait_in(&Warp::at_meeting);
-  return {me.mask, from >= 0 && me.mask >> from & 1 ? heard(from) : 0};
+  me.mask = mask, me.sent = value, me.orders = from < 0, me.caller = hooks::locate(CALLER);
+  wait_in(&Warp::at_warp_sync);
+  return {me.mask, from >= 0 && me.mask >> from & 1 ? lane_value(from) : 0};
 }
 
 unsigned host::active(int site) {

@@ -12,8 +12,8 @@ struct Sector {
 };
 
 // 512 bytes, which one slice of L2 looks after. The masks have a bit for each sector.
-struct Patch { Sector sectors[16]; unsigned read, written, atomics; };
-static Patch** patches;  // for each region
+struct Slice { Sector sectors[16]; unsigned read, written, atomics; };
+static Slice** slices;  // for each region
 static uintptr_t largest_region;
 
 // What a warp has done since the last barrier. Loads that are under way together make one wait.
@@ -24,14 +24,14 @@ static struct Progress {
 } progress[32];
 static const int UNROLLED = 16;  // the most turns of a loop that the compiler lays side by side
 
-static Patch& patch_of(int region, uintptr_t sector) {
+static Slice& slice_of(int region, uintptr_t sector) {
   const Region& whole = job->regions[region];
-  if (!patches[region]) patches[region] = (Patch*)borrow((whole.size / 512 + 2) * sizeof(Patch));
-  return patches[region][(sector * 32 - whole.begin / 256 * 256) / 512];
+  if (!slices[region]) slices[region] = (Slice*)scratch((whole.size / 512 + 2) * sizeof(Slice));
+  return slices[region][(sector * 32 - whole.begin / 256 * 256) / 512];
 }
 
 // Lanes that leap about in one of the large arrays. On a large input, no cache would help them.
-static bool in_no_order(const Request& request, int sectors) {
+static bool is_scattered(const Request& request, int sectors) {
   int lanes = __builtin_popcount(request.lanes), changes = 0;
   if (sectors < 8 || 2 * sectors < lanes || 4 * job->regions[request.region].size < largest_region) return false;
   uintptr_t last = 0, step = 0;
@@ -41,15 +41,15 @@ static bool in_no_order(const Request& request, int sectors) {
 }
 
 // Memory is read in pieces of 64 bytes and written in lines of 128. To open a page of 256 takes time too.
-static void reach_memory(Traffic& sum, Patch& patch, int number, int action, bool cold) {
+static void reach_memory(Traffic& sum, Slice& slice, int number, int action, bool cold) {
   auto first_of = [&](unsigned mask, int span) { return cold || !(mask >> (number & -span) & ((1 << span) - 1)); };
   if (action != WRITE) {
-    sum.memory_bytes += 64 * first_of(patch.read | patch.written, 2), sum.pages_read += first_of(patch.read, 8);
-    patch.read |= 1 << number;
+    sum.memory_bytes += 64 * first_of(slice.read | slice.written, 2), sum.pages_read += first_of(slice.read, 8);
+    slice.read |= 1 << number;
   }
   if (action != READ) {
-    sum.memory_bytes += 128 * first_of(patch.written, 4), sum.pages_written += first_of(patch.written, 8);
-    patch.written |= 1 << number;
+    sum.memory_bytes += 128 * first_of(slice.written, 4), sum.pages_written += first_of(slice.written, 8);
+    slice.written |= 1 << number;
   }
 }
 
@@ -59,16 +59,16 @@ static void follow_traffic(int warp, const Request& request) {
   Traffic& sum = traffic(warp);
   uintptr_t sectors[160], lines[160];
   int count = pieces(request, request.lanes, 5, sectors), passed = 0, lines_passed = 0;
-  bool cold = in_no_order(request, count);
+  bool cold = is_scattered(request, count);
   for (int k = 0; k < count; k++) {
-    Patch& patch = patch_of(request.region, sectors[k]);
+    Slice& slice = slice_of(request.region, sectors[k]);
     int number = (sectors[k] - job->regions[request.region].begin / 256 * 8) % 16;
-    Sector& sector = patch.sectors[number];
+    Sector& sector = slice.sectors[number];
     if (request.action == READ && sector.block == block_number + 1 && !cold) continue;
     int line = 0;
     while (line < lines_passed && lines[line] != sectors[k] / 4) line++;
     lines[line] = sectors[k] / 4, lines_passed += line == lines_passed, passed++;
-    reach_memory(sum, patch, number, request.action, cold);
+    reach_memory(sum, slice, number, request.action, cold);
 
     sum.memory_bytes -= 32 * sector.partial();
     if (request.action != WRITE) sector.block = block_number + 1;
@@ -83,10 +83,10 @@ static void follow_traffic(int warp, const Request& request) {
     bool flag = request.action == WRITE && rewritten && job->regions[request.region].size <= 32;  // stores queue too
     if (request.action != ATOMIC && !flag) continue;
     int turns = most_at_one_place(request, here);
-    if (request.manner == COMPARING) sum.hottest_swap = larger<long long>(sum.hottest_swap, sector.swaps += turns);
-    if (request.manner == FLOATING) sum.hottest_float = larger<long long>(sum.hottest_float, sector.atomics += turns);
+    if (request.kind == ATOMIC_CAS) sum.hottest_swap = larger<long long>(sum.hottest_swap, sector.swaps += turns);
+    if (request.kind == ATOMIC_FLOAT) sum.hottest_float = larger<long long>(sum.hottest_float, sector.atomics += turns);
     else if (turns == __builtin_popcount(request.lanes)) turns = 1;  // the warp adds them up first
-    sum.hottest = larger<long long>(sum.hottest, patch.atomics += turns);
+    sum.hottest = larger<long long>(sum.hottest, slice.atomics += turns);
   }
   if (request.action == READ) {
     sum.l2_load_sectors += passed, sum.l2_load_lines += lines_passed;
@@ -103,19 +103,19 @@ static void follow_traffic(int warp, const Request& request) {
 }
 
 // A block goes on when its slowest warp does.
-static void warps_meet() {
+static void count_block_phase() {
   for (int part = 0; part < 2; part++) {
     int waits = 0, shared = 0;
     for (int warp = 0; warp < warp_count; warp++)
       waits = larger(waits, progress[warp].waits[part]), shared = larger(shared, progress[warp].shared[part]);
-    Traffic& sum = ((Traffic*)watching->traffic)[part];
+    Traffic& sum = ((Traffic*)tracer->traffic)[part];
     sum.waits += waits, sum.shared_in_turn += shared;
   }
   memset(progress, 0, sizeof progress);
 }
 
 static void traffic_begins() {
-  patches = (Patch**)borrow(job->all_regions * sizeof(Patch*));
+  slices = (Slice**)scratch(job->all_regions * sizeof(Slice*));
   memset(progress, 0, sizeof progress), largest_region = 0;
   for (int k = 0; k < job->all_regions; k++) largest_region = larger(largest_region, job->regions[k].size);
 }

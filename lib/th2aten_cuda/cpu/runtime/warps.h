@@ -1,33 +1,33 @@
-// Here lanes run one after another, and each notes the path that it takes and what it touches.
-// Laying those notes side by side shows which lanes a GPU would have run as one instruction.
+// Here lanes run one after another, and each logs the path that it takes and what it log.
+// Laying those events side by side shows which lanes a GPU would have run as one instruction.
 #pragma once
 #include "optimiser.h"
 
 struct Event {
   uint64_t order;     // deeper calls first, then lower addresses: who is behind goes next
-  uintptr_t address;  // 0 for a step that touches nothing
+  uintptr_t address;  // 0 for a step that log nothing
   int site, bytes;
-  short region, action, manner;
+  short region, action, kind;
   bool turns;  // a step back in the code, as a loop takes
 };
 
-static const int NOTES = 8192;
-static struct Notes { Event* events; int count; bool more; } notes[1024];
+static const int MAX_EVENTS = 8192;
+static struct Events { Event* events; int count; bool more; } events_of[1024];
 
 // An instruction moves 1, 2, 4, 8 or 16 aligned bytes. A struct may take several.
 static void count_access(int warp, const Event& event, Request& request) {
   uintptr_t bits = event.bytes | 16;
-  if (event.manner > PIECES) bits |= event.manner - PIECES;
-  if (event.manner == BULK) {
+  if (event.kind > PIECES) bits |= event.kind - PIECES;
+  if (event.kind == BULK) {
     EACH_LANE(lane, request.lanes) bits |= request.address[lane];
-    Pointee type = watching->pointees[event.region];
+    Pointee type = tracer->pointees[event.region];
     if (type.size == event.bytes) bits |= type.alignment;
 #ifndef __clang__
     else if (event.bytes == 8 || event.bytes == 16) bits |= 4;  // g++ would have said that it is aligned
 #endif
   }
   request.site = event.site, request.region = event.region, request.action = event.action;
-  request.manner = event.manner, request.width = bits & -bits;
+  request.kind = event.kind, request.width = bits & -bits;
   for (int done = 0; done < event.bytes; done += request.width) {
     issue(warp, request);
     EACH_LANE(lane, request.lanes) request.address[lane] += request.width;
@@ -36,7 +36,7 @@ static void count_access(int warp, const Event& event, Request& request) {
 
 static void count_step(int warp, const Event& event) {
   static uint64_t loop_depth;
-  Site& site = watching->sites[event.site];
+  Site& site = tracer->sites[event.site];
   if (site.striding) loop_depth = event.order >> 48;
   if (event.order >> 48 >= loop_depth) striding[warp] = site.striding;  // a helper is where its caller is
   site.runs[striding[warp]]++;
@@ -46,9 +46,9 @@ static void count_step(int warp, const Event& event) {
 }
 
 // The lanes that are furthest behind take a step together, so those that a branch has parted
-// meet again after it. A lane with more to come holds the others up once its notes run out.
+// meet again after it. A lane with more to come holds the others up once its events run out.
 static void count_warp(int warp) {
-  Notes* lanes = notes + 32 * warp;
+  Events* lanes = events_of + 32 * warp;
   int next[32] = {};
   unsigned left_over = 0;
   for (int lane = 0; lane < 32; lane++) left_over |= unsigned(lanes[lane].count > 0) << lane;
@@ -70,17 +70,17 @@ static void count_warp(int warp) {
     else if (event.site) count_step(warp, event);
   }
   for (int lane = 0; lane < 32; lane++) {
-    Notes& own = lanes[lane];
+    Events& own = lanes[lane];
     if (own.count -= next[lane]) memmove(own.events, own.events + next[lane], own.count * sizeof(Event));
   }
 }
 
 static void counters_begin_block() {
   if (block_number == 0) {
-    memset(notes, 0, sizeof notes);
-    doubts = (Doubts(*)[4])borrow((1 + watching->site_count) * sizeof *doubts);
+    memset(events_of, 0, sizeof events_of);
+    join_evidence = (JoinEvidence(*)[4])scratch((1 + tracer->site_count) * sizeof *join_evidence);
     traffic_begins();
-    for (int t = 0; t < thread_count; t++) notes[t].events = (Event*)borrow((2 * NOTES + 3) * sizeof(Event), false);
+    for (int t = 0; t < thread_count; t++) events_of[t].events = (Event*)scratch((2 * MAX_EVENTS + 3) * sizeof(Event), false);
   }
-  for (int warp = 0; warp < warp_count; warp++) forget_held(warp), striding[warp] = false;
+  for (int warp = 0; warp < warp_count; warp++) forget_retained(warp), striding[warp] = false;
 }

@@ -1,4 +1,4 @@
-"""No slip in a kernel costs the process, and none goes by in silence."""
+"""No mistake in a kernel costs the process, and none goes by in silence."""
 
 import _thread
 import os
@@ -13,7 +13,7 @@ from torch.fx.experimental.proxy_tensor import make_fx
 
 import th2aten as ta
 from th2aten import philox
-from th2aten_cuda.cpu import checked, program, toolchain
+from th2aten_cuda.cpu import job, program, toolchain
 
 HELPERS = """struct Big { float a[5]; };
 __device__ __noinline__ float total(Big b) { return b.a[0] + b.a[4]; }
@@ -22,7 +22,7 @@ __device__ float deep(int n) { return n ? 1 + 2 * deep(n + 1) : 0; }
 __device__ float sometimes(int n) { if (n < 0) return 1; }
 __device__ float table[4];
 """
-SLIPS = {
+FAULTS = {
     "x[t + 1] = 1;": ("out-of-bounds", "Thread 7 of block 0 wrote x[8], but x has 8 elements"),
     "if (table[0] < 1) x[t + 9] = 1;": ("out-of-bounds", "wrote x[9]"),
     "x[t] = x[t - 1];": ("out-of-bounds", "Thread 0 of block 0 read x[-1]"),
@@ -68,12 +68,12 @@ OTHERS += [
     "if (!t) { float4& v = *(float4*)(x + 1); v = {1, 2, 3, 4}; }",
 ]
 OTHERS += ["x[t] = 1u << 4 * n;"]
-LINES = [*SLIPS, *OTHERS]
+LINES = [*FAULTS, *OTHERS]
 CASES = "\n".join(f"if (which == {k}) {{ {line} }}" for k, line in enumerate(LINES))
 KERNEL = ta.RawKernel(
-    f'{HELPERS}extern "C" __global__ void slip(float* x, int n, int which) {{\n'
+    f'{HELPERS}extern "C" __global__ void mistake(float* x, int n, int which) {{\n'
     f"int t = threadIdx.x;\n{CASES}\n}}",
-    "slip",
+    "mistake",
 )
 
 
@@ -81,12 +81,12 @@ def launch(line, x=None):
     KERNEL((1,), (8,), (torch.zeros(8) if x is None else x, 8, LINES.index(line)))
 
 
-@pytest.mark.parametrize("line", SLIPS)
-def test_a_slip_is_a_fault_that_quotes_it_and_harms_nothing_else(line):
+@pytest.mark.parametrize("line", FAULTS)
+def test_a_mistake_is_a_fault_that_quotes_it_and_harms_nothing_else(line):
     memory = torch.full((40,), 7.0)
     with pytest.raises(ta.KernelFault) as caught:
         launch(line, memory[16:24])
-    kind, words = SLIPS[line]
+    kind, words = FAULTS[line]
     assert caught.value.kind == kind
     assert words in str(caught.value)
     assert line in str(caught.value) or kind in ("stack-overflow", "no-return", "crash")
@@ -114,7 +114,7 @@ def test_what_a_gpu_would_do_otherwise_is_carried_out_with_one_warning(recwarn):
     assert "misaligned address" in alignment and "x[1]" in alignment
 
 
-def test_slips_in_cupys_strings():
+def test_faults_in_cupys_strings():
     x = torch.arange(300, dtype=torch.int32)
     with pytest.raises(
         ta.KernelFault, match=r"Thread 72 of block 1 divided(?s:.*)y = 1 / \(x - 200\)"
@@ -226,7 +226,7 @@ def test_a_child_that_is_forked_while_the_locks_are_held_works():
         return double(ones).sum() == 16 and ta.equal(large, large)
 
     assert work()
-    with philox._reserving, checked._core.lock:
+    with philox._reserving, job._worker.lock:
         if not (child := os.fork()):
             threading.Timer(20, os._exit, [2]).start()
             os._exit(0 if work() else 1)
@@ -269,7 +269,11 @@ registered.register_fake(torch.empty_like)
 def test_the_other_compilers(compiler):
     if not toolchain.find(compiler):
         pytest.skip(f"{compiler} is not installed")
-    files = [__file__, __file__.replace("slips", "threads"), __file__.replace("slips", "simulator")]
+    files = [
+        __file__,
+        __file__.replace("faults", "threads"),
+        __file__.replace("faults", "simulator"),
+    ]
     done = subprocess.run(
         [
             sys.executable,

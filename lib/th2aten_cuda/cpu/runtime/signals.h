@@ -1,14 +1,14 @@
 // The last line of defence: leaving a kernel that has crashed, or that the user has interrupted.
-// rescued(work) gives NONE, CRASH or STOPPED. Another thread calls stop() until it has returned.
+// run_protected(work) gives NONE, CRASH or STOPPED. Another thread calls stop() until it has returned.
 #pragma once
 #include "job.h"
 
 static volatile int running, outcome;
-static volatile int shielded;  // while in the C library, whose locks must not be left held
+static volatile int uninterruptible;  // while in the C library, whose locks must not be left retained
 
-struct Shield {
-  Shield() { shielded = shielded + 1; }
-  ~Shield() { shielded = shielded - 1; }
+struct Uninterruptible {
+  Uninterruptible() { uninterruptible = uninterruptible + 1; }
+  ~Uninterruptible() { uninterruptible = uninterruptible - 1; }
 };
 
 #ifdef _WIN32
@@ -18,14 +18,14 @@ struct Shield {
 #undef near  // from 16-bit days
 #undef far
 
-static CONTEXT way_out;
+static CONTEXT recovery_point;
 static DWORD runner;
 
 static LONG WINAPI on_exception(EXCEPTION_POINTERS* found) {
   bool error = found->ExceptionRecord->ExceptionCode >= 0x80000000;
   if (!running || GetCurrentThreadId() != runner || !error) return EXCEPTION_CONTINUE_SEARCH;
   running = 0, outcome = CRASH;
-  memcpy(found->ContextRecord, &way_out, sizeof way_out);
+  memcpy(found->ContextRecord, &recovery_point, sizeof recovery_point);
   return EXCEPTION_CONTINUE_EXECUTION;
 }
 
@@ -36,19 +36,19 @@ static void stop() {
   static CONTEXT now;
   now.ContextFlags = CONTEXT_CONTROL;
   GetThreadContext(thread, &now);  // returns only once the thread has really stopped
-  if (running && !shielded) running = 0, outcome = STOPPED, SetThreadContext(thread, &way_out);
+  if (running && !uninterruptible) running = 0, outcome = STOPPED, SetThreadContext(thread, &recovery_point);
   ResumeThread(thread);
   CloseHandle(thread);
 }
 
 __attribute__((noinline)) static void enter(void (*volatile work)()) {
-  RtlCaptureContext(&way_out);  // returns a second time, as setjmp does
+  RtlCaptureContext(&recovery_point);  // returns a second time, as setjmp does
   if (outcome == NONE) running = 1, work();
   running = 0;
 }
 
-static int rescued(void (*work)()) {
-  runner = GetCurrentThreadId(), outcome = NONE, shielded = 0;
+static int run_protected(void (*work)()) {
+  runner = GetCurrentThreadId(), outcome = NONE, uninterruptible = 0;
   void* handler = AddVectoredExceptionHandler(1, on_exception);
   enter(work);
   RemoveVectoredExceptionHandler(handler);
@@ -63,13 +63,13 @@ static int rescued(void (*work)()) {
 // SIGURG carries the interrupt, because one that comes too late is ignored.
 static const int SIGNALS[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGTRAP, SIGABRT, SIGURG};
 static struct sigaction earlier[32];
-static sigjmp_buf way_out;
+static sigjmp_buf recovery_point;
 static pthread_t runner;
 
 static void on_signal(int number) {
-  if (running && pthread_equal(pthread_self(), runner) && !(number == SIGURG && shielded)) {
+  if (running && pthread_equal(pthread_self(), runner) && !(number == SIGURG && uninterruptible)) {
     running = 0, outcome = number == SIGURG ? STOPPED : CRASH;
-    siglongjmp(way_out, 1);
+    siglongjmp(recovery_point, 1);
   }
   if (number != SIGURG) sigaction(number, &earlier[number], nullptr), raise(number);  // not ours
 }
@@ -78,7 +78,7 @@ static void stop() {
   if (running) pthread_kill(runner, SIGURG);
 }
 
-static int rescued(void (*work)()) {
+static int run_protected(void (*work)()) {
   static char spare[1 << 17];  // the kernel's own stack may be what is broken
   static stack_t earlier_stack;
   stack_t stack = {};
@@ -88,8 +88,8 @@ static int rescued(void (*work)()) {
   action.sa_handler = on_signal, action.sa_flags = SA_ONSTACK | SA_RESTART;
   for (int number : SIGNALS) sigaction(number, &action, &earlier[number]);
 
-  runner = pthread_self(), outcome = NONE, shielded = 0;
-  if (!sigsetjmp(way_out, 1)) running = 1, work();
+  runner = pthread_self(), outcome = NONE, uninterruptible = 0;
+  if (!sigsetjmp(recovery_point, 1)) running = 1, work();
   running = 0;
 
   for (int number : SIGNALS) sigaction(number, &earlier[number], nullptr);

@@ -1,11 +1,11 @@
-// Each CUDA thread that has to wait gets a stack of its own. This changes from one to another.
+// Each CUDA thread that has to wait runs on a fiber. This switches from one fiber to another.
 #pragma once
 
 struct Context { void *resume, *stack, *frame; };
 
 // Declaring every register as overwritten makes the compiler save those that its ABI wants kept,
 // so one version serves Linux, macOS and Windows.
-__attribute__((noinline)) static void switch_stacks(Context* from, const Context* to) {
+__attribute__((noinline)) static void switch_fiber(Context* from, const Context* to) {
 #if defined(__x86_64__)
   asm volatile(
       "leaq 1f(%%rip), %%rax\n movq %%rax, (%0)\n movq %%rsp, 8(%0)\n movq %%rbp, 16(%0)\n"

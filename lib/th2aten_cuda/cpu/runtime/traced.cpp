@@ -1,4 +1,4 @@
-// The simulator's runtime: plain mode's, with races.h and warps.h listening to every step.
+// The simulator's runtime: checked mode's, with races.h and warps.h listening to every step.
 #include "races.h"
 #include "warps.h"
 
@@ -14,9 +14,9 @@ static inline auto& frame() {
   return mine.frames[mine.depth < DEPTH ? mine.depth : DEPTH - 1];
 }
 
-static inline void note(const void* at, Event event) {
-  Notes& mine = notes[current];
-  if (mine.count == 2 * NOTES) return;  // never, short of thousands of accesses with no branch
+static inline void add_event(const void* at, Event event) {
+  Events& mine = events_of[current];
+  if (mine.count == 2 * MAX_EVENTS) return;  // never, short of thousands of accesses with no branch
   event.order = uint64_t(0xffff - calls[current].depth) << 48 | (uintptr_t(at) & 0xffffffffffff);
   mine.events[mine.count++] = event;
 }
@@ -24,63 +24,63 @@ static inline void note(const void* at, Event event) {
 // Stops a launch as soon as the blocks so far show that all of them would take too long.
 __attribute__((noinline)) static void check_budget() {
   double blocks = double(job->blocks.x) * job->blocks.y * job->blocks.z;
-  double expected = block_number ? watching->steps * blocks / (block_number + 1) : watching->steps;
-  if (expected <= watching->max_steps) return;
-  job->fault = {TOO_LONG, 0, 0, (long long)expected, my_deed(nullptr)};
-  switch_stacks(&discarded, &home);
+  double expected = block_number ? tracer->steps * blocks / (block_number + 1) : tracer->steps;
+  if (expected <= tracer->max_steps) return;
+  job->fault = {TOO_LONG, 0, 0, (long long)expected, current_access(nullptr)};
+  switch_fiber(&discarded, &caller_context);
 }
 
-// A lane whose notes are full waits until its warp's have been counted.
+// A lane whose events are full waits until its warp's have been counted.
 static inline void make_room() {
-  Notes& mine = notes[current];
-  while (mine.count >= NOTES) mine.more = true, wait_in(&Warp::ready), mine.more = false;
+  Events& mine = events_of[current];
+  while (mine.count >= MAX_EVENTS) mine.more = true, wait_in(&Warp::ready), mine.more = false;
 }
 
 static inline void step(const void* at) {
-  judge_second_write();
-  if (++watching->steps % (1 << 20) == 0) check_budget();
+  check_second_write();
+  if (++tracer->steps % (1 << 20) == 0) check_budget();
   make_room();
   Event event = {0, 0, site_number(at)};
   if (event.site) event.turns = at <= frame().last_step, frame().last_step = at;
-  note(at, event);
+  add_event(at, event);
 }
 
-static void keep(uintptr_t at, uintptr_t bytes, int action) {
-  if (watching->touch_count++ < watching->touch_room)
-    watching->touches[watching->touch_count - 1] = {at, int(block_number), current, action, int(bytes)};
+static void log_access(uintptr_t at, uintptr_t bytes, int action) {
+  if (tracer->log_count++ < tracer->log_capacity)
+    tracer->log[tracer->log_count - 1] = {at, int(block_number), current, action, int(bytes)};
 }
 
-namespace watch {
+namespace hooks {
 
 static void block_begins() {
-  watching = (Watch*)job->watch;
+  tracer = (Tracer*)job->tracer;
   races_begin_block(), counters_begin_block();
   for (int t = 0; t < thread_count; t++) calls[t].depth = 0;
 }
 
-static void thread_pauses() { judge_second_write(); }
+static void thread_pauses() { check_second_write(); }
 static void round_ends(int warp) { count_warp(warp); }
 static void lanes_synchronize(int warp, unsigned lanes) {
   synchronize_lanes(warp, lanes);
-  count_warp(warp), forget_held(warp);
+  count_warp(warp), forget_retained(warp);
 }
 
 static void barrier_opens() {
   synchronize_block();
   totals().barriers++, traffic(0).barriers++;
-  warps_meet();
-  for (int warp = 0; warp < warp_count; warp++) forget_held(warp);
+  count_block_phase();
+  for (int warp = 0; warp < warp_count; warp++) forget_retained(warp);
 }
 
 static void block_ends() {
-  judge_early_reads(), warps_meet();
+  check_early_reads(), count_block_phase();
   totals().distinct_read = distinct_read, totals().distinct_written = distinct_written;
 }
 
 static int context() { return frame().hash << 8; }
 static const void* locate(const void* site) { return site_number(site) ? site : frame().visible; }
 
-static const void* parted_at(int thread, int other) {
+static const void* diverged_at(int thread, int other) {
   const Calls &mine = calls[thread], &theirs = calls[other];
   for (int d = 0; threads[thread].caller == threads[other].caller && d <= mine.depth && d < DEPTH; d++)
     if (mine.frames[d].visible != theirs.frames[d].visible) return mine.frames[d].visible;
@@ -88,30 +88,30 @@ static const void* parted_at(int thread, int other) {
 }
 
 // When recording, one fault of a kind for each pair of lines is enough.
-static bool survives(const Fault& fault) {
-  if (!watching->recording) return false;
-  for (const Fault* old = watching->faults; old < watching->faults + watching->fault_count; old++)
-    if (old->kind == fault.kind && old->deed.site == fault.deed.site && old->other.site == fault.other.site)
+static bool records(const Fault& fault) {
+  if (!tracer->recording) return false;
+  for (const Fault* old = tracer->faults; old < tracer->faults + tracer->fault_count; old++)
+    if (old->code == fault.code && old->access.site == fault.access.site && old->other.site == fault.other.site)
       return true;
-  if (watching->fault_count < watching->fault_room) watching->faults[watching->fault_count++] = fault;
+  if (tracer->fault_count < tracer->fault_capacity) tracer->faults[tracer->fault_count++] = fault;
   return true;
 }
 
-static void access(const Region& region, uintptr_t at, uintptr_t bytes, int action, int manner,
+static void on_access(const Region& region, uintptr_t at, uintptr_t bytes, int action, int kind,
                    const void* caller) {
   if (region.space == CONSTANT) return;
   const void* site = locate(caller);
-  watching->steps++;
-  look_for_races(region, at, bytes, action, manner, site ? site : caller);
-  if (region.space != SHARED) keep(at, bytes, action);
+  tracer->steps++;
+  check_races(region, at, bytes, action, kind, site ? site : caller);
+  if (region.space != SHARED) log_access(at, bytes, action);
   // A copy reads and writes in one call, and the write comes second.
-  note((const char*)caller + (action == WRITE),
-       {0, at, site_number(site), int(bytes), short(&region - job->regions), short(action), short(manner)});
+  add_event((const char*)caller + (action == WRITE),
+       {0, at, site_number(site), int(bytes), short(&region - job->regions), short(action), short(kind)});
 }
 
-static bool strays_safely(uintptr_t at, uintptr_t bytes, int action) {
-  bool safe = within(watching->arena_begin, watching->arena_size, at, bytes);
-  if (safe) keep(at, bytes, action);
+static bool is_in_margin(uintptr_t at, uintptr_t bytes, int action) {
+  bool safe = within(tracer->arena_begin, tracer->arena_size, at, bytes);
+  if (safe) log_access(at, bytes, action);
   return safe;
 }
 
@@ -124,9 +124,9 @@ static void enters(const void* caller) {
   frame() = {visible, hash};
 }
 
-static void launch_ends() { give_back(); }
+static void launch_ends() { free_scratch(); }
 
-}  // namespace watch
+}  // namespace hooks
 
 extern "C" void __tsan_func_exit() {
   if (job) calls[current].depth--;

@@ -1,0 +1,25 @@
+"""The exception that a faulty kernel raises."""
+
+FAULT_KINDS = ("race", "out-of-bounds", "misaligned", "uninitialized", "barrier", "arithmetic")
+
+
+class KernelFault(RuntimeError):
+    """A kernel did something that has no meaning on a GPU. `kind` says what.
+
+    `array` and `index` name the element, if there is one; `lines` are the lines that it quotes.
+    """
+
+    def __init__(self, message: str, kind: str = "") -> None:
+        super().__init__(message)
+        self.kind = kind
+        self.array: str | None = None
+        self.index: int | None = None
+        self.lines: list[tuple[str, int]] = []
+
+    def _render_traceback_(self) -> list[str]:
+        """IPython shows this in place of the library's frames, which would teach nothing."""
+        return [f"KernelFault: {self}"]
+
+
+class IndexFault(KernelFault, IndexError):
+    """An index past the end of a `raw` array."""

@@ -1,0 +1,183 @@
+"""What the runtime found, in words."""
+
+import math
+import re
+import warnings
+from collections.abc import Sequence
+from typing import Any
+
+from th2aten_cuda.cpu.assembly import indexed
+from th2aten_cuda.cpu.faults.context import VERBS, FaultContext, Message
+from th2aten_cuda.cpu.faults.error import IndexFault, KernelFault
+from th2aten_cuda.cpu.faults.races import race_message
+from th2aten_cuda.cpu.job import Fault, FaultCode, Region
+from th2aten_cuda.cpu.program import Program
+from th2aten_cuda.launch import Launch
+
+
+def explain(
+    fault: Fault, launch: Launch, kernel: Program, regions: Sequence[Region], element: int = -1
+) -> KernelFault:
+    context = FaultContext(fault, launch, kernel, regions, element)
+    kind, text, fix = MESSAGES[FaultCode(fault.code)](context)
+    message = f"{kind} in {kernel.build.title}. {text[0].upper()}{text[1:]}\n{fix}".strip()
+    error = (IndexFault if fault.code == FaultCode.BAD_INDEX else KernelFault)(message, kind)
+    error.array, error.index, error.lines = context.array, context.index, context.lines
+    return error
+
+
+def warn_of(warning: Fault, launch: Launch, kernel: Program, regions: Sequence[Region]) -> None:
+    """Something that the CPU carried out, and a GPU would not, or not with this result."""
+    if (kernel, warning.code) not in _warned:
+        _warned.add((kernel, warning.code))
+        warnings.warn(str(explain(warning, launch, kernel, regions)), stacklevel=5)
+
+
+_warned: set[tuple[Program, int]] = set()
+
+
+def _out_of_bounds(context: FaultContext) -> Message:
+    access, region = context.fault.access, context.region()
+    what = f"the address {context.fault.address:#x}, which is in none of its arrays"
+    fix = "Check how this line's index or pointer is worked out."
+    if region:
+        what = "{}, but {}".format(*context.place(region))
+        near = region.distance(context.fault.address) <= max(region.size, 1 << 14)
+        each = context.fault.bytes // region.layout.itemsize if region.layout else 1
+        if region.begin == context.kernel.dynamic_shared:
+            fix = "An `extern` array gets its size at the launch. Pass shared_mem=, in bytes."
+        elif region.space == "shared":
+            fix = "Check the index against the array's size. Each block has its own, from 0."
+        elif 0 < region.begin - context.fault.address <= max(region.size, 1 << 14):
+            fix = "Keep the index inside the array. In C, a negative one does not wrap around."
+        elif near and each > 1:
+            fix = f"This access moves {each} elements at once. Its guard must allow for all {each}."
+        elif near and re.search(r"\bif\s*\(.*<", context.text(access)):
+            fix = "Keep the index inside the array. The guard on this line lets it through."
+        elif near:
+            fix = "Keep the index inside the array, as with a guard `if (i < n)` before this line."
+    return Message("out-of-bounds", context.did(access, f"{VERBS[access.action]} {what}"), fix)
+
+
+def _bad_index(context: FaultContext) -> Message:
+    fault = context.fault
+    same = [r for r in context.regions if r.layout and r.first == fault.address]
+    region = next((r for r in same if not 0 <= fault.value < r.layout.count), same[0])  # type: ignore[union-attr]
+    context.array, context.index, count = region.name, fault.value, region.layout.count  # type: ignore[union-attr]
+    what = f"used {region.name}[{fault.value}], but {region.name} has {count} elements"
+    return Message(
+        "out-of-bounds", context.did(fault.access, what), "Guard the index, or lower size=."
+    )
+
+
+def _local_index(context: FaultContext) -> Message:
+    fault, context.index = context.fault, context.fault.value
+    names = indexed(context.text(fault.access), fault.address)  # the address holds the column
+    context.array = names.pop() if len(names) == 1 else None
+    where = f"{context.array}, which has" if context.array else "an array of"
+    what = f"used the index {fault.value} in {where} {fault.bytes} elements"
+    return Message(
+        "out-of-bounds", context.did(fault.access, what), f"Keep it from 0 to {fault.bytes - 1}."
+    )
+
+
+def _misaligned(context: FaultContext) -> Message:
+    fault, region = context.fault, context.region()
+    where = context.place(region)[0] if region else f"the address {fault.address:#x}"
+    what = f"accessed {where} as a type that must start on a multiple of {fault.bytes} bytes, "
+    what += f"and it starts {fault.address % fault.bytes} past one"
+    fix = 'A GPU stops with "misaligned address". Move single elements there, or align the array.'
+    return Message("misaligned", context.did(fault.access, what), fix)
+
+
+def _division(context: FaultContext) -> Message:
+    fix = "A GPU goes on with a meaningless value. Test the divisor first."
+    return Message(
+        "arithmetic", context.did(context.fault.access, "divided an integer by zero"), fix
+    )
+
+
+def _other_barrier(context: FaultContext) -> Message:
+    first = context.did(context.fault.other, "waits at one barrier")
+    text = f"{first}\nwhile {context.did(context.fault.access, 'waits at another')}"
+    fix = "A block's threads must meet at the same one. Move it out of the `if`, or if it is in a "
+    return Message("barrier", text, fix + "loop, give every thread the same number of turns.")
+
+
+def _absent_lane(context: FaultContext) -> Message:
+    access, other, mask = context.fault.access, context.fault.other, f"{context.fault.value:#010x}"
+    fix = "A mask must name exactly the lanes that make the call. Or let all of them make it."
+    if access.thread == other.thread:
+        return Message(
+            "barrier", context.did(access, f"gave the mask {mask}, which leaves itself out"), fix
+        )
+    first = context.did(access, f"waits for the lanes of the mask {mask}")
+    return Message(
+        "barrier", f"{first}\nbut {context.did(other, 'never comes, as it waits here')}", fix
+    )
+
+
+def _uninitialized(context: FaultContext) -> Message:
+    region = context.region()
+    element = context.place(region)[0] if region else "shared memory"
+    what = (
+        f"{VERBS[context.fault.access.action]} {element}, which no thread of its block has written"
+    )
+    fix = "Shared memory starts as garbage. Write each element, then __syncthreads(), then read."
+    return Message("uninitialized", context.did(context.fault.access, what), fix)
+
+
+def _fixed(kind: str, what: str, fix: str = "") -> Any:
+    def message(context: FaultContext) -> Message:
+        fault = context.fault
+        sizes = {
+            "value": fault.value,
+            "bits": 8 * fault.bytes,
+            "kb": math.floor(fault.value / 1024),
+        }
+        return Message(kind, context.did(fault.access, what.format(**sizes)), fix)
+
+    return message
+
+
+MESSAGES = {
+    FaultCode.OUT_OF_BOUNDS: _out_of_bounds,
+    FaultCode.BAD_INDEX: _bad_index,
+    FaultCode.LOCAL_INDEX: _local_index,
+    FaultCode.MISALIGNED: _misaligned,
+    FaultCode.DIVISION: _division,
+    FaultCode.OTHER_BARRIER: _other_barrier,
+    FaultCode.ABSENT_LANE: _absent_lane,
+    FaultCode.RACE: race_message,
+    FaultCode.UNINITIALIZED: _uninitialized,
+    FaultCode.ASSERTION: _fixed("assertion", "failed an assert"),
+    FaultCode.BAD_FREE: _fixed(
+        "out-of-bounds",
+        "freed what is no block of the heap",
+        "Free only what this kernel's malloc or new gave, and only once.",
+    ),
+    FaultCode.NO_RETURN: _fixed(
+        "no-return", "left a function without returning a value", "Return one on every path."
+    ),
+    FaultCode.STACK: _fixed(
+        "stack-overflow",
+        "used up its {kb:,} KB of stack",
+        "Look for a recursion that does not end, or a very large local array.",
+    ),
+    FaultCode.CRASH: _fixed(
+        "crash",
+        "crashed, and was stopped",
+        "Look for a pointer that runs off a local array, or a printf whose %s is given a number.",
+    ),
+    FaultCode.CAST_OVERFLOW: _fixed(
+        "arithmetic",
+        "cast a float that does not fit to an integer of {bits} bits. A GPU gives {value}, and "
+        "this compiler does not",
+        "Clamp the float first.",
+    ),
+    FaultCode.SHIFT_OVERFLOW: _fixed(
+        "arithmetic",
+        "shifted an integer of {bits} bits by {value}",
+        "A GPU shifts every bit out, and a CPU may not. Treat that case apart.",
+    ),
+}

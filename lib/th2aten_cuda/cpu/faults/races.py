@@ -1,0 +1,64 @@
+"""The message for a race, with the fix that fits it."""
+
+import math
+import re
+
+from th2aten_cuda.cpu.faults.context import VERBS, FaultContext, Message
+from th2aten_cuda.diagnostics.user_code import UserCode
+from th2aten_cuda.source import without_comments
+
+
+def race_message(context: FaultContext) -> Message:
+    access, other, region = context.fault.access, context.fault.other, context.region()
+    element = context.place(region)[0] if region else "one place"
+    text = context.did(other, f"{VERBS[other.action]} {element}")
+    text += (
+        f"\nand {context.did(access, f'{VERBS[access.action]} it, with no barrier between them')}"
+    )
+    line, one_line = context.text(access), len(set(context.lines)) == 1
+    code = " ".join(UserCode(context.launch.name, context.launch.source).code.values())
+    fenced = "__threadfence" in code
+    once = one_line and region and len(re.findall(rf"\b{region.name}\b", line)) == 1
+    if once and re.search(r"[-+|&^]=|\+\+|--", line):
+        fix = "Updates get lost. Use atomicAdd or its kin, or give each element one thread."
+    elif one_line and access.action == other.action == 1:
+        fix = "Either may come last. Give each element one writer, or use an atomic."
+    elif 2 in (access.action, other.action) and one_line:
+        fix = "An atomic is safe only among atomics. Use the value that it returns."
+    elif access.block != other.block and (other.action, access.action) == (1, 2):
+        fix = "No barrier holds between blocks. Give it its first value before the launch."
+    elif access.block != other.block and context.fault.value and not fenced:  # after an atomic
+        fix = "No barrier holds between blocks. Use a second launch, or if an atomic says that "
+        fix += "the value is ready, put __threadfence() between the write and that atomic."
+    elif access.block != other.block:
+        fix = "No barrier holds between blocks. Use an atomic, another array, or a second launch."
+    elif _barrier_between(context) and re.search(r"\b(for|while)\b", code):
+        fix = "The barrier between these lines is not enough: the loop goes round, and the "
+        fix += "next turn overtakes this one. End each turn with __syncthreads() too."
+    elif access.thread // 32 == other.thread // 32 and re.search(r"volatile|__syncwarp", code):
+        fix = (
+            "A warp's lanes need not move in step, and `volatile` does not make them. Put "
+            "__syncwarp() between each read and write, or __syncthreads() if other warps take part."
+        )
+    else:
+        fix = "Either may come first. Put __syncthreads() between the two, where all threads pass."
+        if one_line:
+            fix = (
+                "Either may come first. If they are different turns of a loop, end each turn with "
+                "__syncthreads(). If not, read into a variable, __syncthreads(), and then write."
+            )
+        if region and region.space != "shared" and math.prod(context.launch.grid) > 1:
+            fix += " If other blocks touch it too, no barrier helps: write to another array."
+    if {access.action, other.action} == {0, 2} and not one_line:
+        fix += " For the value at this thread's own turn, use what the atomic returns."
+    return Message("race", text, fix)
+
+
+def _barrier_between(context: FaultContext) -> bool:
+    """Whether the text has a barrier between the two lines that were quoted."""
+    if len(context.lines) < 2:
+        return False
+    (label, above), (same, below) = sorted(context.lines)
+    lines = (context.kernel.lines.get((label, k), "") for k in range(above + 1, below))
+    between = without_comments("\n".join(lines))
+    return label == same and "__syncthreads" in between and "__global__" not in between

@@ -1,0 +1,9 @@
+#pragma once
+
+namespace host {
+
+// How an access is made. Dim3 are atomics: an atomicCAS, one by 1, and one on floats.
+// PIECES + n is a copy in pieces of n bytes.
+enum AccessKind { NORMAL, VOLATILE, ATOMIC_CAS, ATOMIC_INCREMENT, ATOMIC_FLOAT, BULK, PIECES };
+
+}  // namespace host

@@ -1,9 +1,0 @@
-#pragma once
-
-namespace host {
-
-// How an access is made. Three are atomics: an atomicCAS, one by 1, and one on floats.
-// PIECES + n is a copy in pieces of n bytes.
-enum Manner { PLAIN, VOLATILE, COMPARING, COUNTING, FLOATING, BULK, PIECES };
-
-}  // namespace host
