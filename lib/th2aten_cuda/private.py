@@ -2,7 +2,7 @@
 
 import ctypes
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cache
 from types import ModuleType
 from typing import Any
@@ -102,7 +102,7 @@ TorchDispatchMode = _python_dispatch.TorchDispatchMode
 
 
 def cupy_kernel_text(
-    name: str, texts: dict[str, str], parameters: list[tuple[str, bool, np.dtype, int | None]]
+    name: str, texts: dict[str, str], parameters: Sequence[tuple[str, bool, np.dtype, int | None]]
 ) -> str:
     """What CuPy would compile for an ElementwiseKernel or ReductionKernel. It needs no GPU.
 

@@ -1,4 +1,4 @@
-"""The types of a kernel's parameters, as the compiler sees them (kernels/signature.cuh)."""
+"""The types of a kernel's parameters, as the compiler sees them (cuda/signature.cuh)."""
 
 import re
 from typing import NamedTuple

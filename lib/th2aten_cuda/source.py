@@ -38,11 +38,24 @@ def labelled(label: str, text: str) -> str:
     return f'\n#line 1 "{label}"\n{text}\n{WRAPPER}'
 
 
-def without_comments(code: str) -> str:
-    """`code` with spaces in place of its comments, so that all else keeps its line and column."""
-    return COMMENT_OR_LITERAL.sub(
-        lambda found: re.sub(r"[^\n]", " ", found[0]) if found[0][0] == "/" else found[0], code
-    )
+def without_comments(code: str, literals: bool = True) -> str:
+    """`code` with spaces in place of its comments, so that all else keeps its line and column.
+
+    With `literals=False`, the insides of strings and characters are blanked too.
+    """
+
+    def blank(found: re.Match[str]) -> str:
+        spaces = re.sub(r"[^\n]", " ", found[0])
+        if found[0][0] == "/":
+            return spaces
+        return found[0] if literals else f'"{spaces[2:]}"'
+
+    return COMMENT_OR_LITERAL.sub(blank, code)
+
+
+def line_comments(code: str) -> list[re.Match[str]]:
+    """Each comment that begins with `//`."""
+    return [found for found in COMMENT_OR_LITERAL.finditer(code) if found[0].startswith("//")]
 
 
 @lru_cache(maxsize=256)

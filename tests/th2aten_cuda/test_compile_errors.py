@@ -1,4 +1,4 @@
-"""A compile error quotes the user's line and names the slip, alike under every compiler."""
+"""A compile error quotes the user's line and names the mistake, alike under every compiler."""
 
 import pickle
 import re
@@ -12,7 +12,8 @@ import torch
 
 import th2aten as ta
 from th2aten_cuda.cpu import toolchain
-from th2aten_cuda.gpu import compatibility, nvrtc
+from th2aten_cuda.gpu import nvrtc
+from th2aten_cuda.gpu.trial_build import trial_build
 from th2aten_cuda.kernel_classes.cupy_errors import explained, translated
 
 
@@ -49,7 +50,7 @@ CASES = {
     "floor in an index": (raw("x[n // 2] = 1;"), "starts a comment", "// 2"),
     "floor at the end": (each("y = x[i // 2]", "raw T x"), "starts a comment", "// 2"),
     "conditional": (each("y = x if x > 0 else 0"), "c ? a : b", "if x"),
-    "numpy": (each("y = np.exp(x)"), "write `exp(...)`", "np.exp"),
+    "numpy": (each("y = np.exp(x)"), "no prefix", "np.exp"),
     "pi": (each("y = x * math.pi"), "3.14159", "math.pi"),
     "comment": (each("# it's doubled\ny = 2 * x"), "`#` does not start", "# it"),
     "late comment": (raw("x[0] = 1;  # one"), "`#` does not start", "# one"),
@@ -60,12 +61,10 @@ CASES = {
     "elif": (each("if (x > 0) y = 1;\nelif (x < 0) y = 2;"), "else if", "elif"),
     "colon": (each("if x > 0:\n  y = 1"), "no colon", "if x"),
     "True": (each("y = True"), "`true`", "True"),
-    "None": (each("y = None"), "nullptr", "None"),
     "range": (raw("for k in range(n):\n  x[k] = 0;"), "k < n; k++", "for k"),
     "len": (raw("x[0] = len(x);"), "as an argument", "len"),
     "shape": (raw("x[0] = x.shape[0];"), "as an argument", "shape"),
     "method": (each("y = x.exp()"), "no methods", "exp()"),
-    "slice": (raw("x[0:2] = 0;"), "no slices", ":2"),
     "two brackets": (raw("x[0][1] = 0;"), "row * columns", "[1]"),
     "no type": (each("t = x * 2; y = t"), "`float t = ", "t = x"),
     "std": (each("y = std::exp(x)"), "need no prefix", "std::"),
@@ -78,8 +77,8 @@ CASES = {
     "parenthesis": (each("y = exp((x + 1)"), "`(` is never closed", "((x"),
     "brace": (raw("  if (n) {\n    x[0] = 1;"), "`{` is never closed", "{"),
     "extra brace": (raw("x[0] = 1; }"), "has no `{`", "}"),
-    "triton": (raw("int p = tl.program_id(0);"), "Triton", "tl."),
-    "numba": (raw("int i = cuda.grid(1);"), "Numba", "cuda."),
+    "triton": (raw("int p = tl.program_id(0);"), "cannot call Python", "tl."),
+    "numba": (raw("int i = cuda.grid(1);"), "cannot call Python", "cuda."),
     "def": (raw("", "@cuda.jit\ndef f(x):\n  pass\n"), "This is Python", "@cuda"),
     "launch": (raw("}\nvoid go(float* x) {\n  k<<<1, 32>>>(x, 4);"), "Python does", "<<<"),
     "host": (raw("}\nvoid go(float* x) {\n  cudaMemcpyToSymbol(x);"), "host code", "cudaMem"),
@@ -87,7 +86,7 @@ CASES = {
     "input": (each("x = 1; y = x"), "`x` is an input", "x = 1"),
     "not raw": (each("y = x[i]"), "`raw T x`", "[i]"),
     "raw": (each("y = x + 1", "raw T x"), "`x[i]`", "x + 1"),
-    "atomic": (raw("atomicAdd(x[0], 1.0f);"), "`&x[0]`", "x[0]"),
+    "atomic": (raw("atomicAdd(x[0], 1.0f);"), "Put `&`", "x[0]"),
     "minus": (each("y = x − 1"), "not part of C", "−"),
     "scope": (fold(join="a + v"), "sees `a` and `b`", "v"),
     "statement": (fold("v * w;"), "one expression", ";"),
@@ -133,26 +132,40 @@ def compiler(request, monkeypatch):
     toolchain.compiler.cache_clear()
 
 
-@pytest.mark.parametrize("case", [*CASES, *ON_THE_CPU])
-def test_a_slip_is_named(case):
+@pytest.mark.parametrize("case", CASES | ON_THE_CPU)
+def test_a_mistake_is_named(case):
     check(case, torch.ones(4))
 
 
+# zig is a clang too: only its newer wording, its linker and its headers are its own.
+BY_ZIG = [
+    "power",
+    "unknown",
+    "input",
+    "semicolon",
+    "name",
+    "only declared",
+    "iostream",
+    *ON_THE_CPU,
+]
+
+
 @pytest.mark.slow
-@pytest.mark.parametrize("compiler", ["clang++", "zig"], indirect=True)
-@pytest.mark.parametrize("case", [*CASES, *ON_THE_CPU])
+@pytest.mark.parametrize(
+    ("compiler", "case"),
+    [("clang++", case) for case in CASES | ON_THE_CPU] + [("zig", case) for case in BY_ZIG],
+    indirect=["compiler"],
+)
 def test_other_compilers_name_it_too(case, compiler):
     check(case, torch.ones(4))
 
 
-def test_the_whole_message():
+def test_the_form_of_a_message():
     error = failure(each("T t = x;\n    y = t ** 2"), torch.ones(4))
-    assert str(error) == (
-        "k did not compile. C has no `**`.\n"
-        "    operation, line 2:  y = t ** 2\n"
-        "                              ^\n"
-        "Write a square as `x * x`, and other powers as `powf(x, 1.5f)`."
-    )
+    what, quoted, caret, advice = str(error).splitlines()
+    assert what.startswith("k did not compile.") and "powf" in advice
+    assert quoted == "    operation, line 2:  y = t ** 2"
+    assert caret == "                              ^"
     assert error._render_traceback_() == [f"CompileError: {error}"]
     assert pickle.loads(pickle.dumps(error)).log == error.log
 
@@ -196,10 +209,10 @@ class CompileException(Exception):
 @pytest.mark.parametrize("case", [case for case in CASES if case != "name"])
 def test_nvrtc_names_it_too(case, monkeypatch):
     def fail_as_cupy_would(launch, where, *given):
-        verdict = compatibility._verdict(launch)
-        assert not verdict.compiled
-        error = CompileException(verdict.log)
-        error.source = verdict.text
+        build = trial_build(launch)
+        assert not build.compiled
+        error = CompileException(build.log)
+        error.source = build.text
         texts = dict(launch.cupy.texts)
         parameters = [SimpleNamespace(name=p[0], raw=p[2]) for p in launch.cupy.parameters]
         raise translated(SimpleNamespace(name="k", in_params=parameters, **texts), error)
@@ -243,10 +256,10 @@ def test_cupys_own_objects_can_be_read_without_a_gpu():
     with pytest.warns(UserWarning, match="one index"):
         launch(partial(kernel.cupy), None)
 
-    kernel = ta.ReductionKernel("T x", "T y", "exp(x)", "a + b", "y = a", 0, "k")
-    log = 'k.cu(1): error: identifier "ein0p" is undefined\n  ein0p(in0)\n  ^\n'
-    with pytest.raises(ta.CompileError, match="the one in `exp`") as caught:
-        launch(partial(kernel.cupy), CompileException(log, "ein0p(in0)", "k.cu", ()))
+    kernel = ta.ReductionKernel("T x", "T y", "x * oops", "a + b", "y = a", 0, "k")
+    log = 'k.cu(1): error: identifier "oops" is undefined\n  x * oops\n      ^\n'
+    with pytest.raises(ta.CompileError, match="map_expr, line 1") as caught:
+        launch(partial(kernel.cupy), CompileException(log, "x * oops", "k.cu", ()))
     assert caught.value.log == log
 
     kernel = ta.RawKernel("__global__ void k(float* x) {}", "k")

@@ -28,6 +28,12 @@ UNREPEATABLE = re.compile("memory_ptrs|duplicates_assign$|_step2")
 INDEX_TYPES = {"I", "N", "Q"}
 
 
+@pytest.fixture(autouse=True)
+def no_trial_builds(monkeypatch):
+    """That CuPy's own kernels compile for a GPU is known."""
+    monkeypatch.setattr("th2aten_cuda.gpu.compatibility._refusal", lambda launch: None)
+
+
 @cache
 def definitions():
     """The class and the arguments, by name, of each kernel whose arguments are all literals."""

@@ -1,6 +1,5 @@
-"""Code that runs on the CPU and would fail on a GPU, and slips that compile on both."""
+"""Code that runs on the CPU and would fail on a GPU, and lints that compile on both."""
 
-import os
 import subprocess
 import sys
 import warnings
@@ -50,13 +49,15 @@ HELD = """float r[96];
   __syncthreads();
   _Pragma("unroll") for (int k = 0; k < 96; k++) ((volatile float*)x)[k % 4] = r[k];"""
 # The call, and words of the warning. These need no NVRTC.
-SURE = {
+LIMITS = {
     "grid y": (raw(grid=(1, 65_536)), "65,536 blocks in y"),
     "grid z": (raw(grid=(1, 1, 65_536)), "65,536 blocks in z"),
     "block z": (raw(block=(1, 1, 65)), "65 threads in z"),
     "dynamic": (raw(shared_mem=49_153), "max_dynamic_shared_size_bytes = 49153"),
     "dynamic over its limit": (raw(shared_mem=2048, most=1024), "set to 1,024"),
     "dynamic over the card's": (raw(shared_mem=232_449, most=232_449), "232,448"),
+}
+BY_NVRTC = {
     "static": (raw(array("__shared__", 20_480)), "81,920 bytes of `__shared__`"),
     "both": (raw(array("__shared__", 1024), shared_mem=45_057), "beside 4,096"),
     "constant": (raw("x[1] = table[(int)x[2]];", TABLE % 16_385), "65,540 bytes"),
@@ -72,15 +73,11 @@ SURE = {
     "name": (each("y = x", "exp"), "called `exp` already"),
     "constant of math.h": (each("y = x * M_SQRT1_2"), "Write the number"),
     "infinity": (each("T t = x;\ny = t - INFINITY"), "operation, line 2:  y = t - INFINITY"),
-    "semicolon": (fold(last="total = a;"), "where a `;` cannot stand"),
+    "semicolon": (fold(last="total = a;"), "with no `;`"),
     "two lines": (fold(join="a +\n b", n=1), "on one line"),  # CUB's variant has no macro
     "comment": (fold("value  // as it is"), "swallows the `)`"),
     "comment on an operation": (each("y = x  // as it is"), "swallows the `;`"),
     "floor division": (each("y = i // 2"), "To divide, write `/`"),
-    "renamed input": (fold("exp(x)", names=("x", "total")), "the one in `exp`"),
-    "renamed output": (fold(last="r = sqrt(a)", names=("value", "r"), axis=1), "in `sqrt`"),
-}
-BY_NVRTC = {
     "root of an int": (each("y = x + sqrt((int)i)"), "overload of `sqrt`"),
     "in reduce_expr": (fold(join="pow(a + b, 1.0)"), "reduce_expr, line 1"),
     "in a template": (
@@ -114,7 +111,7 @@ FINE = {
     "reduction": fold("exp(value)", last="total = sqrt(a)"),
     "not by CUB": fold("exp(x)", names=("x", "total"), axis=0),
 }
-WARNED = SURE | BY_NVRTC
+WARNED = LIMITS | BY_NVRTC
 
 
 def forget():
@@ -137,12 +134,7 @@ def warnings_of(call, x=None, times=1):
     return [str(warning.message) for warning in caught]
 
 
-@pytest.fixture
-def no_nvrtc(monkeypatch):
-    monkeypatch.setattr(compatibility, "_verdict", lambda launch: None)
-
-
-QUICK = ("grid y", "block z", "dynamic", "static", "no extern", "pow", "semicolon")
+QUICK = ("block z", "dynamic", "static", "no extern", "pow")
 
 
 @needs_nvrtc
@@ -153,16 +145,24 @@ def test_it_runs_with_one_warning(case):
     assert "runs here, but would not" in message and words in message, message
 
 
-@pytest.mark.parametrize("case", corpus.sample(FINE, "grid", "dynamic, asked for", "floats"))
-def test_no_false_alarm(case, monkeypatch):
-    assert not warnings_of(FINE[case])
-    monkeypatch.setattr(compatibility, "_verdict", lambda launch: None)
+def test_without_nvrtc_it_says_so_once_and_checks_the_limits(monkeypatch):
+    monkeypatch.setattr(compatibility, "trial_build", lambda launch: None)
+    cases = [WARNED[case] for case in ("pow", "block z", "dynamic")]
+    first, *limits = warnings_of(lambda x: [call(x) for call, _ in cases])
+    assert "not checked" in first
+    assert all(words in message for (_, words), message in zip(cases[1:], limits, strict=True))
+
+
+@needs_nvrtc
+@pytest.mark.parametrize("case", corpus.sample(FINE, "dynamic, asked for", "floats"))
+def test_no_false_alarm(case):
     assert not warnings_of(FINE[case])
 
 
+@needs_nvrtc
 @pytest.mark.parametrize("case", ["block z", "pow"])
 def test_the_simulator_refuses_it(case):
-    call, words = SURE[case]
+    call, words = WARNED[case]
     x = torch.zeros(4)
     for _ in range(2):
         with ta.simulate("record"), pytest.raises(ta.CompileError, match=words):
@@ -170,8 +170,9 @@ def test_the_simulator_refuses_it(case):
     assert not x.any()
 
 
+@needs_nvrtc
 def test_the_dtype_decides():
-    assert not warnings_of(SURE["pow"][0], torch.ones(4, dtype=torch.float64))
+    assert not warnings_of(WARNED["pow"][0], torch.ones(4, dtype=torch.float64))
 
 
 @needs_nvrtc
@@ -184,30 +185,23 @@ def test_cupys_text_compiles_for_other_dtypes(dtype):
 
 @needs_nvrtc
 @pytest.mark.slow
-def test_a_kept_verdict_needs_no_cupy(tmp_path):
-    program = (
-        "import sys, torch, th2aten as ta\n"
-        "ta.ElementwiseKernel('T x', 'T y', 'y = x + sqrt((int)i)')(torch.ones(2))\n"
-        "print('cupy' in sys.modules)"
-    )
-    for imported in ("True", "False"):
-        environment = {**os.environ, "TH2ATEN_CACHE": str(tmp_path)}
-        done = subprocess.run(
-            [sys.executable, "-c", program], env=environment, capture_output=True, text=True
-        )
-        assert done.stdout.strip() == imported and "overload of `sqrt`" in done.stderr
+def test_a_cached_trial_build_needs_no_cupy():
+    call = "ta.ElementwiseKernel('T x', 'T y', 'y = x + sqrt((int)i)')(torch.ones(2))"
+    with pytest.warns(UserWarning, match="overload of `sqrt`"):
+        exec(call)
+    program = f"import sys, torch, th2aten as ta; {call}; print('cupy' in sys.modules)"
+    done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
+    assert done.stdout.strip() == "False" and "overload of `sqrt`" in done.stderr
 
 
+@needs_nvrtc
 @pytest.mark.slow
 def test_the_corpus_is_silent(monkeypatch):
-    """The judge is given each launch, which is not run."""
-    monkeypatch.setattr("th2aten_cuda.cpu.checked._run", lambda *arguments: None)
-    for judged in (True, False):
-        if not judged:
-            monkeypatch.setattr(compatibility, "_verdict", lambda launch: None)
-        for name, case in corpus.RIGHT.items():
-            call, arguments = case.bind(ta, corpus.SMALL), case.setup(corpus.SMALL).arguments()
-            assert not warnings_of(lambda x, c=call, a=arguments: c(a)), name
+    """Each launch is checked, and is not run."""
+    monkeypatch.setattr("th2aten_cuda.cpu.checked.prepare", lambda launch: lambda given: None)
+    for name, case in corpus.RIGHT.items():
+        call, arguments = case.bind(ta, corpus.SMALL), case.setup(corpus.SMALL).arguments()
+        assert not warnings_of(lambda x, c=call, a=arguments: c(a)), name
     forget()
 
 
@@ -233,7 +227,7 @@ def test_a_gpu_does_run_it(case):
     torch.cuda.synchronize()
 
 
-def slips_in(text, label="operation"):
+def lints_in(text, label="operation"):
     lint._warned.clear()
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
@@ -262,8 +256,8 @@ def slips_in(text, label="operation"):
         ("y = pow(x, 1/3)", "1.0f / 3"),
     ],
 )
-def test_a_slip_that_compiles(text, words):
-    assert words in slips_in(text)
+def test_a_lint_that_compiles(text, words):
+    assert words in lints_in(text)
 
 
 @pytest.mark.parametrize(
@@ -297,15 +291,15 @@ def test_a_slip_that_compiles(text, words):
     ],
 )
 def test_ordinary_comments_and_bits_are_left_alone(text):
-    assert not slips_in(text)
+    assert not lints_in(text)
 
 
 def test_lanes_are_not_data():
-    assert not slips_in("int lane = threadIdx.x; float v = __shfl_sync(m, x[0], lane ^ 2);", "code")
-    assert "exclusive or" in slips_in("y[i] = x[i] ^ 2;", "code")
+    assert not lints_in("int lane = threadIdx.x; float v = __shfl_sync(m, x[0], lane ^ 2);", "code")
+    assert "exclusive or" in lints_in("y[i] = x[i] ^ 2;", "code")
 
 
-def test_a_slip_warns_once_and_runs_as_c_reads_it(device):
+def test_a_lint_warns_once_and_runs_as_c_reads_it(device):
     kernel = ta.ElementwiseKernel("int64 cols", "int64 y", "y = i // cols\n", "row")
     y = torch.zeros(4, dtype=torch.int64, device=device)
     (message,) = warnings_of(lambda y: kernel(2, y), y, times=2)

@@ -16,7 +16,7 @@ FLAGS = (
     *("-fno-math-errno", "-ffp-contract=off", "-fno-stack-protector", "-U_FORTIFY_SOURCE"),
 )
 NATIVE = "-mcpu=native" if platform.machine().lower() in ("arm64", "aarch64") else "-march=native"
-# Older compilers lack some of what plain mode needs.
+# Older compilers lack some of what the checked mode needs.
 PROBE = """#include <math.h>
 #if defined(__clang__) ? __clang_major__ < 14 : __GNUC__ < 11
 #error too old

@@ -6,17 +6,17 @@ from th2aten_cuda.diagnostics import hints
 from th2aten_cuda.diagnostics.user_code import Diagnostic, Location, UserCode
 
 ERROR = re.compile(r"(?im)^.*?\b(?:error|ptxas fatal)(?: #\d+(?:-D)?)? *: (.*)")
-# As g++ and clang write a place, and as NVRTC does: with the line and a caret below.
-NVRTC_PLACE = r"\((?P<number>\d+)\):(?P<rest>.*(?:\n.+){0,12}?\n  (?P<indent>[ \t]*)\^$)"
-PLACE = re.compile(
-    rf"(?m)^(?P<label>[\w .]+)(?::(?P<line>\d+):(?P<column>\d+):|{NVRTC_PLACE})"
+# As g++ and clang write a location, and as NVRTC does: with the line and a caret below.
+NVRTC_LOCATION = r"\((?P<number>\d+)\):(?P<rest>.*(?:\n.+){0,12}?\n  (?P<indent>[ \t]*)\^$)"
+LOCATION = re.compile(
+    rf"(?m)^(?P<label>[\w .]+)(?::(?P<line>\d+):(?P<column>\d+):|{NVRTC_LOCATION})"
     r"|at line (?P<at>\d+) of (?P<file>\w+)"
 )
 UNDEFINED = (
     r"(?:undefined symbol:|undefined reference to|Unresolved extern function|[Ss]ymbol not found"
     r"[^'\n:]*:?|Undefined symbols.*\n)\s*['`\"]?([\w:]+)"
 )
-OURS = {  # names in a complaint that the user never wrote
+INTERNAL_NAMES = {  # names in a complaint that the user never wrote
     r" ?[{(]aka '.*?'[})]| \[-[fW].*\]$|\b(?:host|thrust)::(?:\w+::)*|\b_raw_": "",
     r"(?:const )?CArray<([^,]+),[^>]*>": r"raw \1",
     r"CIndexer<[^>]*>": "indexer",
@@ -37,74 +37,74 @@ class CompileError(RuntimeError):
 
 
 def compile_error(title: str, source: str, log: str) -> CompileError:
-    strings = UserCode(title, source)
-    return CompileError(strings.render(f"{title} did not compile.", diagnose(strings, log)), log)
+    user = UserCode(title, source)
+    return CompileError(user.render(f"{title} did not compile.", diagnose(user, log)), log)
 
 
-def diagnose(strings: UserCode, log: str) -> Diagnostic:
+def diagnose(user: UserCode, log: str) -> Diagnostic:
     """The first error of a log. Later ones are mostly its echoes."""
-    if finding := _of_the_whole(strings, log):
-        return finding
+    if diagnostic := _without_a_line(user, log):
+        return diagnostic
     errors = list(ERROR.finditer(log))
     if not errors:
         return Diagnostic(f"The compiler says: {log.strip()[-300:] or 'nothing, and it stopped'}")
     said, start = errors[0][1].strip(), errors[0].start()
     end = errors[1].start() if errors[1:] else len(log)
     report = re.split(r"\n.*\bwarning\b.*:", log[start:end])[0]
-    place = _place(strings, report, log[:start])
+    where = _location(user, report, log[:start])
     if types := re.search(r"argument types are: (.*)|operand types are: (.*)", report):
         said += f": {types[1] or types[2]}"
-    if finding := hints.explain(strings, said, place):
-        return finding
-    for ours, plain in OURS.items():
-        said = re.sub(ours, plain, said)
-    said = re.sub(r"\b_kernel\b", lambda _: strings.title, said)
-    if not place:
+    if hint := next(hints.explain(user, said, where), None):
+        return hint
+    for internal, plain in INTERNAL_NAMES.items():
+        said = re.sub(internal, plain, said)
+    said = re.sub(r"\b_kernel\b", lambda _: user.title, said)
+    if not where:
         advice = "That is in none of your lines. Look at the kernel's name and its parameters."
         return Diagnostic(f"The compiler says: {said}", None, advice)
-    return Diagnostic(f"The compiler says: {said}", place)
+    return Diagnostic(f"The compiler says: {said}", where)
 
 
-def _place(strings: UserCode, report: str, before: str) -> Location | None:
+def _location(user: UserCode, report: str, before: str) -> Location | None:
     """Where the error is. For one inside a template of ours, the user's line that led there."""
     led_there = "\n".join(re.findall(r".*required from here", before)[-1:])
-    places = []
-    for match in PLACE.finditer(f"{report}\n{led_there}"):
+    locations = []
+    for match in LOCATION.finditer(f"{report}\n{led_there}"):
         label = match["label"] or match["file"]
         number = int(match["line"] or match["number"] or match["at"])
         byte = int(match["column"]) - 1 if match["column"] else len(match["indent"] or "")
         if "to match this" not in match.string[match.start() :].partition("\n")[0]:
-            places.append(strings.place(label, number, byte))
-    own = (place for place in places if place and place.label in strings.code)
-    return next(own, None if strings.code else next(filter(None, places), None))
+            locations.append(user.locate(label, number, byte))
+    own = (where for where in locations if where and where.label in user.code)
+    return next(own, None if user.code else next(filter(None, locations), None))
 
 
-def _of_the_whole(strings: UserCode, log: str) -> Diagnostic | None:
+def _without_a_line(user: UserCode, log: str) -> Diagnostic | None:
     """Errors of the linker and the assembler, which name no line."""
     if symbol := re.search(UNDEFINED, log):
         parts = [symbol[1][m.end() :][: int(m[0])] for m in re.finditer(r"\d+", symbol[1])]
         parts = parts if re.match("_+Z", symbol[1]) else symbol[1].split("::")
-        known = [n for part in parts for n in (part, part[1:]) if n in strings.names]
+        known = [n for part in parts for n in (part, part[1:]) if n in user.names]
         name = known[-1] if known else symbol[1]
         return Diagnostic(
             f"`{name}` is declared, but it is defined nowhere.",
-            strings.find(rf"\b{re.escape(name)}\b"),
+            user.find(rf"\b{re.escape(name)}\b"),
             "Give it a body in the same string, with the same types. No other file is linked.",
         )
     if frame := re.search(r"error: (?:the|stack) frame size (?:of |\()(\d+)", log):
-        return too_much(strings, "local", int(frame[1]))
+        return too_much_memory(user, "local", int(frame[1]))
     if data := re.search(r"too much (?:global )?(shared|constant|local) \w+ \((0x\w+) bytes", log):
-        return too_much(strings, data[1], int(data[2], 16))
-    if re.search(r"Assembler messages|<inline asm>", log) and (asm := strings.find(r"\basm\b")):
-        return hints.explain(strings, "asm", asm)
+        return too_much_memory(user, data[1], int(data[2], 16))
+    if re.search(r"Assembler messages|<inline asm>", log) and (asm := user.find(r"\basm\b")):
+        return next(hints.explain(user, "asm", asm), None)
     return None
 
 
-def too_much(strings: UserCode, space: str, size: int) -> Diagnostic:
+def too_much_memory(user: UserCode, space: str, size: int) -> Diagnostic:
     """More shared, constant or local memory than a GPU has."""
     if space == "local":
         pattern = r"[;{]\s*(?!return|else|__shared__|extern)(?:\w+\s+)+(?P<at>\w+)\s*\[[^]]+\]"
-        arrays = [place for place, _ in strings.matches(pattern)]
+        arrays = [where for where, _ in user.matches(pattern)]
         return Diagnostic(
             f"Each thread's own arrays take {size / 1024:,.0f} KB, and a GPU allows 512 KB.",
             arrays[0] if len(arrays) == 1 else None,
@@ -118,5 +118,5 @@ def too_much(strings: UserCode, space: str, size: int) -> Diagnostic:
         ),
         "constant": ("65,536 (64 KB)", "Pass the table as an argument."),
     }[space]
-    what = f"It declares {size:,} bytes of `__{space}__` memory, and a GPU allows {limit}."
-    return Diagnostic(what, strings.find(rf"\b__{space}__"), advice)
+    message = f"It declares {size:,} bytes of `__{space}__` memory, and a GPU allows {limit}."
+    return Diagnostic(message, user.find(rf"\b__{space}__"), advice)

@@ -1,4 +1,4 @@
-"""Habits of Python that are valid C with another meaning. No compiler objects to them."""
+"""Lints: Python that is valid C with another meaning, so that no compiler objects to it."""
 
 import re
 import sys
@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from functools import lru_cache
 
 from th2aten_cuda.diagnostics.user_code import EXPRESSIONS, Diagnostic, Location, UserCode
-from th2aten_cuda.source import COMMENT_OR_LITERAL
+from th2aten_cuda.source import line_comments
 
 NAME, NUMBER = r"[A-Za-z_]\w*", r"\d+(?:\.\d*)?f?"
 TERM = rf"(?:{NAME}(?:\.\w+(?:\(\))?)?(?:\[[^][]*\])*|{NUMBER})"
@@ -19,17 +19,17 @@ _warned: set[tuple[str, ...]] = set()
 
 
 @lru_cache(maxsize=256)
-def warn_of_lints(strings: UserCode, told: Diagnostic | None = None) -> None:
-    """The first slip of each kind, unless that is `told` anyway."""
-    opening = f"{strings.title} compiles, but may not mean what it seems to."
+def warn_of_lints(user: UserCode, reported: Diagnostic | None = None) -> None:
+    """Warn of the first lint of each kind, unless that one is `reported` anyway."""
+    opening = f"{user.title} compiles, but may not mean what it seems to."
     for find in (floor_divisions, _powers, _two_indices, chains, _unpackings, _fractions):
-        if (finding := next(find(strings), None)) and finding != told:
-            warn_once(strings, strings.render(opening, finding))
+        if (diagnostic := next(find(user), None)) and diagnostic != reported:
+            warn_once(user.render(opening, diagnostic), *user.code.values())
 
 
-def warn_once(strings: UserCode, message: str) -> None:
-    """Once for these strings, and from the line that called the library."""
-    if (key := (message, *strings.code.values())) not in _warned:
+def warn_once(message: str, *about: str) -> None:
+    """Once for each message `about` the same code, and from the line that called the library."""
+    if (key := (message, *about)) not in _warned:
         level, frame = 1, sys._getframe()
         while frame.f_back and frame.f_globals.get("__name__", "").startswith("th2aten"):
             level, frame = level + 1, frame.f_back
@@ -37,14 +37,12 @@ def warn_once(strings: UserCode, message: str) -> None:
         _warned.add(key)
 
 
-def floor_divisions(strings: UserCode) -> Iterator[Diagnostic]:
+def floor_divisions(user: UserCode) -> Iterator[Diagnostic]:
     """A comment that starts in the middle of a statement, and reads as the rest of it."""
-    for label, code in strings.code.items():
-        for comment in COMMENT_OR_LITERAL.finditer(strings.texts[label]):
+    for label, code in user.code.items():
+        for comment in line_comments(user.texts[label]):
             before = code[: comment.start()].rpartition("\n")[2].strip()
-            if comment[0].startswith("//") and _divides(
-                strings, label, before, comment[0][2:], code[comment.end() :].lstrip()
-            ):
+            if _divides(user, label, before, comment[0][2:], code[comment.end() :].lstrip()):
                 yield Diagnostic(
                     "`//` starts a comment in C, so the rest of this line is ignored.",
                     Location(label, comment.start()),
@@ -52,7 +50,7 @@ def floor_divisions(strings: UserCode) -> Iterator[Diagnostic]:
                 )
 
 
-def _divides(strings: UserCode, label: str, before: str, comment: str, after: str) -> bool:
+def _divides(user: UserCode, label: str, before: str, comment: str, after: str) -> bool:
     if not re.search(r"[\w)\]]$", before) or re.match(r"#|.*\b(else|do)$", before):
         return False
     rest = re.split(r"//|/\*", comment)[0].strip()
@@ -73,7 +71,7 @@ def _divides(strings: UserCode, label: str, before: str, comment: str, after: st
         label in EXPRESSIONS or rest.startswith("=")
     ):
         return False
-    if not set(re.findall(rf"(?<![\w.]){NAME}", divisor)) <= strings.names | BUILT_IN:
+    if not set(re.findall(rf"(?<![\w.]){NAME}", divisor)) <= user.names | BUILT_IN:
         return False
     if semicolon:
         return not re.search(r"(?<![=!<>])=(?!=)", divisor)  # or it is code, put aside
@@ -82,83 +80,83 @@ def _divides(strings: UserCode, label: str, before: str, comment: str, after: st
     return not restates and not re.search(r"[=<>,]|^[01]$|^\d+\.", divisor) and divisor != "(1)"
 
 
-def _powers(strings: UserCode) -> Iterator[Diagnostic]:
+def _powers(user: UserCode) -> Iterator[Diagnostic]:
     """`^ 2` on data, in a kernel that shows no other interest in bits or in lanes."""
-    code = " ".join(strings.code.values())
-    spoken = f"{strings.title} {' '.join(strings.texts[label] for label in strings.code)}"
+    code = " ".join(user.code.values())
+    spoken = f"{user.title} {' '.join(user.texts[label] for label in user.code)}"
     others = re.sub(r"&&|\|\||\^\s*[23]\b|\b(?:2|10)\s*\^|[(,]\s*&|&\s*\w+\s*[,)=]", " ", code)
     if re.search(r"[&|^~]|<<|>>|\b0[xb]", others) or re.search(
         r"(?i)xor|bit|flip|toggle|mask|hash|swap|swizzle|partner|gray|parity", spoken
     ):
         return
     pattern = r"(?P<left>\w+|\]|\([^()]*\))\s*(?P<at>\^)\s*(?P<right>\w+)"
-    for place, match in strings.matches(pattern):
-        left, before = match["left"], match.string[: place.offset]
+    for at, match in user.matches(pattern):
+        left, before = match["left"], match.string[: at.offset]
         if before.count("[") > before.count("]"):
             continue  # an index
         names = set(re.findall(NAME, re.sub(r"\[.*?\]", "", left)))
-        data = left == "]" or "[" in left or (names and all(_is_data(strings, n) for n in names))
+        data = left == "]" or "[" in left or (names and all(_is_data(user, n) for n in names))
         if (data and match["right"] in ("2", "3")) or left in ("2", "10"):
             advice = f"{POWER} If you do mean the bits, write the number as `0x2` is written."
-            yield Diagnostic("`^` is exclusive or in C, not a power.", place, advice)
+            yield Diagnostic("`^` is exclusive or in C, not a power.", at, advice)
 
 
-def _is_data(strings: UserCode, name: str) -> bool:
+def _is_data(user: UserCode, name: str) -> bool:
     """Whether it holds an element, and not a position."""
     if name in BUILT_IN:
         return False
-    if found := next(strings.matches(rf"\b{name}\s*=(?!=)([^;]*)"), None):
+    if found := next(user.matches(rf"\b{name}\s*=(?!=)([^;]*)"), None):
         value = found[1][1]
-        return "[" in value or bool(set(re.findall(NAME, value)) & strings.given - BUILT_IN)
-    return name in strings.given
+        return "[" in value or bool(set(re.findall(NAME, value)) & user.provided - BUILT_IN)
+    return name in user.provided
 
 
-def _two_indices(strings: UserCode) -> Iterator[Diagnostic]:
+def _two_indices(user: UserCode) -> Iterator[Diagnostic]:
     pattern = r"\b(?!return\b)(\w+)\[([^][(),;=&<]+)(?P<at>,)([^][(),;]+)\]"
-    for place, match in strings.matches(pattern):
+    for at, match in user.matches(pattern):
         name, row, column = (part.strip() for part in match.group(1, 2, 4))
         if name != "auto" and not re.search(r"\+\+|--", row):
             row = row if row.isalnum() else f"({row})"
             yield Diagnostic(
                 f"C takes one index in brackets, so this is `{name}[{column}]`.",
-                place,
+                at,
                 f"For a matrix in flat memory write `{name}[{row} * columns + {column}]`; for an "
                 f"array declared with two sizes, `{name}[{row}][{column}]`.",
             )
 
 
-def chains(strings: UserCode) -> Iterator[Diagnostic]:
+def chains(user: UserCode) -> Iterator[Diagnostic]:
     before, after = r"(?:^|[(=?]|&&|\|\|)\s*", r"(?=\s*[)?;&|]|\s*$)"
     pattern = rf"{before}(-?{TERM})\s*(([<>])=?)\s*({TERM})\s*(?P<at>\3=?)\s*(-?{TERM}){after}"
-    for place, match in strings.matches(pattern):
+    for at, match in user.matches(pattern):
         low, first, middle, second, high = match.group(1, 2, 4, 5, 6)
         yield Diagnostic(
             f"C does not chain comparisons: this compares `{low} {first} {middle}`, "
             f"which is 0 or 1, with `{high}`.",
-            place,
+            at,
             f"Write `{low} {first} {middle} && {middle} {second} {high}`.",
         )
 
 
-def _unpackings(strings: UserCode) -> Iterator[Diagnostic]:
+def _unpackings(user: UserCode) -> Iterator[Diagnostic]:
     pattern = rf"(?:\A|[;{{}}])\s*{TERM}\s*(?P<at>,)\s*{TERM}\s*=(?!=)[^;=]*,[^;=]*(?:;|\Z)"
-    for place, _ in strings.matches(pattern):
+    for at, _ in user.matches(pattern):
         yield Diagnostic(
             "C cannot assign two things at once: this sets only the second, to the first value.",
-            place,
+            at,
             "Write one assignment for each. A swap needs a third variable.",
         )
 
 
-def _fractions(strings: UserCode) -> Iterator[Diagnostic]:
+def _fractions(user: UserCode) -> Iterator[Diagnostic]:
     """Such as `1 / 2 * x`. In `n * 1 / 2` the product comes first, and all is well."""
     pattern = r"(?:^|[=(,+?-])\s*([1-9]\d*)\s*(?P<at>/)\s*([1-9]\d*)(?![\w.])"
-    for place, match in strings.matches(pattern):
+    for at, match in user.matches(pattern):
         top, bottom = match.group(1, 3)
         before = match.string[: match.start(1)].rstrip()
         if int(top) < int(bottom) and not re.search(r"(?:[*/%]|\d[eE][-+]|[*/]\s*[-+])$", before):
             yield Diagnostic(
                 f"`{top} / {bottom}` is 0 in C, which divides two integers as integers.",
-                place,
+                at,
                 f"Write `{top}.0f / {bottom}`.",
             )

@@ -13,6 +13,7 @@ from th2aten_cuda.diagnostics.errors import compile_error
 from th2aten_cuda.source import WRAPPER, source
 
 HALF = source("half.cuh")
+DEVICE_BY_DEFAULT = "--device-as-default-execution-space"  # as CuPy compiles
 
 
 class Compiled(NamedTuple):
@@ -61,7 +62,7 @@ def options(code: str) -> list[str]:
     if "#include <cupy/" not in code:
         return ["--std=c++17"]
     folders = [flag for flag in private.cupy_options() if "std=" not in flag]
-    return ["--std=c++17", *folders, "--device-as-default-execution-space"]
+    return ["--std=c++17", *folders, DEVICE_BY_DEFAULT]
 
 
 def architecture(arch: int) -> str:
@@ -97,8 +98,7 @@ def parameters(code: str, name: str, arch: int, *options: str) -> list[signature
     """The types of the parameters of a raw kernel that CuPy is to compile with `options`."""
     text = signature.BEFORE + code + WRAPPER + signature.AFTER
     flags = [flag for flag in private.cupy_options(*options) if "std=" not in flag]
-    flags += ["--std=c++17", architecture(arch).replace("sm_", "compute_")]
-    flags += ["--device-as-default-execution-space"]
+    flags += ["--std=c++17", architecture(arch).replace("sm_", "compute_"), DEVICE_BY_DEFAULT]
 
     def build() -> str:
         return compile_text(text, signature.probe(name), flags, name).symbol

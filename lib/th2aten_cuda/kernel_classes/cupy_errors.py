@@ -1,14 +1,12 @@
-"""On a GPU, CuPy compiles. This gives its errors, and the slips that it lets pass, our words."""
+"""On a GPU, CuPy compiles. This rewords its errors as ours, and lints what compiled."""
 
-import re
 from collections.abc import Callable
 from functools import lru_cache, wraps
 from typing import Any
 
-from th2aten_cuda.diagnostics import lint
-from th2aten_cuda.diagnostics.errors import CompileError, diagnose
+from th2aten_cuda.diagnostics import cupy_log, lint
+from th2aten_cuda.diagnostics.errors import CompileError
 from th2aten_cuda.diagnostics.user_code import EXPRESSIONS, UserCode
-from th2aten_cuda.gpu import cupy_rules, cupy_source
 from th2aten_cuda.source import labelled
 
 LABELS = ("code", "preamble", "loop_prep", "operation", "after_loop", "reduce_type", *EXPRESSIONS)
@@ -27,7 +25,7 @@ def explained(call: Callable[..., Any]) -> Callable[..., Any]:
             if ours := translated(kernel, error):
                 raise ours from None
             raise
-        _warn_of_slips(kernel)
+        _lint(kernel)
         return result
 
     return wrapper
@@ -35,25 +33,20 @@ def explained(call: Callable[..., Any]) -> Callable[..., Any]:
 
 def translated(kernel: Any, error: Exception) -> CompileError | None:
     """Ours for CuPy's CompileException, and for a kernel that the driver cannot find."""
-    strings = _strings(kernel)
+    user, log = _user_code(kernel), str(error)
     if type(error).__name__ == "CompileException":
-        log = cupy_source.relabelled(strings, error.source, str(error))  # type: ignore[attr-defined]
-        habits = cupy_rules.in_cupys_text(strings, _texts(kernel))
-        if renamed := re.search(r'identifier "(\w*(in0|out0)\w*)" is undefined', log):
-            output = renamed[2] == "out0"
-            name = (kernel.out_params if output else kernel.in_params)[0].name
-            habits = cupy_rules.renamed(strings, name, output)
-        opening, finding = "did not compile", next(habits, None) or diagnose(strings, log)
-    elif "CUDA_ERROR_NOT_FOUND" in str(error) and "code" in strings.code:
-        opening, finding = "did not start", cupy_source.not_found(strings)
+        text = error.source  # type: ignore[attr-defined]
+        step, diagnostic = "compile", cupy_log.diagnose_cupy(user, text, log)
+    elif "CUDA_ERROR_NOT_FOUND" in log and "code" in user.code:
+        step, diagnostic = "start", cupy_log.not_found(user)
     else:
         return None
-    return CompileError(strings.render(f"{strings.title} {opening}.", finding), str(error))
+    return CompileError(user.render(f"{user.title} did not {step}.", diagnostic), log)
 
 
 @lru_cache(maxsize=4096)
-def _warn_of_slips(kernel: Any) -> None:
-    lint.warn_of_lints(_strings(kernel))
+def _lint(kernel: Any) -> None:
+    lint.warn_of_lints(_user_code(kernel))
 
 
 def _texts(kernel: Any) -> dict[str, str]:
@@ -61,7 +54,7 @@ def _texts(kernel: Any) -> dict[str, str]:
     return {label: getattr(kernel, label, None) or options.get(label, "") for label in LABELS}
 
 
-def _strings(kernel: Any) -> UserCode:
+def _user_code(kernel: Any) -> UserCode:
     parameters = (*getattr(kernel, "in_params", ()), *getattr(kernel, "out_params", ()))
     source = " ".join("CArray<> " * p.raw + p.name for p in parameters)
     source += "".join(labelled(label, text) for label, text in _texts(kernel).items())

@@ -1,0 +1,114 @@
+"""Compiles a user's kernel for an H100 as a GPU machine would, to see if it does. Needs no GPU.
+
+The text comes from CuPy's own generator, and not from ours, since its faults are what we look for.
+"""
+
+import importlib.util
+import json
+import os
+import re
+from collections.abc import Sequence
+from functools import cache, lru_cache
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import torch
+
+from th2aten_cuda import private
+from th2aten_cuda.arrays.dtypes import NAMES
+from th2aten_cuda.cache import cached
+from th2aten_cuda.diagnostics.errors import CompileError
+from th2aten_cuda.gpu import nvrtc
+from th2aten_cuda.launch import CupyCall, Launch
+
+DTYPES = {names.c: names.numpy for names in NAMES.values()}
+
+Texts = tuple[tuple[str, str], ...]
+# Such as "raw T x"; whether it is an output; its dtype; its ndim, or None for a number.
+TypedParameter = tuple[str, bool, np.dtype, int | None]
+
+
+class TrialBuild(NamedTuple):
+    compiled: bool
+    log: str
+    text: str = ""  # what did not compile
+    entries: str = ""  # the head of each kernel's PTX
+
+
+class _NoNvrtc(Exception):
+    pass
+
+
+def trial_build(launch: Launch) -> TrialBuild | None:
+    """None if there is no NVRTC that works."""
+    if not (call := launch.cupy):  # a user's functor in a loop of ours
+        return _cached(launch.name, (("tuned", launch.source),), (), ())
+    name = f"{launch.title}_pass1" if call.cub else launch.title  # as CuPy names it
+    return _cached(name, call.texts, _typed_parameters(launch, call), call.options)
+
+
+def _typed_parameters(launch: Launch, call: CupyCall) -> tuple[TypedParameter, ...]:
+    sees_dimensions = any(re.search(r"_ind\.get|_raw_", text) for _, text in call.texts)
+    typed = []
+    for (name, letter, raw, output), argument in zip(
+        call.parameters, launch.arguments, strict=False
+    ):
+        c_type, ndim = re.findall(r"^(?:const )?(?:CArray<)?([\w ]+)(?:, (\d+))?", argument.type)[0]
+        if ndim and not raw and not sees_dimensions:
+            ndim = 1  # so that one build serves every shape
+        declaration = f"raw {letter} {name}" if raw else f"{letter} {name}"
+        typed.append((declaration, output, DTYPES[c_type], int(ndim) if ndim else None))
+    return tuple(typed)
+
+
+@lru_cache(maxsize=4096)
+def _cached(
+    name: str, texts: Texts, parameters: tuple[TypedParameter, ...], options: tuple[str, ...]
+) -> TrialBuild | None:
+    """From the disk if it is there, and then CuPy is not even imported."""
+
+    def write(path: Path) -> None:
+        build = _build(name, dict(texts), parameters, options)
+        path.write_text(json.dumps(build), encoding="utf-8")
+
+    try:
+        path = cached(f"{_installed()} {name} {texts} {parameters} {options}", ".json", write)
+    except _NoNvrtc:
+        return None
+    return TrialBuild(*json.loads(path.read_text(encoding="utf-8")))
+
+
+def _build(
+    name: str, texts: dict[str, str], parameters: Sequence[TypedParameter], options: Sequence[str]
+) -> TrialBuild:
+    if not nvrtc.available():
+        raise _NoNvrtc
+    h100 = ["-arch=sm_90", "--ptxas-options=-v"]
+    if private.nvrtc().getVersion() >= (12, 9):
+        h100 += ["--no-cache"]  # its cache would start the driver, which a fork cannot share
+    if "tuned" in texts:
+        text, expression, flags = nvrtc.HALF + texts["tuned"], name, nvrtc.options(texts["tuned"])
+    else:
+        text = (
+            texts["code"] if "code" in texts else private.cupy_kernel_text(name, texts, parameters)
+        )
+        expression, flags = "", [*private.cupy_options(*options), nvrtc.DEVICE_BY_DEFAULT]
+    try:
+        done = nvrtc.compile_text(text, expression, h100 + flags, name)
+    except CompileError as error:
+        try:  # a refusal counts only if this NVRTC knows an H100, and finds CUDA's headers
+            nvrtc.compile_text("#include <cuda_fp16.h>\n", "", [*h100, *private.cupy_options()])
+        except CompileError:
+            raise _NoNvrtc from None
+        return TrialBuild(False, error.log, text)
+    return TrialBuild(True, done.log, entries="".join(re.findall(r"\.entry [^{]*\{", done.ptx)))
+
+
+@cache
+def _installed() -> str:
+    """Something that changes with CuPy or CUDA."""
+    spec = importlib.util.find_spec("cupy")
+    if not spec or not spec.origin:
+        raise _NoNvrtc
+    return f"{spec.origin} {os.stat(spec.origin).st_mtime} {torch.version.cuda}"
