@@ -14,6 +14,7 @@ class BudgetCounter(NamedTuple):
     count: Callable[[Line], int]
 
 
+WASTEFUL = 1.5  # times the least that a line's bytes could cost
 ACTIONS = ("load", "store", "atomic")
 COUNTERS = {
     "load_sectors": BudgetCounter("sectors loaded", "global", ("load",), lambda x: x.sectors),
@@ -41,9 +42,16 @@ COUNTERS = {
 
 
 def over_budget(launch: Report, key: str, limit: float) -> tuple[str, Line | None] | None:
-    """If the launch is over the limit, what to say, and the line that costs the most."""
+    """If the launch is over the limit, what to say, and a line to draw if one stands out.
+
+    The costliest line may be needed as it is, so every line that counts is listed.
+    """
     counter = COUNTERS[key]
-    lines = [x for x in launch.lines if x.memory == counter.memory and x.action in counter.actions]
+    lines = [
+        line
+        for line in launch.lines
+        if line.memory == counter.memory and line.action in counter.actions and counter.count(line)
+    ]
     spent = sum(map(counter.count, lines))
     if key == "barriers":
         spent = math.ceil(launch.barriers / math.prod(launch.grid))
@@ -51,9 +59,11 @@ def over_budget(launch: Report, key: str, limit: float) -> tuple[str, Line | Non
         return None
     message = f"The values are right, but it is over its budget of {counter.label}: "
     message += f"{spent:,}, where {int(limit):,} will do."
-    if not lines:
-        return message, None
-    line = max(lines, key=counter.count)
-    message += f"\nThe {line.action}s of this line account for {counter.count(line):,}"
-    message += f" ({line.meaning})" if line.waste >= 1.5 else ""
-    return f"{message}:\n    line {line.number}:  {line.text}", line
+    for line in lines:
+        waste = f" ({line.meaning})" if line.waste >= WASTEFUL else ""
+        message += (
+            f"\n{counter.count(line):,} from the {line.action}s of line {line.number}{waste}:"
+        )
+        message += f"\n    {line.text}"
+    suspicious = lines if len(lines) == 1 else [line for line in lines if line.waste >= WASTEFUL]
+    return message, max(suspicious, key=lambda line: line.waste, default=None)

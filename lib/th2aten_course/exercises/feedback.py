@@ -33,6 +33,7 @@ class Feedback:
     cases: int = 0
     problem: str = ""  # empty if the answer passed
     picture: Illustration | None = None
+    compiled: bool = True
 
     def __str__(self) -> str:
         return f"Case: {self.case}.\n{self.problem}" if self.case else self.problem

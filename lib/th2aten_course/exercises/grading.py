@@ -19,6 +19,16 @@ def grade(exercise: Exercise, answer: Any, try_suspects: bool = False) -> Feedba
 
     Suspects are evaluated only for a wrong answer, or with `try_suspects`, to find errors in them.
     """
+    if not exercise.preamble:
+        return _grade(exercise, answer, try_suspects)
+    feedback = _grade(exercise, answers.with_preamble(exercise, answer), try_suspects)
+    if not feedback.compiled and answer.preamble:  # which may define the same names otherwise
+        alone = _grade(exercise, answer, try_suspects)
+        return alone if alone.compiled else feedback
+    return feedback
+
+
+def _grade(exercise: Exercise, answer: Any, try_suspects: bool) -> Feedback:
     stub = answers.define(exercise, "stub")
     if isinstance(stub, str):
         answer = ta.RawKernel(answer, answers.kernel_name(exercise, stub))
@@ -43,6 +53,7 @@ def grade(exercise: Exercise, answer: Any, try_suspects: bool = False) -> Feedba
             _check_budget(harness, feedback)
     except WrongAnswer as error:
         feedback.problem = str(error)
+        feedback.compiled = not isinstance(error.__context__, ta.CompileError)
         # A picture of an earlier case, which passed, would mislead beside a failure.
         if feedback.picture and feedback.picture.case != feedback.case:
             feedback.picture = None
@@ -64,8 +75,8 @@ def _check_case(harness: Harness, harnesses: list[Harness], feedback: Feedback) 
     if differences and all(differences):
         found = min(filter(None, differences), key=lambda difference: difference.wrong)
         message = found.text
-        if found.name in outputs and found.first not in outputs[found.name].writers:
-            message += "\n" + writers.unwritten(found.name, outputs[found.name], found.first)
+        if isinstance(harness, KernelHarness) and found.name:
+            message += writers.explain_unset(harness, outputs, found)
         raise WrongAnswer(message + _likely_cause(found, harness, harnesses))
     if isinstance(harness, KernelHarness):
         writers.check_owners(harness, outputs)

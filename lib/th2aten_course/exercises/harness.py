@@ -9,6 +9,7 @@ import numpy as np
 import torch
 
 import th2aten as ta
+from th2aten_check.closeness import mismatches
 from th2aten_course.exercises import answers, runaway
 from th2aten_course.exercises.cases import ExerciseCase, blank
 from th2aten_course.exercises.compare import Difference, Matcher, broadcasts, is_array, numpy
@@ -164,6 +165,22 @@ class KernelHarness(Harness):
         inputs = [k for k, x in copies.items() if not any(x is output for output in written)]
         _require_unchanged({name: arguments[name] for name in inputs}, copies)
         return {name: copies[name] for name in self.outputs}
+
+    def unset(self, name: str) -> tuple[np.ndarray, np.ndarray]:
+        """Masks of an output's elements that kept their first value, and of those made from it.
+
+        NaN cannot tell them apart, nor from a computed NaN, so it runs again on another filling.
+        """
+        first = numpy(self.arguments[name])
+        if name in self.case.names:  # it was given, so its first value has a meaning
+            return np.zeros(first.shape, bool), np.zeros(first.shape, bool)
+        other = np.full_like(first, 0 if first.dtype == bool else 77)
+        got, again = (
+            numpy(self.got[name]),
+            numpy(self._launch(self.arguments | {name: other})[name]),
+        )
+        kept = (again == other) & ~mismatches(got, first, 0, 0).numpy()
+        return kept, ~kept & mismatches(got, again, 0, 0).numpy()
 
     def difference(self, want: Any, key: str = "reference") -> Difference | None:
         for name, values in self._by_output(want, key).items():

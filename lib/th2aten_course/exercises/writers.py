@@ -1,8 +1,8 @@
-"""The rules on which thread of a raw kernel writes which element."""
+"""Which elements a kernel wrote, and with which thread."""
 
 import math
 
-from th2aten_course.exercises.compare import element
+from th2aten_course.exercises.compare import Difference, element
 from th2aten_course.exercises.feedback import WrongAnswer
 from th2aten_course.exercises.harness import KernelHarness
 from th2aten_course.threads import Writes, writes_to
@@ -19,10 +19,26 @@ def writes_by_output(harness: KernelHarness) -> dict[str, Writes]:
     return {name: writes_to(fields[name].name, shape, launch) for name, shape in shapes.items()}
 
 
-def unwritten(name: str, writes: Writes, index: int) -> str:
-    place, missed = element(name, writes.shape, index), len(writes.missed)
-    count = f" Never written: {missed:,} of {writes.size:,} elements." if writes.size > 1 else ""
-    return f"No thread wrote {place}.{count}"
+def explain_unset(harness: KernelHarness, outputs: dict[str, Writes], found: Difference) -> str:
+    """A line to add, if a wrong element was never written or was made from its first value."""
+    name, shape = found.name, tuple(harness.arguments[found.name].shape)
+    if name in outputs and found.first not in outputs[name].writers:
+        return "\n" + _unwritten(name, shape, found.first, len(outputs[name].missed))
+    kept, reused = harness.unset(name)
+    if reused.any() or (name in outputs and kept.flat[found.first]):
+        return (
+            f"\nThe result depends on what {name} held before the launch, which may be anything, "
+            f"as with torch.empty. Store to {name} with `=` before you read it or add to it."
+        )
+    if kept.flat[found.first]:
+        return "\n" + _unwritten(name, shape, found.first, int(kept.sum()))
+    return ""
+
+
+def _unwritten(name: str, shape: tuple[int, ...], index: int, missed: int) -> str:
+    size = math.prod(shape)
+    count = f" Never written: {missed:,} of {size:,} elements." if size > 1 else ""
+    return f"No thread wrote {element(name, shape, index)}.{count}"
 
 
 def check_one_writer(harness: KernelHarness, outputs: dict[str, Writes]) -> None:
@@ -36,7 +52,7 @@ def check_one_writer(harness: KernelHarness, outputs: dict[str, Writes]) -> None
                 "Each element needs exactly one writer."
             )
         for i in writes.missed[:1]:
-            raise WrongAnswer(unwritten(name, writes, i))
+            raise WrongAnswer(_unwritten(name, writes.shape, i, len(writes.missed)))
 
 
 def check_owners(harness: KernelHarness, outputs: dict[str, Writes]) -> None:

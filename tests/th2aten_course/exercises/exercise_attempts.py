@@ -2,6 +2,7 @@
 
 In attempts/, WRONG has (old, new, a pattern that the message must match), and ALSO_RIGHT has
 (old, new). Both texts may be tuples, for several edits. If `old` is None, `new` is the whole cell.
+What exercise_mutants.py makes is listed here only for the sake of its message.
 """
 
 import dataclasses

@@ -31,6 +31,7 @@ IN_C = [
     ("guard", rf"(?: = |\()({OPERAND}) \? ", "true"),
     ("guard", r"(?:\(| = )([^()=]+(?:>=[^()=]+)? (?:&&|\|\|) )", ""),
     ("guard", r"( (?:&&|\|\|) [^()?\n]+?)(?:\)| \?)", ""),
+    ("bound", r'(?: : |identity=")(0)\b', "1"),
     ("barrier", r"(__syncthreads\(\));", ""),
     ("type", r"\b(float)(?: \w|\()", "int"),
     ("type", r"(unsigned long long) ", "unsigned"),
@@ -39,9 +40,8 @@ IN_C = [
 
 
 class Mutant(NamedTuple):
-    id: str
     kind: str
-    name: str  # the edit, with what stands beside it
+    name: str  # the line, what stands before the edit, and the edit
     cell: str
 
 
@@ -68,8 +68,6 @@ def mutants(exercise):
             mutated = cell[:begin] + text + cell[end:]
             if begin in editable and mutated not in seen:
                 seen.add(mutated)
-                before = cell[:begin].rpartition("\n")[2].lstrip()[-16:]
-                after = cell[end:].partition("\n")[0][:10]
+                before = cell[:begin].rpartition("\n")[2].lstrip()[-12:]
                 line = cell.count("\n", 0, begin) + 1
-                name = f"{line}: {before}«{found[1]}→{text}»{after}"
-                yield Mutant(exercise.id, kind, name, mutated)
+                yield Mutant(kind, f"{line}: {before}[{found[1]} -> {text}]", mutated)

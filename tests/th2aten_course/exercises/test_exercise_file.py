@@ -183,7 +183,7 @@ def test_several_outputs_and_dynamic_shared_memory(save):
     ("old", "new", "message", "line"),
     [
         ("__syncthreads();", "", r"race.*tile\[", None),
-        ("* 33", "* 32", r"values are right.*bank conflicts.*line 7: .*tile\[u \* 32", 7),
+        ("* 33", "* 32", r"values are right.*bank conflicts.*line 7.*tile\[u \* 32", 7),
         ("__syncthreads();", "__syncthreads(); __syncthreads();", "barriers.*2, where 1", None),
         ("(u + v == 0) atomicAdd(count, ", "(u + v < 2) atomicAdd(count, !u * !v * ", "atomics", 8),
         (

@@ -18,7 +18,7 @@ WRONG = {
         ("i % cols", "i % rows", "wraps after rows"),
         ("i % cols", "threadIdx.x % cols", "place in its block"),
         ("i < rows * cols", "i < cols", r"No thread wrote y\[5\] \(row 1, column 0\)"),
-        ("y[i] = x[i]", "y[i] += x[i]", r"y\[0\].* is nan"),
+        ("y[i] = x[i]", "y[i] += x[i]", r"y\[0\].* is nan.*depends on what y held"),
     ],
 }
 

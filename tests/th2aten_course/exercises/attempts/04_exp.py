@@ -20,6 +20,7 @@ WRONG = {
     ],
     "vector_tail": [
         (TAIL, "for (int i = 4 * packs; i < n; i++) y[i] = 2 * x[i];", r"y\[20\] was written"),
+        ("4 * packs + t", "packs + t", r"y\[4\].*exactly one writer.*your tail\?$"),
         ("n / 4", "(n + 3) / 4", r"out-of-bounds.*\[23\]"),
         (TAIL, "if (t == packs) y[4 * t] = 2 * x[4 * t];", r"No thread wrote y\[21\]"),
         ("4 * packs + t", "4 * packs + threadIdx.x", "and again by thread 0 of block 1"),

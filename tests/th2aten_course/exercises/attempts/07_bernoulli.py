@@ -3,7 +3,9 @@ BOTH = U + ";\n    hit = u < p;"
 
 WRONG = {
     "philox_round": [
-        ("ull *", "u *", r"r0\[0\] is 0x00000000 and should be 0x00000002.*only 32 bits"),
+        ("ull *", "u *", r"r0\[0\] is 0x00000000 and should be 0x00000002.*64 bits"),
+        ("B >> 32", "B << 32", r"high half reaches r0.*`>>` down\.$"),
+        ('""",\n)', '""", preamble="u32 f() {\\n return nope; }")', "nope.*preamble, line 2"),
         ("(B >> 32) ^ c1", "(A >> 32) ^ c1", "A and B are swapped in r0"),
         (" ^ k1", "", r"r2\[0\].*key is not mixed into r2"),
         ("r3 = A", "r3 = B", r"r3\[0\] is 0x\w+ and should be 0x\w+\.$"),
@@ -25,10 +27,16 @@ WRONG = {
 }
 
 ALSO_RIGHT = {
-    "philox_round": [("(B >> 32)", "__umulhi(0xCD9E8D57, c2)"), ("r1 = B", "r1 = B & 0xffffffff")],
+    "philox_round": [
+        ("(B >> 32)", "__umulhi(0xCD9E8D57, c2)"),
+        (("unsigned long long", "r1 = B"), ("u64", "r1 = u32(B)")),
+        (("unsigned long long", '""",\n)'), ("u64", '""", preamble="typedef unsigned long u64;")')),
+        ("r1 = B", "r1 = B & 0xffffffff"),
+    ],
     "bernoulli_one": [
         (BOTH, "word * 0x1p-32f + 0x1p-33f; hit = u <= p;"),
         (BOTH, "word * 0x1p-32f; hit = p == 1 || u < p;"),
+        (U, "word * 0x1p-32f + 0x1p-33f; if (u == 1) u = 0"),
         (BOTH, "0; hit = word * 0x1p-32 < p;"),
         (BOTH, "1 - (word >> 8) * 0x1p-24f; hit = u <= p;"),
         ("word >> 8", "word & 0xffffff"),

@@ -12,6 +12,7 @@ WRONG = {
     ],
     "softplus_backward": [
         (SIGMOID, "grad_y * expf(x) / (1 + expf(x))", "is nan.*inf / inf"),
+        ("grad_x =", "if (x < 50) grad_x =", r"No thread wrote grad_x\[0\].*elements\.$"),
         (SIGMOID, "1 / (1 + expf(-x))", "chain rule"),
         (SIGMOID, "grad_y * (1 - 1 / (1 + expf(x)))", "x = -30.*subtraction"),
         (SIGMOID, "x > 10 ? grad_y : " + SIGMOID, r"every step.*elements\.$"),

@@ -2,21 +2,15 @@ COUNT = "if (i < n && coins[i]) atomicAdd(&count, 1);"
 
 WRONG = {
     "block_reverse": [
-        ("__syncthreads();", "", "race"),
         ("__syncthreads();", "__syncwarp();", "race"),
         ("63 - t", "64 - t", r"read s\[64\]"),
         ("s[t] = x[i]", "s[i] = x[i]", "out-of-bounds|race|uninitialized"),
         ("63 - t", "t", "nothing is reversed"),
     ],
     "heat_steps": [
-        ("__syncthreads();\n    s[t] = mean", "s[t] = mean", "race"),
-        ("__syncthreads();\n    float mean", "float mean", "race"),
         ("__syncthreads();\n    s[t] = mean", "__syncwarp();\n    s[t] = mean", "race"),
-        ("step < steps", "step <= steps", "should be"),
     ],
     "count_heads": [
-        ("if (threadIdx.x == 0) count = 0;", "", "uninitialized"),
-        (f"{COUNT}\n  __syncthreads();", COUNT, "race"),
         ("atomicAdd(&count, 1)", "count++", "race"),
         ("atomicAdd(total, count)", "*total += count", "race"),
         ("i < n && ", "", "out-of-bounds"),
@@ -29,7 +23,7 @@ WRONG = {
         (
             "__shfl_down_sync(0xffffffff, v, 1) - v",
             "i % 32 < 31 ? x[i + 1] - v : 0",
-            "load requests",
+            r"load requests.*line 4.*line 5.*x\[i \+ 1\]",
         ),
     ],
 }

@@ -18,7 +18,6 @@ WRONG = {
     "add_transposed": [
         ("[32][33]", "[32][32]", "32-way bank conflict"),
         ("[32][33]", "[32][34]", "2-way bank conflict"),
-        ("__syncthreads();", "", "race"),
         ("+ tile[tx][ty]", "+ tile[ty][tx]", "should be"),
         ("+ tile[tx][ty]", "+ b[col * rows + row]", "sectors"),
         ("left + ty < cols && top + tx < rows", "top + ty < rows && left + tx < cols", "out-of-b"),

@@ -1,11 +1,9 @@
-STEP = "if (t < half) s[t] = fmaxf(s[t], s[t + half]);\n    __syncthreads();"
 ALONG = "for (int col = lane; col < cols; col += 32) sum"
 
 WRONG = {
     "tree_max": [
         ("-3.4e38f", "0", "spare threads hold 0"),
         ("-3.4e38f", "-1e9f", "should be"),
-        (STEP, STEP.partition("\n")[0], "race"),
         ("half = 64", "half = 32", "should be"),
     ],
     "row_sums": [
@@ -16,7 +14,7 @@ WRONG = {
             "for (int col = lane * each; col < min(cols, lane * each + each); col++) sum",
             "sectors",
         ),
-        ("col < cols", "col <= cols", "out-of-bounds"),
+        ("y[row] = sum", "atomicAdd(&y[row], sum)", "depends on what y held.*torch.empty"),
     ],
     "rms_norm": [
         (" / cols + 1e-6f", " + 1e-6f", "not divided"),

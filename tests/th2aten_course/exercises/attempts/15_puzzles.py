@@ -22,7 +22,6 @@ WRONG = {
     "window": [
         ("s[t + k]", "x[i + k]", "sectors"),
         ("t < 8", "t < 7", "uninitialized"),
-        ("__syncthreads();", "", "race"),
     ],
     "dot": [
         ("atomicAdd(total, s[0])", "*total += s[0]", "race"),
@@ -54,7 +53,6 @@ WRONG = {
         ),
     ],
     "running_sum": [
-        ("__syncthreads();\n    s[t] +=", "s[t] +=", "race"),
         ("y[t] = s[t]", "y[t] = s[t] - x[t]", "own element"),
         (
             ("gap = 1;", "y[t] = s[t];"),
@@ -93,7 +91,6 @@ WRONG = {
         ("k < inner", "k < inner - 1", "should be"),
     ],
     "tiled_matmul": [
-        (PRODUCT + "\n    __syncthreads();", PRODUCT, "race"),
         (
             "float sum = 0;",
             "float sum = 0; if (row >= rows || col >= cols) return;",
