@@ -385,7 +385,8 @@ def test_progress_from_the_command_and_from_a_cell(capsys):
 
 
 @pytest.mark.slow
-def test_the_workshop_guide_leads_from_an_exercise_of_ones_own_to_the_marks():
+def test_the_workshop_guide_leads_from_an_exercise_of_ones_own_to_the_marks(monkeypatch):
+    monkeypatch.setattr(os, "sched_getaffinity", lambda _: {0}, raising=False)  # one worker
     guide = (DOCS / "workshop.md").read_text(encoding="utf-8")
     (toml,) = re.findall(r"(?s)```toml\n(.*?)```", (DOCS / "exercises.md").read_text("utf-8"))
     write, rehearse, mark = (
@@ -427,6 +428,13 @@ def test_every_solution_passes_where_its_lesson_has_the_stub():
     for name in {exercise.lesson for exercise in EXERCISES.values()}:
         its = {id: RIGHT[id] for id, exercise in EXERCISES.items() if exercise.lesson == name}
         save(f"ana/{name}.ipynb", lesson(name, **its))
-    status, said = th2aten("mark", "ana", "--out", "marks")
+    notebooks = submission.collect(Path("ana")).notebooks
+    for id, exercise in EXERCISES.items():
+        (found,) = filter(None, (answer.find(exercise, notebook) for notebook in notebooks))
+        assert found.text == RIGHT[id]  # with nothing from other cells
+
+    # So each is the solution that other tests check. Those in Python meet torch in a fork here.
+    functions = [id for id in EXERCISES if RIGHT[id].startswith("def ")]
+    status, said = th2aten("mark", "ana", "--out", "marks", "--only", ",".join(functions))
     assert status == 0, said
-    assert [id for id in EXERCISES if sheet()["ana"][id] != "passed"] == []
+    assert sheet()["ana"]["passed"] == str(len(functions))
