@@ -11,6 +11,9 @@ import pytest
 import torch
 import torch.nn.functional as F
 
+from th2aten_check.backward import BACKWARD
+from th2aten_check.cases import CASES
+
 INT32 = {"dtypes": "int32"}
 INT64 = {"dtypes": "int64"}
 WHERE = {"inputs": [torch.bool, None, None]}
@@ -23,6 +26,11 @@ def one_thread():
     torch.set_num_threads(1)
     yield
     torch.set_num_threads(before)
+
+
+def all_but(*cases):
+    """For skip=."""
+    return [case.name for case in CASES + BACKWARD if case.name not in cases]
 
 
 def wide(op):
@@ -156,168 +164,202 @@ def softplus(x):
     return x.clamp(min=0) + (-x.abs()).exp().log1p()
 
 
+# By the case that must catch them.
 WRONG = {
-    # Large magnitudes
-    "softplus as log1p(exp)": (wide(lambda x: x.exp().log1p()), F.softplus),
-    "hypot as sqrt(a*a + b*b)": finite_only(wide(lambda a, b: (a * a + b * b).sqrt()), torch.hypot),
-    "floor through int32": finite_only(lambda x: x.floor().int().to(x.dtype), torch.floor),
-    "trunc through int64": finite_only(lambda x: x.long().to(x.dtype), torch.trunc),
-    "sigmoid as e / (1 + e)": finite_only(wide(lambda x: x.exp() / (1 + x.exp())), torch.sigmoid),
-    "tanh through exp(2x)": finite_only(
-        wide(lambda x: (2 * x).expm1() / ((2 * x).exp() + 1)), torch.tanh
-    ),
-    "logaddexp as it reads": finite_only(
-        wide(lambda a, b: (a.exp() + b.exp()).log()), torch.logaddexp
-    ),
-    "exp with a clamp": finite_only(lambda x: x.clamp(max=88).exp(), torch.exp),
-    "sin with a rough reduction": finite_only(wide(lambda x: x.fmod(2 * math.pi).sin()), torch.sin),
-    "fmod by a quotient": finite_only(wide(lambda a, b: a - b * (a / b).trunc()), torch.fmod),
-    "abs as sqrt(x*x)": finite_only(wide(lambda x: (x * x).sqrt()), torch.abs),
-    "midpoint that overflows": (wide(lambda a, b: (a + b) / 2), wide(lambda a, b: a / 2 + b / 2)),
-    "relu that stops at 6": finite_only(F.relu6, torch.relu),
-    "softmax with no max": (
-        wide(lambda x: softmax(x, lambda x: 0)),
-        lambda x: x.softmax(-1),
-        {"skip": ["infinities", "subnormals"]},
-    ),
-    "softmax whose max starts at 0": (
-        wide(lambda x: softmax(x, lambda x: x.amax(-1, keepdim=True).clamp(min=0))),
-        lambda x: x.softmax(-1),
-        {"skip": "subnormals"},
-    ),
-    "max that starts at -1e9": (lambda x: x.max().clamp(min=-1e9), lambda x: x.max()),
-    "layer norm by E[x²] - E[x]²": (
-        wide(lambda x: layer_norm(x, naive_variance)),
-        torch_layer_norm,
-    ),
-    # Tiny magnitudes
-    "expm1 as exp - 1": finite_only(wide(lambda x: x.exp() - 1), torch.expm1),
-    "log1p as log(1 + x)": finite_only(wide(lambda x: (1 + x).log()), torch.log1p),
-    "log with an epsilon": finite_only(lambda x: (x + 1e-12).log(), torch.log),
-    "sqrt with an epsilon": finite_only(lambda x: (x + 1e-20).sqrt(), torch.sqrt),
-    "sign with a dead zone": finite_only(lambda x: x.sign() * (x.abs() > 1e-15), torch.sign),
-    "division with an epsilon": finite_only(lambda a, b: a / (b + 1e-20), torch.div),
-    # Whole numbers, halves and ties
-    "ceil as floor + 1": finite_only(lambda x: x.floor() + 1, torch.ceil),
-    "round half up": (lambda x: (x + 0.5).floor(), torch.round, {"dtypes": "float32"}),
-    "round half away": finite_only(lambda x: (x.abs() + 0.5).floor() * x.sign(), torch.round),
-    "round by a magic number": finite_only(lambda x: x + 1.5 * 2**23 - 1.5 * 2**23, torch.round),
-    "> for >=": finite_only(torch.gt, torch.ge),
-    "eq with a tolerance": finite_only(lambda a, b: torch.isclose(a, b, 3e-7, 0), torch.eq),
-    "a threshold that is not strict": (lambda x: x >= 6, lambda x: x > 6),
-    "hardshrink that keeps the edge": finite_only(lambda x: x * (x.abs() >= 0.5), F.hardshrink),
-    "argmax that takes the last": (last_argmax, lambda x: x.argmax()),
-    # The edges of integer types
-    "midpoint of integers": (
-        lambda a, b: (a + b) // 2,
-        lambda a, b: ((a.long() + b) // 2).int(),
-        INT32,
-    ),
-    "max by a difference": (lambda a, b: torch.where(a - b > 0, a, b), torch.maximum, INT32),
-    "abs through float": (lambda x: x.float().abs().int(), torch.abs, INT32),
-    "add through double": (lambda a, b: (a.double() + b).long(), torch.add, INT64),
-    "neg through int32": (lambda x: (-x.int()).long(), torch.neg, INT64),
-    "sum in int32": (lambda x: x.sum(dtype=torch.int32).long(), torch.sum, INT32),
-    "max of uint8 as signed": (
-        lambda a, b: torch.maximum(a.char(), b.char()).byte(),
-        torch.maximum,
-        {"dtypes": "uint8"},
-    ),
-    "xor of the low word": (lambda a, b: (a.int() ^ b.int()).to(a.dtype), torch.bitwise_xor),
-    # Layouts
-    "a permuted tensor of three dimensions": (
-        unless(lambda x: x.ndim == 3 and x.permute(1, 0, 2).is_contiguous(), in_memory_order),
-        torch.exp,
-    ),
-    "channels last": (
-        unless(lambda x: x.is_contiguous(memory_format=torch.channels_last), in_memory_order),
-        torch.exp,
-    ),
-    "at most four dimensions": (
-        unless(lambda x: x.ndim > 4 and not x.is_contiguous(), in_memory_order),
-        torch.exp,
-    ),
-    "rows with gaps": (
-        unless(lambda x: x.ndim == 2 and x.stride(1) == 1 and x.stride(0), in_memory_order),
-        torch.exp,
-    ),
-    "stride 0 in the last dimension": (
-        unless(lambda x: x.ndim and not x.stride(-1), in_memory_order),
-        torch.exp,
-    ),
-    "a square taken for symmetric": (
-        unless(lambda x: x.ndim == 2 and x.T.is_contiguous() and x.T.shape == x.shape, torch.t),
-        torch.exp,
-    ),
-    "a fast path that drops NaN": (
-        unless(lambda x: x.numel() % 32 == 0, lambda x: x.nan_to_num(0, math.inf, -math.inf)),
-        torch.exp,
-    ),
-    # Sizes
-    "4,096 rows": (first_rows(torch.exp, 4096), torch.exp),
-    "65,535 rows of a softmax": (
-        first_rows(lambda x: x.softmax(-1), 65535),
-        lambda x: x.softmax(-1),
-    ),
-    "rows of 8,192": (
-        lambda x: (x[:, :8192] if x.ndim == 2 else x).sum(-1),
-        lambda x: x.sum(-1),
-    ),
-    "4,096 blocks of 256": (unless(lambda x: x.numel() > 2**20, torch.zeros_like), torch.exp),
-    "whole blocks": (unless(lambda x: x.numel() == 1024, torch.zeros_like), torch.exp),
-    "max that loses the last of many": (
-        lambda x: (x.flatten()[:-1] if x.numel() > 2048 else x).max(),
-        lambda x: x.max(),
-    ),
-    "all that looks at the first 512": (lambda x: x.flatten()[:512].all(), lambda x: x.all()),
-    "sum in float16": (lambda x: total(x, np.float16), torch.sum, {"dtypes": "float16"}),
-    "double sum in float32": (lambda x: total(x, np.float32), torch.sum, {"dtypes": "float64"}),
-    "running sum that restarts": (
-        lambda x: torch.cat([p.cumsum(-1) for p in x.split(8192, -1)], -1) if x.ndim else x + 0,
-        lambda x: x.cumsum(-1),
-    ),
-    "running sum that is exclusive": (lambda x: x.cumsum(-1) - x, lambda x: x.cumsum(-1)),
-    "mean over n + 1": (lambda x: x.sum() / (x.numel() + 1), lambda x: x.mean()),
-    "row max that drops NaN": (
-        lambda x: x.nan_to_num(-math.inf, math.inf, -math.inf).amax(1),
-        lambda x: x.amax(1),
-    ),
-    # equal
-    "equal with a tolerance": (same_shape(torch.allclose), torch.equal),
-    "equal within one ulp": (
-        same_shape(lambda a, b: ((a == b) | ((a.nextafter(b) == b) & (a.abs() > 1e-3))).all()),
-        torch.equal,
-        {"dtypes": "float32"},
-    ),
-    "equal in float32": (
-        lambda a, b: torch.equal(a.float(), b.float()),
-        torch.equal,
-        {"dtypes": "float64", "low": 1, "high": 2},
-    ),
-    "equal that flattens": (lambda a, b: torch.equal(a.flatten(), b.flatten()), torch.equal),
-    "equal that broadcasts": (broadcasts, torch.equal),
-    "equal as sets": (
-        same_shape(lambda a, b: torch.equal(a.flatten().sort()[0], b.flatten().sort()[0])),
-        torch.equal,
-    ),
-    "equal to itself": (lambda a, b: a is b or torch.equal(a, b), torch.equal),
-    "equal in magnitude": (lambda a, b: torch.equal(a.abs(), b.abs()), torch.equal),
-    "equal integers as floats": (
-        lambda a, b: torch.equal(a.double(), b.double()),
-        torch.equal,
-        INT64,
-    ),
-    # State, and inputs of their own dtype or range
-    "one buffer for every result": (remembers_results(), torch.exp),
-    "a cache by identity": (remembers_inputs(), torch.exp),
-    "where by multiplying": (lambda m, a, b: m * a + ~m * b, torch.where, WHERE),
-    "where, swapped": (lambda m, a, b: torch.where(m, b, a), torch.where, WHERE),
-    "division that truncates": (
-        lambda a, b: a.div(b, rounding_mode="trunc"),
-        torch.floor_divide,
-        INT32 | {"low": [None, 1]},
-    ),
-    "no promotion": (lambda a, b: a + b.to(a.dtype), torch.add, {"inputs": ["int32", "float32"]}),
+    "large magnitudes": {
+        "softplus as log1p(exp)": (wide(lambda x: x.exp().log1p()), F.softplus),
+        "hypot as sqrt(a*a + b*b)": finite_only(
+            wide(lambda a, b: (a * a + b * b).sqrt()), torch.hypot
+        ),
+        "floor through int32": finite_only(lambda x: x.floor().int().to(x.dtype), torch.floor),
+        "trunc through int64": finite_only(lambda x: x.long().to(x.dtype), torch.trunc),
+        "sigmoid as e / (1 + e)": finite_only(
+            wide(lambda x: x.exp() / (1 + x.exp())), torch.sigmoid
+        ),
+        "tanh through exp(2x)": finite_only(
+            wide(lambda x: (2 * x).expm1() / ((2 * x).exp() + 1)), torch.tanh
+        ),
+        "logaddexp as it reads": finite_only(
+            wide(lambda a, b: (a.exp() + b.exp()).log()), torch.logaddexp
+        ),
+        "exp with a clamp": finite_only(lambda x: x.clamp(max=88).exp(), torch.exp),
+        "sin with a rough reduction": finite_only(
+            wide(lambda x: x.fmod(2 * math.pi).sin()), torch.sin
+        ),
+        "fmod by a quotient": finite_only(wide(lambda a, b: a - b * (a / b).trunc()), torch.fmod),
+        "abs as sqrt(x*x)": finite_only(wide(lambda x: (x * x).sqrt()), torch.abs),
+        "midpoint that overflows": (
+            wide(lambda a, b: (a + b) / 2),
+            wide(lambda a, b: a / 2 + b / 2),
+        ),
+        "relu that stops at 6": finite_only(F.relu6, torch.relu),
+        "softmax with no max": (
+            wide(lambda x: softmax(x, lambda x: 0)),
+            lambda x: x.softmax(-1),
+            {"skip": ["infinities", "subnormals"]},
+        ),
+        "softmax whose max starts at 0": (
+            wide(lambda x: softmax(x, lambda x: x.amax(-1, keepdim=True).clamp(min=0))),
+            lambda x: x.softmax(-1),
+            {"skip": "subnormals"},
+        ),
+        "max that starts at -1e9": (lambda x: x.max().clamp(min=-1e9), lambda x: x.max()),
+        "layer norm by E[x²] - E[x]²": (
+            wide(lambda x: layer_norm(x, naive_variance)),
+            torch_layer_norm,
+        ),
+        "round by a magic number": finite_only(
+            lambda x: x + 1.5 * 2**23 - 1.5 * 2**23, torch.round
+        ),
+    },
+    "tiny magnitudes": {
+        "expm1 as exp - 1": finite_only(wide(lambda x: x.exp() - 1), torch.expm1),
+        "log1p as log(1 + x)": finite_only(wide(lambda x: (1 + x).log()), torch.log1p),
+        "log with an epsilon": finite_only(lambda x: (x + 1e-12).log(), torch.log),
+        "sqrt with an epsilon": finite_only(lambda x: (x + 1e-20).sqrt(), torch.sqrt),
+        "sign with a dead zone": finite_only(lambda x: x.sign() * (x.abs() > 1e-15), torch.sign),
+        "division with an epsilon": finite_only(lambda a, b: a / (b + 1e-20), torch.div),
+    },
+    "whole numbers": {
+        "ceil as floor + 1": finite_only(lambda x: x.floor() + 1, torch.ceil),
+        "round half up": (lambda x: (x + 0.5).floor(), torch.round, {"dtypes": "float32"}),
+        "round half away": finite_only(lambda x: (x.abs() + 0.5).floor() * x.sign(), torch.round),
+        "> for >=": finite_only(torch.gt, torch.ge),
+        "eq with a tolerance": finite_only(lambda a, b: torch.isclose(a, b, 3e-7, 0), torch.eq),
+        "a threshold that is not strict": (lambda x: x >= 6, lambda x: x > 6),
+        "hardshrink that keeps the edge": finite_only(lambda x: x * (x.abs() >= 0.5), F.hardshrink),
+        "argmax that takes the last": (last_argmax, lambda x: x.argmax()),
+    },
+    "integer edges": {
+        "midpoint of integers": (
+            lambda a, b: (a + b) // 2,
+            lambda a, b: ((a.long() + b) // 2).int(),
+            INT32,
+        ),
+        "max by a difference": (lambda a, b: torch.where(a - b > 0, a, b), torch.maximum, INT32),
+        "abs through float": (lambda x: x.float().abs().int(), torch.abs, INT32),
+        "add through double": (lambda a, b: (a.double() + b).long(), torch.add, INT64),
+        "neg through int32": (lambda x: (-x.int()).long(), torch.neg, INT64),
+        "sum in int32": (lambda x: x.sum(dtype=torch.int32).long(), torch.sum, INT32),
+        "max of uint8 as signed": (
+            lambda a, b: torch.maximum(a.char(), b.char()).byte(),
+            torch.maximum,
+            {"dtypes": "uint8"},
+        ),
+        "xor of the low word": (lambda a, b: (a.int() ^ b.int()).to(a.dtype), torch.bitwise_xor),
+        "equal integers as floats": (
+            lambda a, b: torch.equal(a.double(), b.double()),
+            torch.equal,
+            INT64,
+        ),
+    },
+    "permuted": {
+        "a permuted tensor of three dimensions": (
+            unless(lambda x: x.ndim == 3 and x.permute(1, 0, 2).is_contiguous(), in_memory_order),
+            torch.exp,
+        ),
+        "channels last": (
+            unless(lambda x: x.is_contiguous(memory_format=torch.channels_last), in_memory_order),
+            torch.exp,
+        ),
+        "at most four dimensions": (
+            unless(lambda x: x.ndim > 4 and not x.is_contiguous(), in_memory_order),
+            torch.exp,
+        ),
+    },
+    "sliced": {
+        "rows with gaps": (
+            unless(lambda x: x.ndim == 2 and x.stride(1) == 1 and x.stride(0), in_memory_order),
+            torch.exp,
+        ),
+    },
+    "broadcast": {
+        "stride 0 in the last dimension": (
+            unless(lambda x: x.ndim and not x.stride(-1), in_memory_order),
+            torch.exp,
+        ),
+    },
+    "transposed": {
+        "a square taken for symmetric": (
+            unless(lambda x: x.ndim == 2 and x.T.is_contiguous() and x.T.shape == x.shape, torch.t),
+            torch.exp,
+        ),
+    },
+    "NaN": {
+        "a fast path that drops NaN": (
+            unless(lambda x: x.numel() % 32 == 0, lambda x: x.nan_to_num(0, math.inf, -math.inf)),
+            torch.exp,
+        ),
+        "row max that drops NaN": (
+            lambda x: x.nan_to_num(-math.inf, math.inf, -math.inf).amax(1),
+            lambda x: x.amax(1),
+        ),
+        "equal to itself": (lambda a, b: a is b or torch.equal(a, b), torch.equal),
+    },
+    "large": {
+        "4,096 rows": (first_rows(torch.exp, 4096), torch.exp),
+        "65,535 rows of a softmax": (
+            first_rows(lambda x: x.softmax(-1), 65535),
+            lambda x: x.softmax(-1),
+        ),
+        "rows of 8,192": (
+            lambda x: (x[:, :8192] if x.ndim == 2 else x).sum(-1),
+            lambda x: x.sum(-1),
+        ),
+        "4,096 blocks of 256": (unless(lambda x: x.numel() > 2**20, torch.zeros_like), torch.exp),
+        "running sum that restarts": (
+            lambda x: torch.cat([p.cumsum(-1) for p in x.split(8192, -1)], -1) if x.ndim else x + 0,
+            lambda x: x.cumsum(-1),
+        ),
+    },
+    "awkward sizes": {
+        "whole blocks": (unless(lambda x: x.numel() == 1024, torch.zeros_like), torch.exp),
+        "max that loses the last of many": (
+            lambda x: (x.flatten()[:-1] if x.numel() > 2048 else x).max(),
+            lambda x: x.max(),
+        ),
+        "all that looks at the first 512": (lambda x: x.flatten()[:512].all(), lambda x: x.all()),
+        "sum in float16": (lambda x: total(x, np.float16), torch.sum, {"dtypes": "float16"}),
+        "double sum in float32": (lambda x: total(x, np.float32), torch.sum, {"dtypes": "float64"}),
+        "running sum that is exclusive": (lambda x: x.cumsum(-1) - x, lambda x: x.cumsum(-1)),
+        "mean over n + 1": (lambda x: x.sum() / (x.numel() + 1), lambda x: x.mean()),
+        "equal with a tolerance": (same_shape(torch.allclose), torch.equal),
+        "equal within one ulp": (
+            same_shape(lambda a, b: ((a == b) | ((a.nextafter(b) == b) & (a.abs() > 1e-3))).all()),
+            torch.equal,
+            {"dtypes": "float32"},
+        ),
+        "equal in float32": (
+            lambda a, b: torch.equal(a.float(), b.float()),
+            torch.equal,
+            {"dtypes": "float64", "low": 1, "high": 2},
+        ),
+        "equal that flattens": (lambda a, b: torch.equal(a.flatten(), b.flatten()), torch.equal),
+        "equal that broadcasts": (broadcasts, torch.equal),
+        "equal as sets": (
+            same_shape(lambda a, b: torch.equal(a.flatten().sort()[0], b.flatten().sort()[0])),
+            torch.equal,
+        ),
+        "equal in magnitude": (lambda a, b: torch.equal(a.abs(), b.abs()), torch.equal),
+        "where, swapped": (lambda m, a, b: torch.where(m, b, a), torch.where, WHERE),
+        "division that truncates": (
+            lambda a, b: a.div(b, rounding_mode="trunc"),
+            torch.floor_divide,
+            INT32 | {"low": [None, 1]},
+        ),
+        "no promotion": (
+            lambda a, b: a + b.to(a.dtype),
+            torch.add,
+            {"inputs": ["int32", "float32"]},
+        ),
+    },
+    "second call": {
+        "one buffer for every result": (remembers_results(), torch.exp),
+        "a cache by identity": (remembers_inputs(), torch.exp),
+    },
+    "infinities": {
+        "where by multiplying": (lambda m, a, b: m * a + ~m * b, torch.where, WHERE),
+    },
 }
 
 RIGHT = {
@@ -344,6 +386,10 @@ RIGHT = {
     "layer norm": (wide(layer_norm), torch_layer_norm),
     "max by sorting": (lambda x: x.flatten().sort()[0][-1], lambda x: x.max()),
     "Gram matrix": (wide(lambda x: (x[:, None] * x).sum(-1)), lambda x: x.mm(x.t())),
+    "equal": (same_shape(lambda a, b: not (a != b).any()), torch.equal),
+    "equal integers": (same_shape(lambda a, b: not (a ^ b).any()), torch.equal, INT64),
+}
+RIGHT_POINTWISE = {
     "softplus": (wide(softplus), F.softplus),
     "softplus against the plain formula": (wide(softplus), lambda x: x.exp().log1p()),
     "hypot by scaling": (wide(hypot), torch.hypot),
@@ -381,8 +427,6 @@ RIGHT = {
     "lerp": (wide(lambda a, b: 0.75 * a + 0.25 * b), wide(lambda a, b: a * 3 / 4 + b / 4)),
     "division by a reciprocal": (wide(lambda a, b: a * (1 / b)), torch.div, {"low": [None, 0.1]}),
     "where": (lambda m, a, b: b.where(~m, a), torch.where, WHERE),
-    "equal": (same_shape(lambda a, b: not (a != b).any()), torch.equal),
-    "equal integers": (same_shape(lambda a, b: not (a ^ b).any()), torch.equal, INT64),
     "abs of integers": (lambda x: (x ^ (x >> 31)) - (x >> 31), torch.abs, INT32),
     "remainder of integers": (
         lambda a, b: a - a // b * b,
@@ -391,3 +435,4 @@ RIGHT = {
     ),
     "xor": (lambda a, b: (a | b) - (a & b), torch.bitwise_xor),
 }
+RIGHT |= RIGHT_POINTWISE

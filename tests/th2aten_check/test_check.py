@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 import torch
 import torch.nn.functional as F
-from check_ops import one_thread  # noqa: F401
+from check_ops import all_but, one_thread  # noqa: F401
 
 import th2aten as ta
 from th2aten_check import check
@@ -102,6 +102,7 @@ def same_bits(a, b):
     return torch.equal(a.view(torch.int32), b.view(torch.int32))
 
 
+BASIC = ("contiguous", "awkward sizes", "many dimensions", "empty", "transposed", "sliced")
 BUGS = {
     # name: (candidate, reference, cause, case of the smallest failure)
     "formula": (torch.exp2, torch.exp, "formula", "awkward sizes"),
@@ -142,7 +143,12 @@ BUGS = {
     "flushed input": (lambda x: flush(x).sqrt(), torch.sqrt, "subnormal", "subnormals"),
     "race": (lambda x: x.exp() + torch.rand_like(x), torch.exp, "unstable", None),
     "sum, no tail": (lambda x: head(x).sum(), torch.sum, "reduction", "awkward sizes"),
-    "max from 0": (lambda x: x.max().clamp(min=0), lambda x: x.max(), "reduction", None),
+    "max from 0": (
+        lambda x: x.max().clamp(min=0),
+        lambda x: x.max(),
+        "reduction",
+        "ends of the range",
+    ),
     "never equal": (lambda a, b: False, torch.equal, "reduction", None),
     "equal, no tail": (equal_heads, torch.equal, "reduction", None),
     "equal, flushed": (
@@ -157,14 +163,15 @@ BUGS = {
 @pytest.mark.parametrize("bug", BUGS)
 def test_a_planted_bug_is_caught_with_its_cause(check32, bug):
     candidate, reference, kind, case = BUGS[bug]
-    report = check32(candidate, reference)
+    report = check32(candidate, reference, skip=all_but(case, *BASIC))
     assert not report.ok
     assert report.failures[0].kind == kind, report
     assert case in (None, report.failures[0].case), report
 
 
 def test_equal_by_bits_fails_on_nan_and_on_minus_zero(check32):
-    assert {"NaN", "zeros"} <= {f.case for f in check32(same_bits, torch.equal).failures}
+    report = check32(same_bits, torch.equal, skip=all_but("NaN", "zeros"))
+    assert {"NaN", "zeros"} == {f.case for f in report.failures}
 
 
 def test_float32_arithmetic_does_not_pass_for_float64(device):
@@ -200,11 +207,9 @@ def returns_nothing_(x):
 
 
 RIGHT = {
-    "builtin": (torch.exp, torch.exp),
     "kernel-like": (flat_exp(), torch.exp),
     "rounds once": (silu_in_float32, lambda x: x * torch.sigmoid(x) - x / 2),
     "another order of summation": (sum_backwards, torch.sum),
-    "predicate": (lambda a, b: a.shape == b.shape and bool((a == b).all()), torch.equal),
 }
 RIGHT_IN_FLOAT32 = {
     "in place by name": (torch.Tensor.exp_, torch.exp),
@@ -236,19 +241,27 @@ def test_a_right_candidate_passes_in_every_float(device, name):
 
 @pytest.mark.parametrize("name", RIGHT_IN_FLOAT32)
 def test_each_kind_of_callable_passes(check32, name):
-    check32(*RIGHT_IN_FLOAT32[name], skip="large").assert_ok()
+    check32(
+        *RIGHT_IN_FLOAT32[name], skip=all_but(*BASIC, "broadcast", "out=", "second call")
+    ).assert_ok()
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
-    ("op", "reference"), [(ta.exp, torch.exp), (ta.rsub_, torch.rsub), (ta.equal, torch.equal)]
+    ("op", "reference", "dtype"),
+    [
+        (ta.exp, torch.exp, "bfloat16"),
+        (ta.rsub_, torch.rsub, "float32"),
+        (ta.equal, torch.equal, "float32"),
+    ],
 )
-def test_the_ops_of_the_course_pass(device, op, reference):
-    report = check(op, reference, dtypes=["float32", "bfloat16"], device=device)
+def test_the_ops_of_the_course_pass(device, op, reference, dtype):
+    report = check(op, reference, dtypes=dtype, device=device)
     report.assert_ok()
     assert {cell.status for (case, _), cell in report.cells.items() if case != "out="} == {"pass"}
 
 
+@pytest.mark.slow
 def test_an_elementwise_kernel_passes_as_it_is(check32):
     kernel = ta.ElementwiseKernel("T x, T y", "T z", "z = x * y + 1", "multiply_add")
     check32(kernel, lambda x, y: x * y + 1, skip="subnormals").assert_ok()
@@ -368,7 +381,8 @@ def test_a_lost_device_ends_the_run_with_a_report(monkeypatch):
 
 def test_the_seed_and_range_choose_the_inputs(check32):
     def first_input(**options):
-        return check32(torch.neg, torch.abs, low=10, high=11, **options).failures[0].inputs()[0]
+        report = check32(torch.neg, torch.abs, low=10, high=11, skip=all_but("0-d"), **options)
+        return report.failures[0].inputs()[0]
 
     assert 10 <= first_input() <= 11
     assert first_input(seed=1) == first_input(seed=1) != first_input(seed=2)

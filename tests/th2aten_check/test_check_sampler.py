@@ -17,8 +17,8 @@ pytestmark = pytest.mark.usefixtures("one_thread")
 COIN, UNIFORM = stats.bernoulli(0.3), stats.uniform()
 
 
-def only(case):
-    return [other for other in sampler.CASES if other != case]
+def only(*cases):
+    return [other for other in sampler.CASES if other not in cases]
 
 
 def stream(x, start):
@@ -120,31 +120,32 @@ def test_a_wrong_sampler_is_rejected(device, name):
 @pytest.mark.slow
 @pytest.mark.parametrize("name", RARE)
 def test_a_rare_fault_shows_in_the_long_run(device, name):
-    report = ta.check(*RARE[name], device=device)
+    report = ta.check(*RARE[name], skip=only("rare values"), device=device)
     assert report.failures and report.failures[0].kind in ("support", "distribution"), report
 
 
-def test_a_sampler_of_ours_passes_the_short_cases(device):
+def test_a_right_sampler_passes_the_short_cases(device):
     state = torch.get_rng_state()
-    ta.check(*RIGHT["geometric_"], skip="rare values", device=device).assert_ok()
+    ta.check(*TORCH["rand_like"], skip="rare values", device=device).assert_ok()
     assert torch.equal(state, torch.get_rng_state())
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("name", RIGHT)
 def test_our_samplers_pass(device, name):
-    ta.check(*RIGHT[name], device=device).assert_ok()
+    long_run = name in ("bernoulli_, certain", "geometric_")  # where RARE has a rung that fails
+    ta.check(*RIGHT[name], skip=() if long_run else "rare values", device=device).assert_ok()
     others = ["float16", "bfloat16", "uint8", "int64"]
-    ta.check(*RIGHT[name], dtypes=others, skip="rare values", device=device).assert_ok()
+    ta.check(*RIGHT[name], dtypes=others, skip=only("support", "fit"), device=device).assert_ok()
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("name", TORCH)
 def test_the_samplers_of_torch_pass_on_the_cpu(name):
-    long_run = name in ("bernoulli_", "normal_", "rand_like")  # the others take 7 s each
+    long_run = name in ("bernoulli_", "normal_")  # a discrete one and a continuous one
     ta.check(*TORCH[name], skip=() if long_run else "rare values", device="cpu").assert_ok()
     others = ["float64", "float16", "bfloat16"]
-    ta.check(*TORCH[name], dtypes=others, skip="rare values", device="cpu").assert_ok()
+    ta.check(*TORCH[name], dtypes=others, skip=only("support", "fit"), device="cpu").assert_ok()
 
 
 @pytest.mark.parametrize("name", FROM_TORCH)

@@ -3,12 +3,11 @@
 import numpy as np
 import pytest
 import torch
-from check_ops import one_thread  # noqa: F401
+from check_ops import all_but, one_thread  # noqa: F401
 from scipy import stats
 
 import th2aten as ta
 from th2aten_check import simulated
-from th2aten_check.cases import CASES
 
 pytestmark = pytest.mark.usefixtures("one_thread")
 
@@ -39,7 +38,7 @@ def summing(source, blocks=lambda n: -(-n // 64)):
 
 
 def check(candidate, *cases, reference=torch.sum, **options):
-    skip = [case.name for case in CASES if cases and case.name not in cases]
+    skip = all_but(*cases) if cases else ()
     return ta.check(candidate, reference, dtypes="float32", device="cpu", skip=skip, **options)
 
 
@@ -78,7 +77,7 @@ def test_a_race_in_a_backward_is_found():
         forward = staticmethod(lambda ctx, x: 2 * x)
         backward = staticmethod(lambda ctx, g: 2 * g + 0 * racy(g))
 
-    report = check(Double.apply, "contiguous", reference=lambda x: 2 * x, backward=True)
+    report = check(Double.apply, "backward", reference=lambda x: 2 * x, backward=True)
     assert report.cells["backward", "float32"].failure.kind == "race"
 
 

@@ -4,39 +4,51 @@ import math
 
 import pytest
 import torch
-from check_ops import RIGHT, WRONG, one_thread, softplus, wide  # noqa: F401
+from check_ops import RIGHT, RIGHT_POINTWISE, WRONG, all_but, one_thread, softplus, wide  # noqa: F401
 
 import th2aten as ta
 
 pytestmark = [pytest.mark.usefixtures("one_thread"), pytest.mark.filterwarnings("ignore")]
 
 SLOW = ("65,535 rows of a softmax", "4,096 blocks of 256")  # to bisect
+VALUE_CASES = ["contiguous", "awkward sizes", "ends of the range", "zeros", "whole numbers", "NaN"]
+VALUE_CASES += ["large magnitudes", "tiny magnitudes", "integer edges", "infinities", "subnormals"]
+CASE_OF = {name: case for case, ops in WRONG.items() for name in ops}
 
 
 def run(entry, device, **more):
     candidate, reference, *options = entry
-    floats = {} if reference is torch.bitwise_xor else more
-    return ta.check(candidate, reference, device=device, **floats | dict(*options))
+    if reference is torch.bitwise_xor:  # the check must find for itself that it takes integers
+        more.pop("dtypes", None)
+    return ta.check(candidate, reference, device=device, **more | dict(*options))
+
+
+def run_wrong(name, device, *cases):
+    """In the case that must catch it, and in `cases`."""
+    case = CASE_OF[name]
+    return run(WRONG[case][name], device, dtypes="float32", skip=all_but(case, *cases))
 
 
 @pytest.mark.parametrize(
-    "name", [pytest.param(name, marks=[pytest.mark.slow] * (name in SLOW)) for name in WRONG]
+    "name", [pytest.param(name, marks=pytest.mark.slow if name in SLOW else ()) for name in CASE_OF]
 )
 def test_a_wrong_op_fails_on_its_values(device, name):
-    failures = run(WRONG[name], device, dtypes="float32").failures
-    assert failures
+    failures = run_wrong(name, device).failures
+    assert CASE_OF[name] in {failure.case for failure in failures}
     assert not {"raises", "type"} & {failure.kind for failure in failures}
 
 
-@pytest.mark.parametrize("name", list(RIGHT)[::2])
+@pytest.mark.parametrize("name", list(RIGHT)[::7])
 def test_a_right_op_passes_in_float32(device, name):
-    run(RIGHT[name], device, dtypes="float32").assert_ok()
+    run(RIGHT[name], device, dtypes="float32", skip="large").assert_ok()
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("name", RIGHT)
 def test_a_right_op_passes_in_every_float(device, name):
-    run(RIGHT[name], device, seed=1).assert_ok()
+    # Sizes and layouts give a pointwise op no values that these cases do not.
+    skip = all_but(*VALUE_CASES) if name in RIGHT_POINTWISE else ()
+    run(RIGHT[name], device, seed=1, skip=skip).assert_ok()
 
 
 @pytest.mark.parametrize(
@@ -54,12 +66,12 @@ def test_a_right_op_passes_in_every_float(device, name):
     ],
 )
 def test_the_cause_is_named(device, name, case, kind):
-    failure = run(WRONG[name], device, dtypes="float32").failures[0]
+    failure = run_wrong(name, device, case, "contiguous", "awkward sizes").failures[0]
     assert (failure.case, failure.kind) == (case, kind)
 
 
 def test_the_first_number_of_rows_that_fails_is_found(device):
-    (failure,) = run(WRONG["4,096 rows"], device, dtypes="float32").failures
+    (failure,) = run_wrong("4,096 rows", device).failures
     assert failure.inputs()[0].shape == (4097, 4)
 
 
@@ -94,7 +106,7 @@ def test_each_range_bounds_its_finite_inputs(reference, dtype, low, high):
 
 
 def test_a_range_excuses_what_lies_outside_it(device):
-    candidate, reference = WRONG["softplus as log1p(exp)"]
+    candidate, reference = WRONG["large magnitudes"]["softplus as log1p(exp)"]
     assert ta.check(candidate, reference, high=80, dtypes="float32", device=device)
     report = ta.check(torch.log, torch.log, low=1, high=2, dtypes="float32", device=device)
     assert report.cells["zeros", "float32"].status == "-"

@@ -156,3 +156,50 @@ def test_many_long_names_stay_readable():
 def test_a_bad_option_is_named(options, error, message):
     with pytest.raises(error, match=message):
         ta.compare({"neg": torch.neg}, **{"sizes": 16, "device": "cpu"} | options)
+
+
+def test_compare_gives_a_table_for_a_pull_request(device):
+    state = torch.get_rng_state()
+    result = ta.compare({"torch": torch.exp, "a|b": torch.exp}, sizes=[4096, 100], device=device)
+    header, _, first, second, _, note, *_ = result.markdown().splitlines()
+    assert header == r"| elements | torch, µs | GB/s | a\|b, µs | GB/s | speed-up |"
+    assert first.startswith("| 100 |")
+    old, new = (series.us[1] for series in result.series.values())
+    assert second.endswith(f"| {old / new:.2f}× |")
+    assert result.recording.hardware in note
+    assert ("a CPU" in note) == (device == "cpu")
+    assert result.series["torch"].bytes_per_element == 8
+    assert len(result.plot().lines) == 3
+    assert torch.equal(torch.get_rng_state(), state)
+
+
+def test_compare_counts_inputs_and_restores_them(device):
+    adders = {"new": lambda x, y: x + y, "in place": lambda x, y: x.add_(y)}
+    assert ta.compare(adders, sizes=[64], device=device).series["new"].bytes_per_element == 12
+    same = ta.compare(
+        {"torch": torch.equal, "ours": lambda a, b: bool((a == b).all())}, sizes=[64], device=device
+    )
+    assert same.series["ours"].ceiling == "read"
+
+
+def test_compare_times_callables_that_take_nothing(device):
+    x = torch.rand(100, device=device)
+    result = ta.compare({"before": lambda: 1 - x, "after": lambda: torch.rsub(x, 1)}, device=device)
+    assert result.markdown().startswith("| call | µs | speed-up |")
+    assert len(result.plot().patches) == 2
+
+
+@pytest.mark.parametrize(
+    ("callables", "options", "error", "message"),
+    [
+        ({"a": torch.exp, "b": torch.log}, {}, ValueError, "'b' disagrees with 'a'"),
+        ([torch.exp], {}, TypeError, "names and callables"),
+        ({}, {}, ValueError, "nothing to compare"),
+        ({"a": lambda *xs: xs[0]}, {}, TypeError, "inputs=1"),
+        ({"a": torch.exp}, {"sizes": [0]}, ValueError, "sizes"),
+        ({"a": torch.exp}, {"clock": "sun"}, ValueError, "clock"),
+    ],
+)
+def test_compare_refuses(callables, options, error, message):
+    with pytest.raises(error, match=message):
+        ta.compare(callables, **{"sizes": [16], "device": "cpu", **options})

@@ -7,7 +7,6 @@ import pytest
 
 from th2aten_check.bench import Recording, Series, tables
 from th2aten_check.bench.recording import FORMAT
-from th2aten_course.lesson import H100
 
 
 @pytest.fixture
@@ -165,8 +164,12 @@ def test_text_stays_text_in_a_markdown_table(text):
     assert (cell.text, cell.find(True)) == (text, None)
 
 
-def test_the_recording_of_the_course_is_an_h100_s_and_survives_a_round_trip(tmp_path):
-    recording = Recording.load(H100)
-    assert recording.device == "cuda" and "H100" in recording.hardware
-    recording.save(tmp_path / "again.json")
-    assert Recording.load(tmp_path / "again.json") == recording
+def test_format_1_loads(tmp_path):
+    (tmp_path / "old.json").write_text(
+        '{"format": 1, "device": "cuda", "hardware": "A card", "date": "2025-01-02", "versions": '
+        '{"th2aten": "0.1.0"}, "series": [{"op":"exp","case":"contiguous","dtype":"float32",'
+        '"contender":"tuned","clock":"device","bytes_per_element":8,"ceiling":"copy",'
+        '"sizes":[1000],"us":[2.0],"low":[1.5],"high":[2.5]}]}',
+        encoding="utf-8",
+    )
+    assert Recording.load(tmp_path / "old.json").select("exp")["tuned"].gbps == [4]
