@@ -9,7 +9,9 @@ from typing import Any
 import numpy as np
 
 from th2aten_cuda.arrays.operands import is_array
+from th2aten_cuda.cpu.faults.context import position
 from th2aten_cuda.kernel_classes import RawKernel
+from th2aten_cuda.launch import Dim3
 from th2aten_cuda.simulator import Report, simulate
 
 MAX_ELEMENTS, MAX_THREADS = 256, 4096  # more would not fit in a picture
@@ -26,14 +28,17 @@ FAULT_STYLES: dict[str, dict[str, Any]] = {
 
 @dataclass(repr=False)
 class Writes:
-    """`writers[i]` lists the (block, thread) pairs that wrote element i of an array of `size`."""
+    """`writers[i]` lists the (block, thread) pairs that wrote element i of an array."""
 
-    size: int
     writers: dict[int, list[tuple[int, int]]]
-    shape: tuple[int, ...] = ()
-    grid: tuple[int, ...] = (1,)
-    block: tuple[int, ...] = (1,)
+    shape: tuple[int, ...]
+    grid: Dim3
+    block: Dim3
     stray_reads: dict[str, tuple[int, int]] = field(default_factory=dict)  # {"x[20]": its reader}
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
 
     @property
     def missed(self) -> list[int]:
@@ -52,7 +57,7 @@ class Writes:
         return f"Writes({size=}, {missed=}, {twice=}, {outside=})"
 
     def who(self, block: int, thread: int) -> str:
-        return f"thread {_position(thread, self.block)} of block {_position(block, self.grid)}"
+        return f"thread {position(thread, self.block)} of block {position(block, self.grid)}"
 
     @property
     def _per_row(self) -> int:
@@ -92,7 +97,7 @@ class Writes:
             if len(writers) == 1:
                 block, thread = writers[0]
                 style = {"facecolor": BLOCK_COLOURS[block % len(BLOCK_COLOURS)]}
-                label = f"b{_position(block, self.grid)}\nt{_position(thread, self.block)}"
+                label = f"b{position(block, self.grid)}\nt{position(thread, self.block)}"
                 label = re.sub("[() ]", "", label)
             elif writers:
                 style, label = several, f"×{len(writers)}"
@@ -112,14 +117,6 @@ class Writes:
         ax.set_axis_off()
 
 
-def _position(number: int, sizes: tuple[int, ...]) -> str:
-    """A thread's or a block's number, as (x, y) if there is more than an x."""
-    used = max((d + 1 for d, size in enumerate(sizes) if size > 1), default=1)
-    if used == 1:
-        return str(number)
-    return str(tuple(int(k) for k in np.unravel_index(number, sizes[:used], order="F")))
-
-
 def writes_to(array: str, shape: tuple[int, ...], launch: Report) -> Writes:
     """From a simulated launch, who wrote the argument of that name."""
     found: dict[int, set[tuple[int, int]]] = {}
@@ -131,7 +128,7 @@ def writes_to(array: str, shape: tuple[int, ...], launch: Report) -> Writes:
         elif access.action == "load" and not 0 <= access.index < sizes[access.array]:
             reads[access.array, access.index] = access.block, access.thread
     writers = {i: sorted(found[i]) for i in sorted(found)}
-    writes = Writes(math.prod(shape), writers, shape, launch.grid, launch.block)
+    writes = Writes(writers, shape, launch.grid, launch.block)
     if not writes.outside:  # else its boxes show the missing guard already
         writes.stray_reads = {f"{name}[{i}]": who for (name, i), who in sorted(reads.items())}
     return writes

@@ -8,6 +8,7 @@ import numpy as np
 import torch
 
 from th2aten_check.closeness import mismatches
+from th2aten_cuda.arrays.operands import is_array
 
 RTOL, HALF_RTOL = 1e-5, {"float16": 2**-9, "bfloat16": 2**-6}
 
@@ -94,10 +95,6 @@ def broadcasts(values: Any, shape: tuple[int, ...]) -> bool:
         return np.broadcast_to(numpy(values), shape).dtype.kind in "biufc"
     except ValueError:
         return False
-
-
-def is_array(value: Any) -> bool:
-    return isinstance(value, np.ndarray | torch.Tensor)
 
 
 def _is_number(value: Any) -> bool:

@@ -65,10 +65,8 @@ def _check_case(harness: Harness, harnesses: list[Harness], feedback: Feedback) 
         harness.run()
     finally:
         outputs = writers.writes_by_output(harness) if isinstance(harness, KernelHarness) else {}
-        for writes in [*outputs.values()][:1]:
-            feedback.picture = (
-                Illustration(harness.title, writes) if writes.fits else feedback.picture
-            )
+        if (first := next(iter(outputs.values()), None)) and first.fits:
+            feedback.picture = Illustration(harness.title, first)
     if isinstance(harness, KernelHarness):
         writers.check_one_writer(harness, outputs)
     differences = [harness.difference(want) for want in harness.references]
@@ -121,7 +119,5 @@ def _check_budget(harness: Harness, feedback: Feedback) -> None:
             continue
         if over := over_budget(harness.launch, key, float(limit)):
             message, line = over
-            feedback.picture = (
-                Illustration(harness.title, harness.launch, line.number) if line else None
-            )
+            feedback.picture = line and Illustration(harness.title, harness.launch, line.number)
             raise WrongAnswer(message)

@@ -12,8 +12,9 @@ import th2aten as ta
 from th2aten_check.closeness import mismatches
 from th2aten_course.exercises import answers, runaway
 from th2aten_course.exercises.cases import ExerciseCase, blank
-from th2aten_course.exercises.compare import Difference, Matcher, broadcasts, is_array, numpy
+from th2aten_course.exercises.compare import Difference, Matcher, broadcasts, numpy
 from th2aten_course.exercises.feedback import WrongAnswer
+from th2aten_cuda.arrays.operands import is_array
 from th2aten_cuda.simulator import Report, Simulation, TooLarge
 
 MAX_STEPS = 2**25  # about a second
@@ -32,7 +33,9 @@ class Harness:
         if not case.has("reference") and not case.has("check"):
             raise case.error("reference", "it needs a reference, or a check.")
         want, source = case.rule("reference"), case.source("reference")
-        self.references = want if isinstance(source, list) else [want] * (source is not None)
+        self.references: list[Any] = []
+        if source is not None:
+            self.references = want if isinstance(source, list) else [want]
         tolerances = case.numbers("rtol"), case.numbers("atol", 0)
         self.matcher = Matcher(*tolerances, case.table("show"))
 
@@ -58,9 +61,7 @@ class FunctionHarness(Harness):
     def run(self) -> None:
         copies = {name: _copy(value) for name, value in self.arguments.items()}
         try:
-            self.got = self.case.names["got"] = runaway.call_with_timeout(
-                self.answer, *copies.values()
-            )
+            self.got = runaway.call_with_timeout(self.answer, *copies.values())
         except runaway.TimedOut as error:
             raise WrongAnswer(str(error)) from None
         except (Exception, SystemExit) as error:
@@ -68,6 +69,7 @@ class FunctionHarness(Harness):
             own = [frame for frame in frames if frame.filename == frames[0].filename]
             line = f" on line {own[-1].lineno}" if own else ""
             raise WrongAnswer(f"It raised {type(error).__name__}{line}: {error}") from None
+        self.case.names["got"] = self.got
         _require_unchanged(self.arguments, copies)
 
 
@@ -112,12 +114,7 @@ class KernelHarness(Harness):
 
     def _argument(self, parameter: answers.StubParameter) -> Any:
         name, dtype = parameter.name, parameter.dtype
-        if (
-            parameter.output
-            and name not in self.case.names
-            and self.references
-            and name in self.checked
-        ):
+        if name not in self.case.names and self.references and name in self.checked:
             want = numpy(self.references[0][name])
             shape = want.shape or ((1,) if self.raw else ())
             return blank(*shape, dtype=dtype or self._bound_dtype(parameter) or want.dtype)

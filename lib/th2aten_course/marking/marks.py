@@ -25,6 +25,10 @@ class Mark:
     def attempted(self) -> bool:
         return bool(self.answer) and self.status is not MarkStatus.NOT_ATTEMPTED
 
+    @property
+    def rank(self) -> int:
+        return list(MarkStatus).index(self.status)
+
 
 @dataclass
 class Marks:
@@ -59,9 +63,7 @@ def mark_all(
             supervisor.next_learner()
             for exercise, found in zip(exercises, answers, strict=True):
                 given = _grade(found, supervisor) or [_no_answer(exercise, submission)]
-                marks.by_id[exercise.id] = min(
-                    given, key=lambda m: list(MarkStatus).index(m.status)
-                )
+                marks.by_id[exercise.id] = min(given, key=lambda mark: mark.rank)
                 if len(given) > 1:
                     statuses = f"{exercise.id} ({', '.join(mark.status for mark in given)})"
                     conflicts[" and ".join(mark.file for mark in given)].append(statuses)
@@ -74,7 +76,7 @@ def mark_all(
 
     pool = ThreadPoolExecutor(len(supervisors))
     try:
-        work = [pool.submit(mark_one, h, [_answers(e, h) for e in exercises]) for h in submissions]
+        work = [pool.submit(mark_one, s, [_answers(e, s) for e in exercises]) for s in submissions]
         return [future.result() for future in work]
     finally:  # after Ctrl-C too
         for supervisor in supervisors:
@@ -110,9 +112,8 @@ def _no_answer(exercise: Exercise, submission: Submission) -> Mark:
         return Mark(MarkStatus.ERROR, "The file cannot be read as a notebook.", damaged)
     for notebook in submission.notebooks:
         if any(exercise.id in cell and "exercises.check" in cell for cell in notebook.cells):
-            return Mark(
-                MarkStatus.MISSING, f"No code cell sets {exercise.variable}.", notebook.name
-            )
+            message = f"No code cell sets {exercise.variable}."
+            return Mark(MarkStatus.MISSING, message, notebook.name)
     return Mark(MarkStatus.MISSING)
 
 

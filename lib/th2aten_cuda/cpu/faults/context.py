@@ -42,7 +42,7 @@ class FaultContext:
                 return "a thread"
             block, thread = divmod(self.element, self.launch.block[0])
         grid = self.launch.grid
-        return f"thread {_position(thread, self.launch.block)} of block {_position(block, grid)}"
+        return f"thread {position(thread, self.launch.block)} of block {position(block, grid)}"
 
     def text(self, access: Access) -> str:
         return self.kernel.lines.get(self.kernel.sites.get(access.site, ("", 0)), "")
@@ -109,7 +109,7 @@ class FaultContext:
         return region.name if shape == [] and not self.index else element, size
 
 
-def _position(number: int, sizes: Dim3) -> str:
+def position(number: int, sizes: Dim3) -> str:
     used = 3 if sizes[2] > 1 else 2 if sizes[1] > 1 else 1
     place = [int(k) for k in np.unravel_index(number, sizes, order="F")[:used]]
     return str(tuple(place) if used > 1 else place[0])
