@@ -119,5 +119,7 @@ def _check_budget(harness: Harness, feedback: Feedback) -> None:
             continue
         if over := over_budget(harness.launch, key, float(limit)):
             message, line = over
-            feedback.picture = line and Illustration(harness.title, harness.launch, line.number)
+            feedback.picture = None
+            if line:
+                feedback.picture = Illustration(harness.title, harness.launch, line.number)
             raise WrongAnswer(message)
