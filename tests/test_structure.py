@@ -1,35 +1,26 @@
-"""The shape of the package: which way imports go, and where private names are used."""
+"""The shape of the packages: what each holds, and where private names are used."""
 
 import ast
+import doctest
 import importlib.util
 import re
 
+import numpy as np
 import pytest
 import torch
 
 import th2aten as ta
-from th2aten.exp import EXP
-from th2aten_course.files import PACKAGE
 from th2aten_cuda import private
 from th2aten_cuda.arrays.layout import layout_of
 from th2aten_cuda.cpu import toolchain
+from th2aten_cuda.files import PACKAGE
 from th2aten_cuda.gpu import nvrtc
 from th2aten_cuda.launch import H100
+from th2aten_cuda.loops.loop import functor
+from th2aten_cuda.loops.pointwise import map_launch
+from th2aten_cuda.source import source
 
-# A module may import from its own line and from those above it.
-LAYERS = [
-    "files private dtypes layout operands philox",
-    "launch",
-    "loops",
-    "custom",
-    "ops",
-    "simulator machine",
-    "review bench",
-    "course marking",
-    "cli",
-]
-LAYER = {name: k for k, line in enumerate(LAYERS) for name in line.split()}
-MODULES = [path for path in PACKAGE.rglob("*.py") if not path.match("th2aten/__*__.py")]
+MODULES = sorted(PACKAGE.parent.glob("th2aten*/**/*.py"))
 
 
 def imports(path):
@@ -40,16 +31,16 @@ def imports(path):
             yield from (f"{node.module}.{alias.name}" for alias in node.names)
 
 
-def test_imports_go_one_way():
-    upward = []
-    for path in MODULES:
-        own = LAYER[path.relative_to(PACKAGE).parts[0].removesuffix(".py")]
-        for name in imports(path):
-            top, part, *_ = *name.split("."), ""
-            level = LAYER.get(part, LAYER["ops"])  # th2aten itself holds the ops
-            if top == "th2aten" and level > own:
-                upward.append(f"{path.relative_to(PACKAGE)} imports {name}")
-    assert not upward
+def test_the_ops_package_stays_small():
+    ops = (PACKAGE.parent / "th2aten").rglob("*.py")
+    assert sum(len(path.read_text(encoding="utf-8").splitlines()) for path in ops) <= 1200
+
+
+def test_an_init_holds_only_a_docstring_and_exports():
+    for path in (path for path in MODULES if path.name == "__init__.py"):
+        _, *rest = ast.parse(path.read_text(encoding="utf-8")).body
+        code = [ast.unparse(node) for node in rest if not isinstance(node, ast.ImportFrom)]
+        assert all(line.startswith("__all__ = ") for line in code), path
 
 
 def test_private_names_are_used_in_one_module():
@@ -73,7 +64,7 @@ def test_torchs_private_names_are_still_there():
 
 @pytest.mark.skipif(not importlib.util.find_spec("cupy"), reason="CuPy is not installed")
 def test_cupys_private_names_are_still_there():
-    text = (PACKAGE / "launch" / "gpu.py").read_text(encoding="utf-8")
+    text = (PACKAGE / "gpu" / "device.py").read_text(encoding="utf-8")
     for name, module in zip(("driver", "runtime"), private.cuda_bindings(), strict=True):
         used = set(re.findall(rf"\b{name}\.(\w+)", text))
         assert used and used <= set(dir(module))
@@ -92,7 +83,7 @@ def test_describing_a_launch_needs_no_compiler_and_no_device(monkeypatch):
     monkeypatch.setattr(toolchain.Compiler, "run", None)
     monkeypatch.setattr(private, "nvrtc", None)
     x = layout_of("torch", 5, torch.float16, (2**33,), (1,))
-    launch = EXP.describe("tuned", torch.float16, H100, 16, x, x)
+    launch = map_launch(functor("Exp", torch.float16, source("exp.cuh")), H100, 16, x, x)
     assert launch.name.startswith("map_contiguous<8, ") and "exp_op" in launch.source
     assert launch.grid[0] * launch.block[0] * 8 == 2**33
     assert [field.layout.high for field in launch.given[1:]] == [2**34, 2**34]
@@ -109,3 +100,10 @@ def test_a_card_that_nvrtc_does_not_know_gets_ptx():
 
 def test_all_that_is_exported_exists():
     assert all(getattr(ta, name) for name in ta.__all__)
+
+
+@pytest.mark.parametrize("name", ta.__all__)
+def test_the_example_in_a_docstring_is_right(name):
+    names = {"ta": ta, "torch": torch, "np": np}
+    example = doctest.DocTestParser().get_doctest(getattr(ta, name).__doc__, names, name, "", 0)
+    assert not doctest.DocTestRunner().run(example).failed

@@ -18,6 +18,11 @@ from th2aten_check.bench.timing import measure
 from th2aten_course.bench.cases import CASES, LARGE
 from th2aten_course.files import RECORDED
 from th2aten_cuda import fast_path
+from th2aten_cuda.arrays.operands import read
+from th2aten_cuda.dispatch import compiled, target
+from th2aten_cuda.loops.loop import functor
+from th2aten_cuda.loops.pointwise import map_launch
+from th2aten_cuda.source import source
 
 OF_PEAK = ".avg.pct_of_peak_sustained_elapsed"
 METRICS = {
@@ -62,7 +67,9 @@ def small_exp():
     """Wall time in microseconds. Each of our layers includes the one before."""
     x = torch.rand(10_000, device="cuda")
     out = ta.exp(x)
-    ((start, (make,)),) = fast_path._known.values()
+    layout, op = read("exp", "x", x).layout, functor("Exp", x.dtype, source("exp.cuh"))
+    described = map_launch(op, target(layout.device), 16, layout, layout)
+    start, make = compiled(described, layout.device, "torch"), fast_path.allocator(layout)
 
     def launch(result):
         start((b"", result.data_ptr(), x.data_ptr()))

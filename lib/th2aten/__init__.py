@@ -7,6 +7,7 @@ from th2aten.geometric import geometric_
 from th2aten.philox import Philox
 from th2aten.rsub import rsub, rsub_
 from th2aten_check import check, compare
+from th2aten_cuda import strided
 from th2aten_cuda.cpu.faults import KernelFault
 from th2aten_cuda.diagnostics.errors import CompileError
 from th2aten_cuda.kernel_classes import ElementwiseKernel, RawKernel, ReductionKernel
@@ -30,4 +31,5 @@ __all__ = [
     "rsub",
     "rsub_",
     "simulate",
+    "strided",
 ]

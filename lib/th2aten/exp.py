@@ -1,37 +1,55 @@
-"""exp, ported from TH in pytorch/pytorch#36652."""
+"""exp, ported from TH in pytorch/pytorch#36652.
+
+Its line of CUDA is `exp_op` in kernels/ops/exp.cuh, which all four rungs share. They differ in the
+loop that carries it over the elements.
+"""
 
 import torch
 
-from th2aten.rungs.pointwise import Pointwise
+from th2aten.rungs import check_rung, pointwise
+from th2aten_cuda import ElementwiseKernel
 from th2aten_cuda.arrays.operands import Array, Operand, mark_written, read, writable
-from th2aten_cuda.fast_path import op_again
-from th2aten_cuda.kernel_classes import ElementwiseKernel
+from th2aten_cuda.fast_path import fast_path
+from th2aten_cuda.loops.loop import functor
 from th2aten_cuda.source import source
 
-CUPY = ElementwiseKernel("T x", "T y", "y = exp_op(x)", "exp_cupy", preamble=source("exp.cuh"))
+SOURCE = source("exp.cuh")
+CUPY = ElementwiseKernel("T x", "T y", "y = exp_op(x)", "exp_cupy", preamble=SOURCE)
 
-EXP = Pointwise("Exp", source("exp.cuh"), lambda dtype: CUPY)
 
-
+@fast_path
 def exp(x: Array, *, out: Array | None = None, kernel: str = "tuned") -> Array:
-    """e to the power of each element. Integers and bools give torch's default float dtype."""
-    if out is None and (y := op_again(("exp", kernel), x, False)) is not None:
-        return y
+    """e to the power of each element of `x`, in `out` or in a new array.
+
+    `x` is a torch tensor, a CuPy array or a NumPy array. Integers and bools give torch's default
+    float dtype. `kernel` is the rung: "before", "aten", "cupy" or "tuned".
+
+    >>> ta.exp(torch.tensor([0.0, 1.0]))
+    tensor([1.0000, 2.7183])
+    """
     a = read("exp", "x", x)
     if out is None:
-        return EXP.run("exp", kernel, _result_type(a), (a,), None).array
-    return mark_written(
-        out, EXP.run("exp", kernel, _result_type(a), (a,), writable("exp", "out", out))
-    )
+        return _exp("exp", a, None, kernel).array
+    return mark_written(out, _exp("exp", a, writable("exp", "out", out), kernel))
 
 
+@fast_path
 def exp_(x: Array, *, kernel: str = "tuned") -> Array:
-    """`exp` in place. Returns `x`."""
-    if op_again(("exp_", kernel), x, True) is not None:
-        return x
+    """`exp` in place. Returns `x`, which must have a floating dtype.
+
+    >>> ta.exp_(torch.zeros(2))
+    tensor([1., 1.])
+    """
     a = writable("exp_", "x", x)
-    return mark_written(x, EXP.run("exp_", kernel, _result_type(a), (a,), a))
+    return mark_written(x, _exp("exp_", a, a, kernel))
 
 
-def _result_type(x: Operand) -> torch.dtype:
-    return x.layout.dtype if x.layout.dtype.is_floating_point else torch.get_default_dtype()
+def _exp(op: str, x: Operand, out: Operand | None, rung: str) -> Operand:
+    check_rung(op, rung)
+    dtype = x.layout.dtype if x.layout.dtype.is_floating_point else torch.get_default_dtype()
+    operands = pointwise.prepare(op, dtype, out, x)  # the result, and then x
+
+    if rung == "cupy":  # CuPy's own loop, around the strings above
+        return pointwise.run_cupy(CUPY, dtype, operands)
+    # One of our loops, around the struct `Exp`: kernels/loops/map.cuh has the tuned ones.
+    return pointwise.run_loop(rung, functor("Exp", dtype, SOURCE), operands)

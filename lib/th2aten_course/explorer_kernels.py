@@ -8,21 +8,28 @@ import torch
 
 from th2aten import bernoulli, geometric
 from th2aten.equal import CUPY as EQUAL_CUPY
-from th2aten.equal import describe as describe_equal
 from th2aten.exp import CUPY as EXP_CUPY
-from th2aten.exp import EXP
-from th2aten.rsub import FROM_ARRAY, FROM_NUMBER
+from th2aten.exp import SOURCE as EXP_SOURCE
+from th2aten.rsub import SOURCE as RSUB_SOURCE
+from th2aten.rsub import cupy_kernel as rsub_cupy
+from th2aten.rungs import history
+from th2aten.rungs.by_rows import in_rows
+from th2aten.rungs.in_packs import threads_for_packs
+from th2aten.rungs.pointwise import LOOPS
 from th2aten_course.bench.cases import chance
 from th2aten_course.bench.sweep import find
 from th2aten_course.show import cuda_parts
 from th2aten_cuda.arrays.layout import Layout, layout_of, result_layout
 from th2aten_cuda.files import CUDA_FILES
 from th2aten_cuda.gpu.nvrtc import compile_kernel
+from th2aten_cuda.kernel_classes.generate import elementwise, reduction
 from th2aten_cuda.launch import H100, Launch
 from th2aten_cuda.loops.loop import functor
 from th2aten_cuda.loops.pointwise import copy_launch
 from th2aten_cuda.loops.predicate import all_launch
+from th2aten_cuda.loops.sampler import fill_launch
 from th2aten_cuda.simulator import Report, simulate
+from th2aten_cuda.source import without_comments
 
 
 class Choice(NamedTuple):
@@ -54,11 +61,11 @@ class Kernel(NamedTuple):
             parts = list(cuda_parts(CUDA_FILES[file].read_text(encoding="utf-8")))
             text = ""
             for _ in parts:  # each round follows the calls one step further
-                code = re.sub(r"//.*", "", f"{self.strings or self.name}\n{text}")
+                code = without_comments(f"{self.strings or self.name}\n{text}")
                 named = set(re.findall(r"\w+", code)) - {"float16", "bfloat16", "cast", "Philox"}
                 text = "\n\n".join(dict.fromkeys(p.strip() for name, p in parts if name in named))
             if text:
-                found[f"kernels/{file}"] = text
+                found[f"kernels/{CUDA_FILES[file].parent.name}/{file}"] = text
         return dict(sorted(found.items(), key=lambda item: "__global__" not in item[1]))
 
 
@@ -89,26 +96,61 @@ def simulated(choice: Choice) -> list[Report]:
 
 def _launches(choice: Choice, aligned: int, x: Layout, *more: Layout) -> tuple[list[Launch], Any]:
     """The launches, and the kernel object of the op's "cupy" rung."""
-    op, rung = choice.op, choice.rung
-    new = result_layout(op, x.dtype, x)
-    if op == "equal":
-        return describe_equal(rung, H100, aligned, x, *more), EQUAL_CUPY
-    if op in ("exp", "exp_"):
-        out = x if op == "exp_" else more[0] if more else new
-        return [EXP.describe(rung, x.dtype, H100, aligned, out, x)], EXP_CUPY
-    if op == "rsub_":
-        form = FROM_ARRAY if more else FROM_NUMBER
-        if rung != "before":
-            return [form.describe(rung, x.dtype, H100, aligned, x, *more, x)], form.cupy(x.dtype)
-        into_new = form.describe("aten", x.dtype, H100, aligned, new, *more, x)
+    if choice.op == "equal":
+        return _equal(choice.rung, aligned, x, *more), EQUAL_CUPY
+    if choice.op in ("bernoulli_", "geometric_"):
+        return _sampler(choice, aligned, x, *more)
+    new, rung = result_layout(choice.op, x.dtype, x), choice.rung
+    if choice.op == "rsub_":
+        op = functor("Rsub" if more else "RsubFromNumber", x.dtype, RSUB_SOURCE)
+        cupy, out, inputs = rsub_cupy(x.dtype, bool(more)), x, (*more, x)
+    else:
+        op, cupy, inputs = functor("Exp", x.dtype, EXP_SOURCE), EXP_CUPY, (x,)
+        out = x if choice.op == "exp_" else more[0] if more else new
+    if rung == "cupy":
+        numbers = [None] * (len(cupy.parameters) - len(inputs) - 1)
+        return [elementwise(cupy.spec, (*inputs, *numbers, out), out.shape, 128, True)], cupy
+    if (choice.op, rung) == ("rsub_", "before"):
+        into_new = LOOPS["aten"](op, H100, aligned, new, *inputs)
         return [into_new, copy_launch(H100, aligned, x, new)], None
-    sampler = bernoulli.OF_ARRAY if more else bernoulli.OF_NUMBER
-    if op == "geometric_":
-        sampler = geometric.sampler_for(chance(choice.layout))
+    return [LOOPS[rung](op, H100, aligned, out, *inputs)], None
+
+
+def _equal(rung: str, aligned: int, a: Layout, b: Layout) -> list[Launch]:
+    same = functor("Same", a.dtype, EQUAL_CUPY.preamble)
+    if rung == "tuned":
+        return [all_launch(same, H100, aligned, a, b)]
+    if rung == "cupy":
+        pieces = in_rows([a, b])
+        spec = EQUAL_CUPY.spec
+        return [
+            reduction(spec, (x, y, rows), axes, True) for rows, axes, ((x, _), (y, _)) in pieces
+        ]
+    flags = result_layout("equal", torch.uint8, a, b)
+    launches = [LOOPS[rung](same, H100, aligned, flags, a, b)]
+    while flags.count > 1:
+        launch, flags = history.reduce_launch(rung, H100, flags)
+        launches.append(launch)
+    return launches
+
+
+def _sampler(choice: Choice, aligned: int, x: Layout, *p: Layout) -> tuple[list[Launch], Any]:
+    size = 0 if p else threads_for_packs(H100, aligned, x)
+    if choice.op == "geometric_":
+        op = geometric.functor_for(chance(choice.layout), x.dtype)
+        cupy = geometric.cupy_kernel(x.dtype, size > 0)
+    else:
+        op = functor("BernoulliOfArray" if p else "Bernoulli", x.dtype, bernoulli.SOURCE)
+        cupy = bernoulli.CUPY_OF_ARRAY if p else bernoulli.CUPY_IN_PACKS if size else bernoulli.CUPY
+    if choice.rung == "cupy":
+        numbers = [None] * (len(cupy.parameters) - len(p) - 1)
+        launch = elementwise(cupy.spec, (*numbers, *p, x), (size,) if size else x.shape, 128, True)
+    elif choice.rung == "tuned":
+        launch = fill_launch(op, H100, aligned, x, *p)
+    else:
+        launch, _ = history.fill_launch(choice.op, choice.rung, H100, x, *p)
     in_range = functor("IsProbability", x.dtype, bernoulli.SOURCE)
-    checks = [all_launch(in_range, H100, aligned, p) for p in more]
-    cupy, _ = sampler.cupy_kernel(H100, aligned, x)
-    return [*checks, sampler.describe(rung, H100, aligned, x, *more)], cupy
+    return [*(all_launch(in_range, H100, aligned, each) for each in p), launch], cupy
 
 
 def _kernel(launch: Launch, cupy: Any) -> Kernel:

@@ -2,7 +2,7 @@
 
 from th2aten_cuda.cpu.faults import KernelFault
 from th2aten_cuda.diagnostics.errors import CompileError
-from th2aten_cuda.kernel_classes import ElementwiseKernel, RawKernel, ReductionKernel
+from th2aten_cuda.kernel_classes import ElementwiseKernel, RawKernel, ReductionKernel, strided
 from th2aten_cuda.simulator import simulate
 
 __all__ = [
@@ -12,4 +12,5 @@ __all__ = [
     "RawKernel",
     "ReductionKernel",
     "simulate",
+    "strided",
 ]

@@ -7,6 +7,9 @@ from functools import cache, lru_cache
 from typing import TYPE_CHECKING, Any
 
 from th2aten_cuda.arrays.layout import CPU, Layout
+from th2aten_cuda.cpu import checked, fast
+from th2aten_cuda.diagnostics import lint
+from th2aten_cuda.gpu.compatibility import check_gpu_compatibility
 from th2aten_cuda.launch import FAST_CPU, H100, Launch, Target
 
 if TYPE_CHECKING:
@@ -20,7 +23,7 @@ SIMULATOR: ContextVar[Callable[[Launch, Sequence[Any]], None] | None] = ContextV
 
 @cache
 def open_gpu(device: int) -> "Gpu":
-    from th2aten_cuda.gpu.device import Gpu
+    from th2aten_cuda.gpu.device import Gpu  # which imports CuPy
 
     return Gpu(device)
 
@@ -52,10 +55,7 @@ def run(launch: Launch, where: Layout, *given: Any) -> None:
 
 @lru_cache(maxsize=4096)
 def compiled(launch: Launch, device: int, library: str) -> Callable[[tuple[Any, ...]], None]:
-    from th2aten_cuda.cpu import checked, fast
-    from th2aten_cuda.diagnostics import lint
-    from th2aten_cuda.gpu.compatibility import check_gpu_compatibility
-
+    """Build the kernel for that device. What this returns launches it, given a call's values."""
     if device != CPU:
         start = open_gpu(device).prepare(launch, library)
         if launch.user:
@@ -76,6 +76,11 @@ def fetch(where: Layout, address: int, size: int) -> bytes:
     return open_gpu(where.device).read(where.library, address, size)
 
 
-def refuse_capture(op: str, layout: Layout, why: str) -> None:
-    if layout.device != CPU and open_gpu(layout.device).capturing(layout.library):
+def is_capturing(where: Layout) -> bool:
+    """Whether launches on its device and stream are being recorded into a CUDA graph."""
+    return where.device != CPU and open_gpu(where.device).capturing(where.library)
+
+
+def refuse_capture(op: str, where: Layout, why: str) -> None:
+    if is_capturing(where):
         raise RuntimeError(f"{op} cannot be captured in a CUDA graph: {why}")

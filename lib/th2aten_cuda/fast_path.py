@@ -1,98 +1,97 @@
-"""The short way through a call that is like an earlier one.
+"""The fast path: a call with the same layouts as an earlier one goes straight to its launch.
 
 On a small tensor, the checks and the choice of loop take longer than the kernel. They see only
-what is in the keys below, so a call with the same key can go straight to its launch.
+what is in the key below. So the code that launches a kernel also leaves a replay, a function that
+launches it again, and the next call with that key runs the replay in place of the function.
 """
 
-from collections.abc import Callable, Sequence
-from functools import partial
-from typing import Any
+from collections.abc import Callable
+from contextvars import ContextVar
+from functools import partial, wraps
+from typing import Any, TypeVar, cast
 
 from torch import Tensor
-from torch.autograd.graph import increment_version
 
 from th2aten_cuda.arrays.layout import Layout
-from th2aten_cuda.arrays.operands import Operand
 from th2aten_cuda.dispatch import SIMULATOR
 from th2aten_cuda.private import is_watched, quick_empty
 
-Start = Callable[[Any], Any]
-Makers = list[Callable[[], Tensor]]  # one for each result
-_known: dict[tuple[Any, ...], tuple[Start, Makers]] = {}
+Function = TypeVar("Function", bound=Callable[..., Any])
+Key = tuple[Any, ...]
+# It is given the call's first argument, and a tuple with an address for each tensor and each
+# number as it is. It returns the call's result, or None to leave this call to the function.
+Replay = Callable[[Any, tuple[Any, ...]], Any]
+
+MAX_REPLAYS = 4096
+replays: dict[Key, Replay] = {}
+_running: ContextVar[Key | None] = ContextVar("running", default=None)
 
 
-def remember(who: object, inputs: Sequence[Any], results: Sequence[Layout], start: Start) -> None:
-    """Note how `who` starts its kernel for these inputs, each an Operand or a number."""
-    where = results[0] if results else inputs[0].layout
-    if SIMULATOR.get() or where.library != "torch" or not where.count:
-        return
-    key = [who]
-    for x in inputs:
-        if isinstance(x, Operand):
-            key += (
-                x.array.device,
-                x.layout.dtype,
-                x.layout.shape,
-                x.layout.strides,
-                x.address & 15,
-            )
-        else:
-            key.append(None)
-    if len(_known) >= 4096:
-        _known.clear()
-    makers = [partial(quick_empty(x.device), x.shape, x.strides, x.dtype) for x in results]
-    _known[tuple(key)] = start, makers  # type: ignore[assignment]
+def fast_path(function: Function) -> Function:
+    """Cache the launch for calls with the same layouts. For an op, or a kernel's `__call__`."""
+    takes_self = function.__name__ == "__call__"
+    defaults = function.__kwdefaults__ or {}
+    numbers = {name: x for name, x in defaults.items() if type(x) in (int, float)}
+
+    @wraps(function)
+    def call(*arguments: Any, kernel: Any = ..., **options: Any) -> Any:
+        given = arguments
+        if options or numbers:  # a call with another keyword, such as out=, has no key
+            named = numbers | options
+            given = (*arguments, *named.values()) if len(named) == len(numbers) else (None,)
+        key: Any = (function, kernel)
+        values: tuple[Any, ...] = ()
+        try:
+            for x in given:
+                if (
+                    type(x) is Tensor
+                    and not (x.requires_grad or x.is_neg())
+                    and (at := x.data_ptr())
+                ):
+                    key += (x.get_device(), x.dtype, x.shape, x.stride(), at & 15)
+                    values += (at,)
+                elif type(x) is float or type(x) is int:
+                    key += (None,)
+                    values += (x,)
+                elif takes_self and x is arguments[0]:
+                    key += (x,)
+                else:
+                    key = None
+                    break
+            replay = replays.get(key)
+        except (RuntimeError, TypeError):  # a sparse tensor, say: the function will name it
+            key = replay = None
+        if key and (is_watched() or SIMULATOR.get()):
+            key = None
+        elif replay and (result := replay(arguments[0], values)) is not None:
+            return result
+
+        if kernel is not ...:
+            options["kernel"] = kernel
+        if not key:
+            return function(*arguments, **options)
+        token = _running.set(key)
+        try:
+            return function(*arguments, **options)
+        finally:
+            _running.reset(token)
+
+    return cast(Function, call)
 
 
-def op_again(who: object, x: Any, in_place: bool, members: bytes = b"") -> Tensor | None:
-    """The result of an op on one tensor, or None if this call must go the long way."""
-    if type(x) is not Tensor or x.requires_grad or x.is_neg() or is_watched() or SIMULATOR.get():
-        return None
-    try:
-        address = x.data_ptr()
-        start, (make,) = _known[who, x.device, x.dtype, x.shape, x.stride(), address & 15]
-    except (KeyError, RuntimeError, TypeError):  # a new kind of call, or no plain, dense tensor
-        return None
-    if not address or (in_place and x.is_inference()):
-        return None
-    if in_place:
-        start((members, address, address))
-        increment_version(x)
-        return x
-    out = make()
-    start((members, out.data_ptr(), address))
-    return out
+def can_replay() -> bool:
+    """Whether the running call has a key. If not, there is no use in making a replay."""
+    return _running.get() is not None
 
 
-def recall(who: object, inputs: Sequence[Any]) -> tuple[Start, Makers, list[Any]] | None:
-    """What `who` noted for inputs like these, and the number or address that each one is."""
-    key, values = [who], []
-    try:
-        for x in inputs:
-            if (
-                type(x) is Tensor
-                and not x.requires_grad
-                and not x.is_neg()
-                and (at := x.data_ptr())
-            ):
-                key += (x.device, x.dtype, x.shape, x.stride(), at & 15)
-                values.append(at)
-            elif type(x) in (int, float):
-                key.append(None)
-                values.append(x)
-            else:
-                return None
-        start, makers = _known[tuple(key)]
-    except (KeyError, RuntimeError):
-        return None
-    return None if is_watched() or SIMULATOR.get() else (start, makers, values)
+def remember(replay: Replay) -> None:
+    """Have later calls with the key of the running one run `replay`."""
+    if key := _running.get():
+        if len(replays) >= MAX_REPLAYS:
+            replays.clear()
+        replays[key] = replay
 
 
-def kernel_again(kernel: object, inputs: Sequence[Any]) -> list[Tensor] | None:
-    """The results of a kernel that makes its own, or None if this call must go the long way."""
-    if not (known := recall(kernel, inputs)):
-        return None
-    start, makers, values = known
-    results = [make() for make in makers]
-    start(values + [x.data_ptr() for x in results])
-    return results
+def allocator(layout: Layout) -> Callable[[], Tensor]:
+    """Makes a new tensor of this layout, for a replay."""
+    return partial(quick_empty(layout.device), layout.shape, layout.strides, layout.dtype)

@@ -14,7 +14,7 @@ Dim3 = tuple[int, int, int]
 # The grids on which a kernel is right. "exact": only the launch's own. "any": all, down to one
 # thread. "resident": all, and it is fastest with no more blocks than the card holds at once.
 Grids = Literal["exact", "any", "resident"]
-SLOT = 1024  # bytes of room for each argument
+SLOT = 1024  # bytes: arguments start on multiples of this, as in cpu/include/cuda.h
 PROCESS = os.getpid()  # any other that runs this code is a fork
 
 
@@ -30,11 +30,18 @@ class Value(NamedTuple):
     """Bytes that are given at each call, such as a functor's members. It ends its argument."""
 
     name: str
+    size: int = 0  # if it is known, and may be more than a SLOT
 
 
 class Argument(NamedTuple):
     type: str  # in C
     fields: tuple[bytes | Buffer | Value, ...]
+
+    @property
+    def room(self) -> int:
+        """The bytes from its start to the next argument's: whole slots."""
+        size = sum(field.size for field in self.fields if isinstance(field, Value))
+        return SLOT * max(1, -(-size // SLOT))
 
 
 class CupyCall(NamedTuple):
@@ -85,19 +92,23 @@ class Launch:
         return [f for a in self.arguments for f in a.fields if not isinstance(f, bytes)]
 
     @cached_property
+    def argument_bytes(self) -> int:
+        return sum(argument.room for argument in self.arguments)
+
+    @cached_property
     def pack_into(self) -> Callable[[Any, tuple[Any, ...]], None]:
-        """Writes the arguments to a buffer, SLOT bytes apart, given what a call supplies."""
+        """Writes the arguments to a buffer, each on a new slot, given what a call supplies."""
         fields = [field for argument in self.arguments for field in argument.fields]
         constants = (b"", *(field for field in fields if isinstance(field, bytes)))
         constant, given = iter(range(1, len(constants))), iter(range(len(constants), 1 << 30))
         order = [next(constant if isinstance(field, bytes) else given) for field in fields]
-        formats = ["0s"]
+        formats = ["0s0s"]  # so that itemgetter gives a tuple even if there is no argument
         for argument in self.arguments:
             known = [f for f in argument.fields if not isinstance(f, Value)]
             head = "".join(f"{len(f)}s" if isinstance(f, bytes) else "Q" for f in known)
             rest = "s" if len(known) < len(argument.fields) else "x"
-            formats.append(f"{head}{SLOT - struct.calcsize(head)}{rest}")
-        pack, arrange = struct.Struct("".join(formats)).pack_into, itemgetter(0, *order)
+            formats.append(f"{head}{argument.room - struct.calcsize(head)}{rest}")
+        pack, arrange = struct.Struct("".join(formats)).pack_into, itemgetter(0, 0, *order)
         return lambda buffer, values: pack(buffer, 0, *arrange(constants + values))
 
 

@@ -8,7 +8,7 @@ import torch
 
 import th2aten as ta
 from every_loop import launches_go_to, operands, run_ops
-from th2aten_cuda import fast_path, launch
+from th2aten_cuda import dispatch, fast_path
 from th2aten_cuda.cpu import checked, fast, program, toolchain
 
 
@@ -48,9 +48,9 @@ def test_historical_pointwise_loops_with_real_blocks(rung):
 @pytest.fixture
 def choose_compiler(monkeypatch):
     def forget():
-        for memory in toolchain.compiler, fast._load, program.load, launch.compiled:
+        for memory in toolchain.compiler, fast._load, program.load, dispatch.compiled:
             memory.cache_clear()
-        fast_path._known.clear()
+        fast_path.replays.clear()
 
     def choose(**environment):
         monkeypatch.delenv("TH2ATEN_CXX", raising=False)

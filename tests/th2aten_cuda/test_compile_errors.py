@@ -15,6 +15,7 @@ from th2aten_cuda.cpu import toolchain
 from th2aten_cuda.gpu import nvrtc
 from th2aten_cuda.gpu.trial_build import trial_build
 from th2aten_cuda.kernel_classes.cupy_errors import explained, translated
+from th2aten_cuda.source import labelled
 
 
 def raw(body, before="", name="k"):
@@ -217,7 +218,7 @@ def test_nvrtc_names_it_too(case, monkeypatch):
         parameters = [SimpleNamespace(name=p[0], raw=p[2]) for p in launch.cupy.parameters]
         raise translated(SimpleNamespace(name="k", in_params=parameters, **texts), error)
 
-    monkeypatch.setattr(ta.RawKernel, "_parameters", lambda *arguments: None)
+    monkeypatch.setattr(ta.RawKernel, "parameter_types", lambda *arguments: None)
     monkeypatch.setattr("th2aten_cuda.kernel_classes.raw.run", fail_as_cupy_would)
     monkeypatch.setattr("th2aten_cuda.kernel_classes.call.run", fail_as_cupy_would)
     check(case, torch.ones(4))
@@ -227,10 +228,10 @@ def test_nvrtc_names_it_too(case, monkeypatch):
 @pytest.mark.skipif(not nvrtc.available(), reason="NVRTC comes with CuPy")
 @pytest.mark.parametrize("case", ["name", "floor", "brace", "extra brace", "launch", "iostream"])
 def test_asking_nvrtc_for_the_parameters_fails_alike(case, monkeypatch):
-    def ask(kernel, text, device):
-        return nvrtc.parameters(text, kernel.name, 90)
+    def ask(kernel, device):
+        return nvrtc.parameters(labelled("code", kernel.code), kernel.name, 90)
 
-    monkeypatch.setattr(ta.RawKernel, "_parameters", ask)
+    monkeypatch.setattr(ta.RawKernel, "parameter_types", ask)
     check(case, torch.ones(4))
 
 

@@ -10,7 +10,7 @@ from torch.testing import assert_close
 
 import corpus
 import th2aten as ta
-from th2aten_cuda import launch
+from th2aten_cuda import dispatch
 from th2aten_cuda.cpu import checked, fast
 
 SILU = ta.ElementwiseKernel("T x", "T y", "y = x / (1 + exp(-x))", "silu")
@@ -172,7 +172,7 @@ def test_reductions(anywhere, shape, axis):
 @pytest.mark.parametrize("rows", [pytest.param(2, marks=slow), pytest.param(12, marks=slow), 13])
 @pytest.mark.parametrize("dtype", [torch.float16, pytest.param(torch.uint8, marks=slow)])
 def test_enough_short_columns_to_fill_the_card(anywhere, rows, dtype, monkeypatch):
-    monkeypatch.setattr(launch, "H100", launch.H100._replace(resident_threads=256))
+    monkeypatch.setattr(dispatch, "H100", dispatch.H100._replace(resident_threads=256))
     columns = 601 if anywhere == "cpu" else 400_001
     x = torch.randint(9, (3, rows, columns), device=anywhere).to(dtype)
     w = torch.randint(2, (rows, 1), device=anywhere).to(dtype)

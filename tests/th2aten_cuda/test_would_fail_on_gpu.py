@@ -118,7 +118,7 @@ def forget():
     from th2aten_cuda.kernel_classes import generate
     from th2aten_cuda.kernel_classes import raw as raw_module
 
-    for each_cache in (generate.elementwise, generate.reduction, raw_module._describe):
+    for each_cache in (generate.elementwise, generate.reduction, raw_module._launch):
         each_cache.cache_clear()
     lint._warned.clear()
     lint.warn_of_lints.cache_clear()

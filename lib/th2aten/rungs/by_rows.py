@@ -8,7 +8,7 @@ import torch
 from th2aten_cuda.arrays.layout import Layout, dense_strides, layout_of, loop_nest
 from th2aten_cuda.arrays.operands import Operand, empty
 from th2aten_cuda.dispatch import fetch
-from th2aten_cuda.loops.loop import turned
+from th2aten_cuda.loops.shapes import transposed_plane
 
 ROWS = 1024  # a ReductionKernel gives each result one block, so this many keep a large GPU busy
 BAND = 8
@@ -36,7 +36,7 @@ def in_rows(
     is a narrow band that threads cross first, so that a warp reads a patch and not a line.
     """
     nest, place = loop_nest(layouts), (layouts[0].library, layouts[0].device)
-    plane = turned(nest, 8 * BAND)
+    plane = transposed_plane(nest, 8 * BAND)
     nest = plane or nest
     shape = nest.shape[::-1]
     cut, outer = 0, 1

@@ -1,36 +1,30 @@
-"""The "before" and "aten" rungs: the launch shapes of kernels/before.cuh and aten.cuh."""
+"""The "before" and "aten" rungs: the launch shapes of kernels/history/."""
 
 from functools import lru_cache
 
 import torch
 
-from th2aten_cuda.arrays.layout import Layout, layout_of, loop_nest, result_layout
-from th2aten_cuda.arrays.operands import Operand, allocate
-from th2aten_cuda.dispatch import fetch, run, target
+from th2aten_cuda.arrays.layout import Layout, layout_of, loop_nest
 from th2aten_cuda.launch import Argument, Launch, Target, Value
-from th2aten_cuda.loops.loop import (
-    Functor,
-    Loop,
-    alignment,
-    ceil_div,
-    constant,
-    contiguous,
-    is_contiguous,
-    strided,
-    widest,
-)
+from th2aten_cuda.loops.arguments import constant
+from th2aten_cuda.loops.loop import Functor, Loop
+from th2aten_cuda.loops.packs import ceil_div, is_contiguous, widest
+from th2aten_cuda.loops.shapes import contiguous, strided
 from th2aten_cuda.source import source
 
 BEFORE, ATEN, REDUCE = source("before.cuh"), source("aten.cuh"), source("reduce.cuh")
 
 
 @lru_cache(maxsize=4096)
-def map_launch(rung: str, op: Functor, card: Target, aligned: int, *layouts: Layout) -> Launch:
-    """layouts[0] = op(*layouts[1:])"""
+def thc_map_launch(op: Functor, card: Target, aligned: int, *layouts: Layout) -> Launch:
+    """THC's pointwise apply: 512 threads a block, and one element each."""
+    return strided("thc_apply", (), loop_nest(layouts), 512, 1).launch(BEFORE, op, layouts)
+
+
+@lru_cache(maxsize=4096)
+def aten_map_launch(op: Functor, card: Target, aligned: int, *layouts: Layout) -> Launch:
+    """TensorIterator's loops: 128 threads a block, with vectors as wide as the addresses allow."""
     nest = loop_nest(layouts)
-    if rung == "before":  # THC's pointwise apply: 512 threads a block, one element each
-        return strided("thc_apply", (), nest, 512, 1).launch(BEFORE, op, layouts)
-    # TensorIterator's loops: 128 threads a block, with vectors as wide as the addresses allow.
     if is_contiguous(nest):
         eight = card.capability // 10 in (9, 10) and layouts[0].itemsize > 1
         width = max(1, min(8 if eight else 4, aligned // widest(layouts)))
@@ -47,9 +41,9 @@ def fill_launch(op: str, rung: str, card: Target, *layouts: Layout) -> tuple[Lau
     out, nest = layouts[0], loop_nest(layouts)
     first = [Argument("Philox", (Value("rng"),)), Argument("double", (Value("p"),))]
     if op == "bernoulli_" and (rung == "before" or len(layouts) > 1):
-        name, first = (
-            ("bernoulli_of_array", first[:1]) if layouts[1:] else ("bernoulli_before", first)
-        )
+        name = "bernoulli_before"
+        if len(layouts) > 1:
+            name, first = "bernoulli_of_array", first[:1]
         launch = strided(name, (), nest, 512, 4).launch(BEFORE, None, layouts, first=first)
         return launch, 12  # it asks for 10, and offsets are multiples of 4
     if rung == "before":
@@ -63,24 +57,6 @@ def fill_launch(op: str, rung: str, card: Target, *layouts: Layout) -> tuple[Lau
     loop = loop._replace(blocks=min(loop.blocks, max_blocks), grids="exact")
     words = 4 * ceil_div(out.count, loop.blocks * 256 * per_draw)
     return loop.launch(text, None, layouts, first=first), words
-
-
-def equal(rung: str, same: Functor, a: Operand, b: Operand) -> bool:
-    """Compare into a temporary of bytes, reduce that, and copy one byte to the host."""
-    if rung == "aten" and (a.address, a.layout) == (b.address, b.layout):
-        return True  # torch's shortcut, which overlooks NaN
-    card = target(a.layout.device)
-    flags = allocate(result_layout("equal", torch.uint8, a.layout, b.layout), a)
-    compare = map_launch(
-        rung, same, card, alignment((flags, a, b)), flags.layout, a.layout, b.layout
-    )
-    run(compare, a.layout, b"", flags, a, b)
-    while flags.layout.count > 1:
-        reduce, one_per_block = reduce_launch(rung, card, flags.layout)
-        fewer = allocate(one_per_block, a)
-        run(reduce, a.layout, fewer, flags)
-        flags = fewer
-    return fetch(a.layout, flags.address, 1) == b"\1"
 
 
 @lru_cache(maxsize=4096)

@@ -4,7 +4,11 @@ An ElementwiseKernel gives a thread one element, so each would make a Philox blo
 With `raw` and `size=`, a thread fills packs of 16 bytes, whose elements share their blocks.
 """
 
+from th2aten_cuda.arrays.layout import Layout, dense_strides
 from th2aten_cuda.kernel_classes import ElementwiseKernel
+from th2aten_cuda.launch import Target
+from th2aten_cuda.loops.packs import ceil_div
+from th2aten_cuda.loops.sampler import draws_per_thread
 from th2aten_cuda.source import source
 
 OPERATION = """
@@ -27,3 +31,12 @@ def in_packs(op: str, numbers: str, sampler: str) -> ElementwiseKernel:
         f"{op}_in_packs",
         preamble=source(f"{op}.cuh", "access.cuh"),
     )
+
+
+def threads_for_packs(card: Target, aligned: int, out: Layout) -> int:
+    """The size= of such a kernel, or 0 if `out` is better filled an element at a time."""
+    few = out.itemsize < 4 and out.count < 2**19  # long packs would leave too few threads
+    if few or aligned < 16 or out.strides != dense_strides(out.shape):
+        return 0
+    width = 16 // out.itemsize
+    return ceil_div(out.count, width * draws_per_thread(width, out, card))

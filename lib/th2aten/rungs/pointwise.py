@@ -1,98 +1,39 @@
-"""A pointwise op on each rung."""
+"""A pointwise op on each rung: out = op(inputs), element by element."""
 
+import struct
 from collections.abc import Callable, Sequence
-from functools import lru_cache, partial
-from typing import Any, NamedTuple
+from functools import lru_cache
+from typing import Any
 
 import torch
+from torch.autograd.graph import increment_version
 
 from th2aten.rungs import history
-from th2aten.rungs.names import check_rung
+from th2aten_cuda import ElementwiseKernel, fast_path
 from th2aten_cuda.arrays.dtypes import NAMES, dtype_name
 from th2aten_cuda.arrays.layout import CPU, Layout, broadcast_shape, result_layout
 from th2aten_cuda.arrays.operands import Operand, allocate, require_same_device
-from th2aten_cuda.dispatch import SIMULATOR, compiled, run, target
-from th2aten_cuda.fast_path import remember
-from th2aten_cuda.launch import Launch, Target
-from th2aten_cuda.loops.loop import (
-    alignment,
-    functor,
-)
+from th2aten_cuda.dispatch import compiled, run, target
+from th2aten_cuda.loops.loop import Functor
+from th2aten_cuda.loops.packs import alignment
 from th2aten_cuda.loops.pointwise import converted, copy, copy_if_overlapping, map_launch
 
-
-class Pointwise(NamedTuple):
-    """A pointwise op: its functor, that functor's text, and its ElementwiseKernel for a dtype."""
-
-    functor: str
-    source: str
-    cupy: Callable[[torch.dtype], Any]
-
-    def run(
-        self,
-        op: str,
-        rung: str,
-        dtype: torch.dtype,
-        inputs: Sequence[Operand],
-        out: Operand | None,
-        scalars: Sequence[Any] = (),
-    ) -> Operand:
-        """Compute in `dtype`, into `out` or a new array. `scalars` are the functor's members."""
-        check_rung(op, rung)
-        # The calls that op_again can repeat: one input, written in place or into a new result.
-        # Not rsub_'s "before" rung, which is named as in place but asks for a new one.
-        alone = len(inputs) == 1 and (out is None) != op.endswith("_")
-        if out is None:
-            out = allocate(result_layout(op, dtype, *[x.layout for x in inputs]), inputs[0])
-        else:
-            check_fit(op, dtype, out.layout, *[x.layout for x in inputs])
-            inputs = [copy_if_overlapping(x, out) for x in inputs]
-        if not out.layout.count:
-            return out
-        where = out.layout
-        usual = alone and where is inputs[0].layout and where.dtype.is_floating_point
-        if rung != "cupy":
-            operands, card = (out, *inputs), target(out.layout.device)
-            layouts = [x.layout for x in operands]
-            launch = self.describe(rung, dtype, card, alignment(operands), *layouts)
-            run(launch, out.layout, b"".join(scalars), *operands)
-            if usual and not SIMULATOR.get():
-                remember((op, rung), inputs, [where], compiled(launch, where.device, where.library))
-            return out
-        # An ElementwiseKernel does not promote, so other dtypes go through temporaries.
-        result = out
-        if out.layout.dtype is not dtype:
-            result = allocate(result_layout(op, dtype, out.layout), out)
-        numbers = [scalar.value for scalar in scalars]
-        self.cupy(dtype)(*[converted(x, dtype) for x in inputs], *numbers, result)
-        if usual and where.device != CPU:
-            start = self.cupy(dtype).starter((where, *[None] * len(numbers), where))
-            remember((op, rung), inputs, [where], partial(_start_cupy, start, NAMES[dtype].math))
-        return out if result is out else copy(result, out)
-
-    @lru_cache(maxsize=4096)  # noqa: B019 (ops live as long as the process)
-    def describe(
-        self, rung: str, dtype: torch.dtype, card: Target, aligned: int, *layouts: Layout
-    ) -> Launch:
-        """The launch that writes layouts[0], given the inputs' layouts."""
-        op = functor(self.functor, dtype, self.source)
-        if rung == "tuned":
-            return map_launch(op, card, aligned, *layouts)
-        if rung != "cupy":
-            return history.map_launch(rung, op, card, aligned, *layouts)
-        kernel, (out, *inputs) = self.cupy(dtype), layouts
-        numbers = [None] * (len(kernel.parameters) - len(layouts))
-        return kernel.describe((*inputs, *numbers, out), out.shape)
+# Each picks a loop and a grid from the operands' strides, and gives that as a Launch.
+LOOPS = {"before": history.thc_map_launch, "aten": history.aten_map_launch, "tuned": map_launch}
 
 
-def _start_cupy(start: Callable[..., None], c_type: Any, given: tuple[bytes, int, int]) -> None:
-    """Its kernel takes the members as numbers, between the input and the output."""
-    members, out, x = given
-    start([x, *memoryview(members).cast(c_type._type_), out])
+def prepare(op: str, dtype: torch.dtype, out: Operand | None, *inputs: Operand) -> list[Operand]:
+    """The result, made if `out` is None, and then the inputs, copied if they overlap it."""
+    layouts = [x.layout for x in inputs]
+    if out is None:
+        return [allocate(result_layout(op, dtype, *layouts), inputs[0]), *inputs]
+    check_fit(op, dtype, out.layout, *layouts)
+    return [out, *[copy_if_overlapping(x, out) for x in inputs]]
 
 
 @lru_cache(maxsize=4096)
 def check_fit(op: str, dtype: torch.dtype, out: Layout, *inputs: Layout) -> None:
+    """Refuse an `out` that cannot hold a result of `dtype`."""
     name, fix = ("x", f"use {op[:-1]}") if op.endswith("_") else ("out", "pass an out that does")
     require_same_device(op, "x", inputs[0], name, out)
     shape = broadcast_shape(op, *inputs)
@@ -105,3 +46,77 @@ def check_fit(op: str, dtype: torch.dtype, out: Layout, *inputs: Layout) -> None
             f"{op}: {name} has dtype {dtype_name(out.dtype)}, which does not hold the result's "
             f"{dtype_name(dtype)}; {fix}"
         )
+
+
+def run_loop(
+    rung: str,
+    op: Functor,
+    operands: Sequence[Operand],
+    scalars: Sequence[Any] = (),
+    replay: bool = True,
+) -> Operand:
+    """Launch `op` on the rung's loop. `scalars` are its members, as ctypes numbers.
+
+    `replay` is false if this launch is not all that the call does.
+    """
+    out = operands[0].layout
+    if out.count:
+        layouts = [x.layout for x in operands]
+        launch = LOOPS[rung](op, target(out.device), alignment(operands), *layouts)
+        run(launch, out, b"".join(scalars), *operands)
+        if replay and _is_replayable(operands):
+            _remember(compiled(launch, out.device, out.library), operands)
+    return operands[0]
+
+
+def run_cupy(
+    kernel: ElementwiseKernel,
+    dtype: torch.dtype,
+    operands: Sequence[Operand],
+    scalars: Sequence[Any] = (),
+) -> Operand:
+    """Call `kernel` on the inputs and then `scalars`. It does not promote, so we convert."""
+    out, *inputs = operands
+    if not out.layout.count:
+        return out
+    result = out
+    if out.layout.dtype is not dtype:
+        result = allocate(result_layout("copy", dtype, out.layout), out)
+    kernel(*[converted(x, dtype) for x in inputs], *[x.value for x in scalars], result)
+    if out.layout.device != CPU and _is_replayable(operands):
+        start = kernel.launcher((out.layout, *[None] * len(scalars), out.layout))
+        code = NAMES[dtype].math._type_
+        _remember(lambda x: start([x[2], *memoryview(x[0]).cast(code), x[1]]), operands)
+    return out if result is out else copy(result, out)
+
+
+def _is_replayable(operands: Sequence[Operand]) -> bool:
+    """One floating input, and a result just like it."""
+    out = operands[0].layout
+    alike = len(operands) == 2 and out is operands[1].layout
+    return alike and out.dtype.is_floating_point and fast_path.can_replay()
+
+
+def _remember(start: Callable[[tuple[bytes, int, int]], None], operands: Sequence[Operand]) -> None:
+    """For the fast path. `start` takes the functor's members, the result and the input."""
+    out, x = operands
+    in_place, empty = out is x, fast_path.allocator(out.layout)
+    code = NAMES[out.layout.dtype].math._type_
+
+    def replay(x: torch.Tensor, values: tuple[Any, ...]) -> torch.Tensor | None:
+        address, members = values[0], b""
+        if numbers := values[1:]:
+            if not -1e18 < min(numbers) <= max(numbers) < 1e18:  # the op's checks may refuse it
+                return None
+            members = struct.pack(code * len(numbers), *numbers)
+        if not in_place:
+            out = empty()
+            start((members, out.data_ptr(), address))
+            return out
+        if x.is_inference():
+            return None
+        start((members, address, address))
+        increment_version(x)
+        return x
+
+    fast_path.remember(replay)

@@ -1,27 +1,22 @@
-"""A sampler on each rung."""
+"""A sampler on each rung: reserve the random bits, and fill the array."""
 
 import struct
-from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
-
-import torch
+from collections.abc import Sequence
+from typing import Any
 
 from th2aten.philox import Generator, Philox, check_generator, reserve
 from th2aten.rungs import history
 from th2aten.rungs.names import check_rung
-from th2aten_cuda.arrays.layout import Layout, dense_strides
+from th2aten_cuda import ElementwiseKernel
 from th2aten_cuda.arrays.operands import Array, Operand, writable
 from th2aten_cuda.dispatch import refuse_capture, run, target
-from th2aten_cuda.launch import Launch, Target
-from th2aten_cuda.loops.loop import (
-    alignment,
-    ceil_div,
-    functor,
-)
-from th2aten_cuda.loops.sampler import _turns, fill_launch
+from th2aten_cuda.loops.loop import Functor
+from th2aten_cuda.loops.packs import alignment
+from th2aten_cuda.loops.sampler import fill_launch
 
 WORDS = 8  # two draws of every subsequence: one for all elements, one for the close calls
-_philox = struct.Struct("QQ").pack
+
+_pack_philox = struct.Struct("QQ").pack
 
 
 def fillable(op: str, x: Array, generator: Generator, rung: str) -> Operand:
@@ -33,66 +28,41 @@ def fillable(op: str, x: Array, generator: Generator, rung: str) -> Operand:
     return out
 
 
-class Sampler(NamedTuple):
-    """A sampler: its functor, that functor's text, and its two ElementwiseKernels for a dtype."""
+def skip_empty(rung: str, generator: Generator, out: Operand) -> None:
+    """Nothing is drawn for an empty array, but a Philox takes its fixed step all the same."""
+    if isinstance(generator, Philox) and rung in ("cupy", "tuned"):
+        reserve(generator, out.layout.device, WORDS)
 
-    op: str
-    functor: str
-    source: str
-    cupy: Callable[[torch.dtype], Any]  # an element to a thread
-    in_packs: Callable[[torch.dtype], Any] | None = None  # see ops/in_packs.py
 
-    def run(
-        self,
-        rung: str,
-        generator: Generator,
-        out: Operand,
-        p: float | Operand,
-        scalars: Sequence[Any] = (),
-    ) -> None:
-        """Fill `out`. `scalars` are the functor's members; the historical rungs take `p` itself."""
-        layout, historical = out.layout, rung in ("before", "aten")
-        card = target(layout.device)
-        if not layout.count:
-            if isinstance(generator, Philox) and not historical:
-                reserve(generator, layout.device, WORDS)  # its step is fixed; torch's stays put
-            return
-        operands = (out, p) if isinstance(p, Operand) else (out,)
-        layouts = [x.layout for x in operands]
-        if historical:
-            launch, words = history.fill_launch(self.op, rung, card, *layouts)
-            rng = _philox(*reserve(generator, layout.device, words))
-            number = [] if isinstance(p, Operand) else [struct.pack("d", p)]
-            run(launch, layout, rng, *number, *operands)
-        elif rung == "cupy":
-            stream = reserve(generator, layout.device, WORDS)
-            numbers = [scalar.value for scalar in scalars]
-            kernel, size = self.cupy_kernel(card, alignment(operands), layout)
-            if size:
-                kernel(*stream, *numbers, out.view((layout.count,), (1,)), size=size)
-            else:
-                kernel(*stream, *operands[1:], *numbers, out)
-        else:
-            launch = self.describe(rung, card, alignment(operands), *layouts)
-            rng = _philox(*reserve(generator, layout.device, WORDS))
-            run(launch, layout, rng + b"".join(scalars), *operands)
+def run_cupy(
+    kernel: ElementwiseKernel, generator: Generator, out: Operand, *inputs: Any, size: int = 0
+) -> None:
+    """Call `kernel(seed, offset, *inputs, out)`. With a `size`, it takes `out` raw and flat."""
+    stream = reserve(generator, out.layout.device, WORDS)
+    if size:
+        kernel(*stream, *inputs, out.view((out.layout.count,), (1,)), size=size)
+    else:
+        kernel(*stream, *inputs, out)
 
-    def describe(self, rung: str, card: Target, aligned: int, *layouts: Layout) -> Launch:
-        """The launch that fills layouts[0], given the layout of an array `p` if there is one."""
-        out, *p = layouts
-        if rung == "tuned":
-            sampler = functor(self.functor, out.dtype, self.source)
-            return fill_launch(sampler, card, aligned, *layouts)
-        if rung != "cupy":
-            return history.fill_launch(self.op, rung, card, *layouts)[0]
-        kernel, size = self.cupy_kernel(card, aligned, out)
-        numbers = [None] * (len(kernel.parameters) - len(layouts))
-        return kernel.describe((*numbers, *p, out), (size,) if size else out.shape)
 
-    def cupy_kernel(self, card: Target, aligned: int, out: Layout) -> tuple[Any, int]:
-        """The ElementwiseKernel that suits `out`, and its size= if it takes one."""
-        few = out.itemsize < 4 and out.count < 2**19  # long packs would leave too few threads
-        if not self.in_packs or few or aligned < 16 or out.strides != dense_strides(out.shape):
-            return self.cupy(out.dtype), 0
-        width = 16 // out.itemsize
-        return self.in_packs(out.dtype), ceil_div(out.count, width * _turns(width, out, card))
+def run_tuned(
+    sampler: Functor, generator: Generator, operands: Sequence[Operand], scalars: Sequence[Any] = ()
+) -> None:
+    """Fill operands[0] by a loop of kernels/loops/fill.cuh. `scalars` are the functor's members."""
+    out, layouts = operands[0].layout, [x.layout for x in operands]
+    launch = fill_launch(sampler, target(out.device), alignment(operands), *layouts)
+    rng = _pack_philox(*reserve(generator, out.device, WORDS))
+    run(launch, out, rng + b"".join(scalars), *operands)
+
+
+def run_historical(
+    op: str, rung: str, generator: Generator, out: Operand, p: float | Operand
+) -> None:
+    """These kernels take `p` itself, and reserve as many words as torch would."""
+    layouts = [out.layout, p.layout] if isinstance(p, Operand) else [out.layout]
+    launch, words = history.fill_launch(op, rung, target(out.layout.device), *layouts)
+    rng = _pack_philox(*reserve(generator, out.layout.device, words))
+    if isinstance(p, Operand):
+        run(launch, out.layout, rng, out, p)
+    else:
+        run(launch, out.layout, rng, struct.pack("d", p), out)

@@ -12,8 +12,6 @@ import th2aten as ta
 from th2aten_course.exercises.cases import describe
 from th2aten_course.exercises.feedback import WrongAnswer
 from th2aten_course.exercises.file import Exercise
-from th2aten_cuda.arrays.layout import CPU
-from th2aten_cuda.kernel_classes.raw import _text
 from th2aten_cuda.signature import ParameterType, declared_kernels
 from th2aten_cuda.source import without_comments
 
@@ -82,7 +80,7 @@ def parameters(exercise: Exercise, stub: Any) -> list[StubParameter]:
 
 def _parameter_types(code: str, kernel: str) -> list[ParameterType]:
     with ta.simulate():  # so that a check of this code needs no second build
-        return ta.RawKernel(code, kernel)._parameters(_text(code, ()), CPU) or []
+        return ta.RawKernel(code, kernel).parameter_types() or []
 
 
 def with_preamble(exercise: Exercise, answer: Any) -> ta.ElementwiseKernel:

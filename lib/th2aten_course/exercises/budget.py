@@ -4,7 +4,8 @@ import math
 from collections.abc import Callable
 from typing import NamedTuple
 
-from th2aten_cuda.simulator.report import Line, Report
+from th2aten_cuda.simulator.line import Line
+from th2aten_cuda.simulator.report import Report
 
 
 class BudgetCounter(NamedTuple):

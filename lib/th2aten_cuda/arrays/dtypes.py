@@ -13,7 +13,9 @@ import torch
 class Names(NamedTuple):
     c: str
     numpy: np.dtype
-    math: Any  # Math<T> of kernels/types.cuh, as a ctypes class: it rounds and wraps as C does
+    math: (
+        Any  # Math<T> of kernels/loops/types.cuh, as a ctypes class: it rounds and wraps as C does
+    )
 
 
 NAMES = {

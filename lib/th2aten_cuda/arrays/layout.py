@@ -23,6 +23,9 @@ class Layout:
         self.itemsize = dtype.itemsize
         self.kind = (dtype, min(len(shape), 1))  # all that type promotion looks at
 
+        dims = zip(shape, strides, dense_strides(shape), strict=True)
+        self.is_contiguous = not self.count or all(n == 1 or a == b for n, a, b in dims)
+
         # The bytes that it reaches, counted from its first element.
         reach = [(size - 1) * stride for size, stride in zip(shape, strides, strict=True)]
         self.low = sum(r for r in reach if r < 0) * self.itemsize if self.count else 0

@@ -13,7 +13,7 @@ from th2aten_cuda import private
 from th2aten_cuda.cache import cached
 from th2aten_cuda.cpu.toolchain import compiler
 from th2aten_cuda.diagnostics.errors import compile_error
-from th2aten_cuda.launch import PROCESS, SLOT, Buffer, Launch
+from th2aten_cuda.launch import PROCESS, Buffer, Launch
 from th2aten_cuda.source import WRAPPER, source
 
 FLAGS = ("-O3", "-fno-trapping-math", "-fwrapv", "-DHOST_FAST")
@@ -43,7 +43,7 @@ PROBING = """
 
 def prepare(launch: Launch) -> Callable[[tuple[Any, ...]], None]:
     kernel = _load(launch.source, launch.name, launch.title, launch.grids != "exact")
-    room = ctypes.c_char * (SLOT * len(launch.arguments))
+    room = ctypes.c_char * launch.argument_bytes
     blocks = min(launch.grid[0], 2**31) if launch.grids == "exact" else 1
     count = max(field.layout.count for field in launch.given if isinstance(field, Buffer))
     least = max(1, blocks * GRAIN // max(count, 1))  # blocks for a thread

@@ -17,7 +17,7 @@ from typing import Any, NamedTuple
 from th2aten_cuda.arrays.layout import Layout
 from th2aten_cuda.cpu import program
 from th2aten_cuda.cpu.program import Program
-from th2aten_cuda.launch import SLOT, Buffer, Launch
+from th2aten_cuda.launch import Buffer, Launch
 
 SPACES = ("argument", "shared", "global", "constant")
 MAX_PRINTED = MAX_SHARED = 1 << 20  # bytes, as in runtime/job.h
@@ -149,7 +149,7 @@ def execute(
     tracer: int | None = None,
 ) -> Job:
     """Run the grid, and show what it printed. The job says how it ended."""
-    arguments = ctypes.create_string_buffer(SLOT * len(launch.arguments))
+    arguments = ctypes.create_string_buffer(launch.argument_bytes)
     launch.pack_into(arguments, given)
     packed = b"".join(struct.pack("QQi4x", r.begin, r.size, SPACES.index(r.space)) for r in regions)
     common = sum(region.space in ("argument", "shared") for region in regions)

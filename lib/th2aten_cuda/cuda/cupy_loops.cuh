@@ -49,21 +49,29 @@ __device__ void _reduce_as_cub(ptrdiff_t results, ptrdiff_t length, Identity ide
 }
 #endif
 
+// One thread deals the terms out to `count` partial totals, a power of two up to 64, and joins those.
+template <class Partial, class Identity, class Term, class Fold, class Finish>
+__device__ __forceinline__ void _reduce_in_partials(ptrdiff_t results, ptrdiff_t length, int count,
+                                                    Identity identity, Term term, Fold fold, Finish finish) {
+  for (ptrdiff_t result = 0; result < results; result++) {
+    alignas(Partial) char room[64 * sizeof(Partial)];  // a Partial may have no default constructor
+    Partial* partial = (Partial*)room;
+    for (int k = 0; k < count; k++) partial[k] = identity();
+    for (ptrdiff_t j = 0; j < length; j++)
+      partial[j & (count - 1)] = fold(partial[j & (count - 1)], term(result, j));
+    for (int half = count / 2; half > 0; half /= 2)
+      for (int k = 0; k < half; k++) partial[k] = fold(partial[k], partial[k + half]);
+    finish(result, partial[0]);
+  }
+}
+
 // There are `results` results, each of `length` terms. Many partial results start at the identity
-// and meet in a tree, so a wrong identity, or a fold that depends on the order, shows.
+// and meet in a tree.
 template <class Partial, class Identity, class Term, class Fold, class Finish>
 __device__ __forceinline__ void _reduce_as_cupy(ptrdiff_t results, ptrdiff_t length, int per_block,
                                                 Identity identity, Term term, Fold fold, Finish finish) {
 #ifdef ONE_THREAD
-  for (ptrdiff_t result = 0; result < results; result++) {
-    alignas(Partial) char room[64 * sizeof(Partial)];  // a Partial may have no default constructor
-    Partial* partial = (Partial*)room;
-    for (int k = 0; k < 64; k++) partial[k] = identity();
-    for (ptrdiff_t j = 0; j < length; j++) partial[j & 63] = fold(partial[j & 63], term(result, j));
-    for (int half = 32; half > 0; half /= 2)
-      for (int k = 0; k < half; k++) partial[k] = fold(partial[k], partial[k + half]);
-    finish(result, partial[0]);
-  }
+  _reduce_in_partials<Partial>(results, length, 64, identity, term, fold, finish);
 #else
 #ifndef __CUDA_ARCH__
   if (!per_block) return _reduce_as_cub<Partial>(results, length, identity, term, fold, finish);

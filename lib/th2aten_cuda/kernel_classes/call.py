@@ -1,15 +1,17 @@
-"""CuPy's parameter lists, such as "raw T x, float32 a", and how a call's arguments fill them."""
+"""How a call's arguments fill the parameters of an ElementwiseKernel or a ReductionKernel."""
 
+import math
 import operator
 from collections.abc import Callable, Sequence
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import torch
+from numpy.lib.array_utils import normalize_axis_tuple
 
 from th2aten_cuda import fast_path
-from th2aten_cuda.arrays.dtypes import FROM_NUMPY, NAMES, dtype_name, number
+from th2aten_cuda.arrays.dtypes import FROM_NUMPY, NAMES, dtype_name, largest, number
 from th2aten_cuda.arrays.layout import Layout, Sizes
 from th2aten_cuda.arrays.operands import (
     Operand,
@@ -22,69 +24,52 @@ from th2aten_cuda.arrays.operands import (
     writable,
 )
 from th2aten_cuda.dispatch import run
+from th2aten_cuda.kernel_classes.spec import KernelSpec, Layouts, Parameter
 from th2aten_cuda.launch import Launch
-
-
-class Parameter(NamedTuple):
-    name: str
-    type: str  # a dtype's name, or one letter that stands for the dtype of an argument
-    raw: bool
-    output: bool
-
-
-def parse(kernel: str, text: str, output: bool) -> list[Parameter]:
-    parameters = []
-    for item in text.split(",") if text.strip() else []:
-        words = item.split()
-        if len(words) < 2 or words[:-2] not in ([], ["raw"]) or not words[-1].isidentifier():
-            raise ValueError(
-                f"{kernel}: cannot read the parameter {item.strip()!r}; "
-                "write a type and a name, as in 'float32 x', 'T x' or 'raw T x'"
-            )
-        if len(words[-2]) > 1:
-            try:
-                np.dtype(words[-2])
-            except TypeError:
-                raise ValueError(
-                    f"{kernel}: {words[-2]!r} in {item.strip()!r} is no type; "
-                    "write a NumPy name such as float32, or one letter such as T"
-                ) from None
-        parameters.append(Parameter(words[-1], words[-2], len(words) == 3, output))
-    return parameters
-
-
-def refuse_stream(kernel: str, stream: object) -> None:
-    if stream:
-        raise NotImplementedError(f"{kernel}: stream= needs a GPU, and the operands are on the CPU")
+from th2aten_cuda.loops.pointwise import clone, is_same_view, overlap
 
 
 class Call:
     """One call's checked arguments: an Operand for each array, a NumPy scalar for the rest."""
 
-    def __init__(self, kernel: str, parameters: list[Parameter], arguments: Sequence[Any]) -> None:
-        self.kernel, self.parameters, self.given = kernel, parameters, arguments
+    def __init__(self, spec: KernelSpec, arguments: Sequence[Any]) -> None:
+        self.kernel, self.parameters, self.given = spec.name, spec.parameters, arguments
+        self.has_outputs = len(arguments) == len(spec.parameters)  # the caller passed them
+        self.from_op = False  # an op passes Operands, which it has checked
         self.values: list[Any] = []  # for each parameter, once `make_outputs` has run
         self.outputs: list[Operand] = []
         self.inputs: list[Operand] = []
         layouts: list[Layout | None] = []
-        for p, value in zip(parameters, arguments, strict=False):
-            if type(value) is not Operand:  # if it is, it comes from an op, which has checked it
-                if not (p.output or is_array(value)):
-                    layouts.append(None)
-                    self.values.append(value)
-                    continue
-                value = (writable if p.output else read)(kernel, p.name, value)
+        for p, value in zip(spec.parameters, arguments, strict=False):
+            if type(value) is Operand:
+                self.from_op = True
+            elif p.output or is_array(value):
+                value = (writable if p.output else read)(spec.name, p.name, value)
+            else:
+                layouts.append(None)
+                self.values.append(value)
+                continue
             layouts.append(value.layout)
             self.values.append(value)
             (self.outputs if p.output else self.inputs).append(value)
-        self.layouts = tuple(layouts)  # for each value; None for a number
-        self.dtypes = _dtypes(kernel, tuple(parameters), len(arguments), self.layouts)
+        self.layouts: Layouts = tuple(layouts)
+        self.dtypes = _dtypes(spec.name, spec.parameters, len(arguments), self.layouts)
         self.first = (self.inputs or self.outputs)[0]
+        self.where = self.first.layout
         self.numbers = []
         for k in range(len(layouts)) if None in layouts else ():
             if layouts[k] is None:
-                self.values[k] = _number(kernel, parameters[k], self.dtypes[k], arguments[k])
+                self.values[k] = as_scalar(
+                    spec.name, spec.parameters[k], self.dtypes[k], arguments[k]
+                )
                 self.numbers.append(self.values[k])
+
+    def copy_overlapping_inputs(self, in_place: bool) -> None:
+        """So that no element changes before it is read. `in_place` spares an output's own view."""
+        for k, x in enumerate(self.inputs if self.outputs and not self.from_op else ()):
+            if any(overlap(x, y) and not (in_place and is_same_view(x, y)) for y in self.outputs):
+                self.inputs[k] = self.values[self.values.index(x)] = clone(x)
+                self.layouts = tuple(v.layout if type(v) is Operand else None for v in self.values)
 
     def make_outputs(self, shape: Sizes, layout: Callable[..., Layout] | None = None) -> None:
         """Check the outputs, or make them: row-major, unless `layout` gives one for a dtype."""
@@ -101,35 +86,34 @@ class Call:
             self.outputs.append(made)
             self.layouts += (made.layout,)
 
-    def remember(self, kernel: object, start: Callable[[list[Any]], object]) -> None:
-        """Let a call like this one take the short way, unless it brought its own outputs.
+    def remember(self, launcher: Callable[[list[Any]], None], as_tuple: bool) -> None:
+        """Leave a replay for the fast path, unless the caller passed the outputs.
 
-        `start` is given a value for each parameter: an address, or a NumPy scalar.
+        `launcher` takes a value for each parameter: an address, or a NumPy scalar.
         """
-        if len(self.given) == len(self.values) or self.from_op:
+        if self.has_outputs or self.from_op or not fast_path.can_replay():
             return
-        name, fields = (
-            self.kernel,
-            list(zip(self.parameters, self.dtypes, self.layouts, strict=True)),
-        )
+        kernel, parameters, dtypes = self.kernel, self.parameters, self.dtypes
+        numbers = [k for k, layout in enumerate(self.layouts) if layout is None]
+        allocators = [fast_path.allocator(x.layout) for x in self.outputs]
+        as_tuple = as_tuple or len(allocators) > 1
 
-        def with_numbers(values: list[Any]) -> object:
-            pairs = zip(fields, values, strict=True)
-            return start(
-                [x if array else _number(name, p, dtype, x) for (p, dtype, array), x in pairs]
-            )
+        def replay(_: Any, given: tuple[Any, ...]) -> Any:
+            values, results = list(given), []
+            for k in numbers:
+                values[k] = as_scalar(kernel, parameters[k], dtypes[k], values[k])
+            for make in allocators:
+                results.append(result := make())
+                values.append(result.data_ptr())
+            launcher(values)
+            return tuple(results) if as_tuple else result
 
-        results, inputs = [x.layout for x in self.outputs], self.values[: len(self.given)]
-        fast_path.remember(kernel, inputs, results, with_numbers if self.numbers else start)
-
-    @property
-    def from_op(self) -> bool:
-        return any(type(value) is Operand for value in self.given)
+        fast_path.remember(replay)
 
     def run(self, launch: Launch) -> None:
         """On the CPU."""
         given = [x if type(x) is Operand else x.tobytes() for x in self.values]
-        self.write(run, launch, self.first.layout, *given)
+        self.write(run, launch, self.where, *given)
 
     def write(self, start: Callable[..., None], *arguments: Any) -> None:
         try:
@@ -139,7 +123,7 @@ class Call:
             raise
 
     def results(self) -> list[Any]:
-        if len(self.given) < len(self.values):
+        if not self.has_outputs:
             return [x.array for x in self.outputs]
         given = self.given[len(self.given) - len(self.outputs) :]
         return [
@@ -147,27 +131,54 @@ class Call:
         ]
 
 
-def whole(kernel: str, what: str, value: Any) -> int:
+def refuse_stream(kernel: str, stream: object) -> None:
+    if stream:
+        raise NotImplementedError(f"{kernel}: stream= needs a GPU, and the operands are on the CPU")
+
+
+def as_integer(kernel: str, what: str, value: Any) -> int:
     """A count of a launch's, which must be an integer."""
     try:
         return operator.index(value)
     except TypeError:
-        hint = ". In Python `/` gives a float, and `//` an integer" * isinstance(value, float)
+        hint = ". In Python `/` gives a float, and `//` an integer"
+        hint = hint if isinstance(value, float) else ""
         raise TypeError(f"{kernel}: {what} must be an integer, not {value!r}{hint}") from None
 
 
-def _number(kernel: str, p: Parameter, dtype: torch.dtype, value: Any) -> Any:
+def reduced_axes(kernel: str, axis: Any, ndim: int) -> Sizes:
+    """`axis=` as a sorted tuple, counted from 0."""
+    asked = range(ndim) if axis is None else axis if np.iterable(axis) else [axis]
+    return tuple(sorted(normalize_axis_tuple([as_integer(kernel, "axis", d) for d in asked], ndim)))
+
+
+def as_scalar(kernel: str, p: Parameter, dtype: torch.dtype, value: Any) -> Any:
+    """A number in its parameter's dtype. It may be rounded to a float, but changes no further."""
     value = number(kernel, p.name, value, "a real number or an array")
-    try:
-        return NAMES[dtype].numpy.type(value)
-    except (OverflowError, ValueError):  # the second for a NaN
-        raise ValueError(f"{kernel}: {p.name} = {value} does not fit {dtype_name(dtype)}") from None
+    convert = NAMES[dtype].numpy.type
+    if dtype.is_floating_point:
+        if not largest(dtype) < abs(value) < math.inf:
+            return convert(value)
+        with np.errstate(over="ignore"):
+            scalar = convert(value)
+        fits = not math.isinf(scalar)
+    else:
+        try:
+            fits = int(scalar := convert(value)) == value
+        except (OverflowError, ValueError):  # the second for a NaN
+            fits = False
+    if not fits:
+        raise ValueError(
+            f"{kernel}: {p.name} = {value} does not fit {dtype_name(dtype)}, the type of "
+            f"`{p.type} {p.name}` in this call; declare one that holds it, as in `float64 {p.name}`"
+        )
+    return scalar
 
 
 @lru_cache(maxsize=4096)
 def _dtypes(
-    kernel: str, parameters: tuple[Parameter, ...], count: int, layouts: tuple[Layout | None, ...]
-) -> list[torch.dtype]:
+    kernel: str, parameters: tuple[Parameter, ...], count: int, layouts: Layouts
+) -> tuple[torch.dtype, ...]:
     """The dtype of each parameter, given `count` arguments with these layouts."""
     inputs = [p for p in parameters if not p.output]
     if count not in (len(inputs), len(parameters)):
@@ -196,4 +207,4 @@ def _dtypes(
                 f"{kernel}: {p.name} has dtype {dtype_name(arrays[p].dtype)}, but `{p.type} "
                 f"{p.name}` needs {dtype_name(dtypes[-1])}; these kernels do not promote"
             )
-    return dtypes
+    return tuple(dtypes)

@@ -1,22 +1,32 @@
 """cupy.ElementwiseKernel, on any operands."""
 
+import copy
 import math
 from collections.abc import Callable, Sequence
 from functools import cached_property, lru_cache, partial
 from typing import Any
 
-from th2aten_cuda.arrays.layout import CPU, Layout, Sizes, broadcast_shape
-from th2aten_cuda.fast_path import kernel_again
-from th2aten_cuda.kernel_classes import generate, on_gpu
-from th2aten_cuda.kernel_classes.call import Call, parse, refuse_stream, whole
-from th2aten_cuda.launch import Launch
+from th2aten_cuda.arrays.layout import CPU, Sizes, broadcast_shape
+from th2aten_cuda.fast_path import fast_path
+from th2aten_cuda.kernel_classes import functors, generate, on_gpu, tuned
+from th2aten_cuda.kernel_classes.call import Call, as_integer, refuse_stream
+from th2aten_cuda.kernel_classes.spec import KernelSpec, Layouts, parse_options, parse_parameters
 
 
 class ElementwiseKernel:
     """Runs `operation` once for each element. Takes the arguments of cupy.ElementwiseKernel.
 
+    `in_params` and `out_params` list a type and a name for each argument. A type is a dtype's name,
+    or a letter that stands for the dtype of an array. `raw` before it gives the operation the whole
+    array, to index with `i` or anything else. `preamble` holds functions that the operation calls.
     GPU operands run CuPy's class. CPU operands compile the same strings as C++.
+
+    >>> axpy = ta.ElementwiseKernel("T x, T y, float32 a", "T z", "z = a * x + y", "axpy")
+    >>> axpy(torch.ones(2), torch.ones(2), 3)
+    tensor([4., 4.])
     """
+
+    is_tuned = False
 
     def __init__(
         self,
@@ -28,101 +38,103 @@ class ElementwiseKernel:
         preamble: str = "",
         no_return: bool = False,
         return_tuple: bool = False,
-        **kwargs: Any,
+        *,
+        options: Sequence[str] = (),
+        loop_prep: str = "",
+        after_loop: str = "",
     ) -> None:
-        self.parameters = parse(name, in_params, False) + parse(name, out_params, True)
-        if not name.isidentifier():
-            raise ValueError(f"A kernel's name must be a C identifier, not {name!r}")
+        self.parameters = parse_parameters(name, in_params, out_params)
         if any(p.name == "i" for p in self.parameters):
             raise ValueError(f"{name}: `i` is the element's index; rename that parameter")
         self.operation, self.name, self.preamble = operation, name, preamble
-        self.no_return, self.return_tuple, self.kwargs = no_return, return_tuple, kwargs
-        self._strings = (in_params, out_params, operation, name, reduce_dims, preamble)
+        self.no_return, self.return_tuple = no_return, return_tuple
+        self._declarations = in_params, out_params
+        texts = {
+            "preamble": preamble,
+            "loop_prep": loop_prep,
+            "operation": operation,
+            "after_loop": after_loop,
+        }
+        options = parse_options(name, options)
+        self.spec = KernelSpec(name, self.parameters, reduce_dims, options, tuple(texts.items()))
 
     @cached_property
     def cupy(self) -> Any:
         """The cupy.ElementwiseKernel that GPU operands run."""
         import cupy
 
-        returns = (self.no_return, self.return_tuple)
-        return cupy.ElementwiseKernel(*self._strings, *returns, **self.kwargs)
-
-    def __call__(self, *arguments: Any, **options: Any) -> Any:
-        """Takes the inputs, then all of the outputs or none, and `size=` if all arrays are raw."""
-        if not options and (results := kernel_again(self, arguments)):
-            return self._returned(results)
-        if on_gpu.all_cupy(arguments):
-            return on_gpu.call_directly(partial(self.cupy, **options), arguments)
-        self._refuse_unknown(options)
-        call = Call(self.name, self.parameters, arguments)
-        shape = self._shape(call.layouts, options.get("size"))
-        call.make_outputs(shape)
-        if call.first.layout.device != CPU:
-            on_gpu.call(partial(self.cupy, **options), call.first.layout, call.values)
-            if not options:
-                call.remember(self, self.starter(call.layouts))
-        else:
-            refuse_stream(self.name, options.get("stream"))
-            if math.prod(shape):
-                block_size = options.get("block_size", 128)
-                call.run(self.describe(call.layouts, shape, block_size, call.from_op))
-        return self._returned(call.results())
-
-    def starter(self, layouts: tuple[Layout | None, ...]) -> Callable[[Sequence[Any]], None]:
-        """Starts it on a GPU with no checks, given an address or a number for each of `layouts`."""
-        return partial(on_gpu.call_again, self.cupy, layouts)
+        return cupy.ElementwiseKernel(
+            *self._declarations,
+            name=self.name,
+            reduce_dims=self.spec.reduce_dims,
+            no_return=self.no_return,
+            return_tuple=self.return_tuple,
+            options=self.spec.options,
+            **dict(self.spec.texts),
+        )
 
     def tuned(self) -> "ElementwiseKernel":
         """The same strings and the same call, on the loops that carry `ta.exp`."""
-        from th2aten_cuda.kernel_classes.tuned import TunedElementwiseKernel
+        functors.refuse_untunable(self.spec)
+        kernel = copy.copy(self)
+        kernel.is_tuned = True
+        return kernel
 
-        return TunedElementwiseKernel(self)
-
-    def _refuse_unknown(self, options: dict[str, Any]) -> None:
+    @fast_path
+    def __call__(self, *arguments: Any, **options: Any) -> Any:
+        """Takes the inputs, then all of the outputs or none, and `size=` if all arrays are raw."""
         for name in options:
             if name not in ("size", "block_size", "stream"):
                 raise TypeError(f"{self.name} has no option {name}=; outputs go by position")
+        if self.is_tuned:
+            tuned.refuse_options(self.name, options)
+        elif on_gpu.all_cupy(arguments):
+            arguments = on_gpu.checked(self.spec, arguments, in_place=True)
+            return on_gpu.call_directly(partial(self._on_cupy, **options), arguments)
 
-    def _returned(self, results: list[Any]) -> Any:
+        call = Call(self.spec, arguments)
+        call.copy_overlapping_inputs(in_place=True)
+        launcher = None
+        if self.is_tuned:
+            launcher = tuned.run_elementwise(self.spec, call)
+        else:
+            shape = _loop_shape(self.spec, call.layouts, options.get("size"))
+            call.make_outputs(shape)
+            if call.where.device != CPU:
+                on_gpu.call(partial(self._on_cupy, **options), call.where, call.values)
+                launcher = self.launcher(call.layouts)
+            else:
+                refuse_stream(self.name, options.get("stream"))
+                threads = options.get("block_size", 128)
+                if math.prod(shape):
+                    call.run(
+                        generate.elementwise(self.spec, call.layouts, shape, threads, call.from_op)
+                    )
+        if launcher and not self.no_return:
+            call.remember(launcher, self.return_tuple)
+        results = call.results()
         if self.no_return:
             return None
         return tuple(results) if self.return_tuple or len(results) != 1 else results[0]
 
-    def describe(
-        self,
-        layouts: tuple[Layout | None, ...],
-        shape: Sizes,
-        block_size: int = 128,
-        trusted: bool = False,
-    ) -> Launch:
-        """The launch that CuPy would make, given a layout for each array and None for a number."""
-        return generate.elementwise(self.strings, layouts, shape, block_size, trusted)
+    def launcher(self, layouts: Layouts) -> Callable[[Sequence[Any]], None]:
+        """Launches it on a GPU unchecked, given an address or a number for each of `layouts`."""
+        return partial(on_gpu.call_with_addresses, self.cupy, layouts)
 
-    @cached_property
-    def strings(self) -> generate.Strings:
-        return generate.Strings(
-            self.name,
-            tuple(self.parameters),
-            self._strings[4],
-            tuple(self.kwargs.get("options", ())),
-            (
-                ("preamble", self.preamble),
-                ("loop_prep", self.kwargs.get("loop_prep", "")),
-                ("operation", self.operation),
-                ("after_loop", self.kwargs.get("after_loop", "")),
-            ),
-        )
+    def _on_cupy(self, *arguments: Any, **options: Any) -> Any:
+        return on_gpu.invoke(partial(self.cupy, **options), arguments)
 
-    @lru_cache(maxsize=4096, typed=True)  # noqa: B019 (a kernel object is small)
-    def _shape(self, layouts: tuple[Layout | None, ...], size: int | None) -> Sizes:
-        looped = [x for p, x in zip(self.parameters, layouts, strict=False) if x and not p.raw]
-        if bool(looped) == (size is not None):
-            raise ValueError(f"{self.name}: give size= if, and only if, every array is raw")
-        if size is not None:
-            if (size := whole(self.name, "size", size)) < 0:
-                raise ValueError(f"{self.name}: size must be 0 or more, not {size}")
-            return (size,)
-        for p in self.parameters[len(layouts) :]:
-            if p.raw:
-                raise ValueError(f"{self.name}: the raw output {p.name} has no size; pass it in")
-        return broadcast_shape(self.name, *looped)
+
+@lru_cache(maxsize=4096, typed=True)
+def _loop_shape(spec: KernelSpec, layouts: Layouts, size: int | None) -> Sizes:
+    looped = [x for p, x in zip(spec.parameters, layouts, strict=False) if x and not p.raw]
+    if bool(looped) == (size is not None):
+        raise ValueError(f"{spec.name}: give size= if, and only if, every array is raw")
+    if size is not None:
+        if (size := as_integer(spec.name, "size", size)) < 0:
+            raise ValueError(f"{spec.name}: size must be 0 or more, not {size}")
+        return (size,)
+    for p in spec.parameters[len(layouts) :]:
+        if p.raw:
+            raise ValueError(f"{spec.name}: the raw output {p.name} has no size; pass it in")
+    return broadcast_shape(spec.name, *looped)

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 
 from th2aten_cuda.arrays.dtypes import NAMES
 from th2aten_cuda.arrays.layout import Layout
-from th2aten_cuda.kernel_classes.generate import ADDRESSES, THREADED, Strings, c_types, defines
+from th2aten_cuda.kernel_classes.generate import ADDRESSES, THREADED
+from th2aten_cuda.kernel_classes.spec import KernelSpec, c_types, defines
 from th2aten_cuda.launch import UserKernel
 from th2aten_cuda.loops.loop import Functor
 from th2aten_cuda.source import WRAPPER, labelled, without_comments
@@ -13,7 +14,7 @@ from th2aten_cuda.source import WRAPPER, labelled, without_comments
 # What only CuPy's own loops have.
 CUPY_ONLY = rf"{THREADED}|\b(?:_ind|_in_ind|_out_ind)\b(?!\s*\.size)|\b(?:_raw_\w+|_i|_j)\b"
 # What keeps a functor out of the CPU's fast mode, whatever the compiler finds.
-UNTAMED = r'\b(?:for|while|goto|(?:__)?asm(?:__)?|static|assert|__trap|atomic\w+)\b|["#]'
+NEEDS_CHECKED_MODE = r'\b(?:for|while|goto|(?:__)?asm(?:__)?|static|assert|__trap|atomic\w+)\b|["#]'
 LARGEST_TOTAL = 128  # bytes: a block's totals must fit in shared memory
 
 HEAD = """
@@ -77,29 +78,30 @@ extern "C" __attribute__((flatten)) void _probe() {{
 REDUCING = "auto _a = _s._identity(); _HIDE(_a); _s._finish(_s._reduce(_a, _s._map({})), {});"
 
 
-def refuse_untunable(strings: Strings) -> None:
+def refuse_untunable(spec: KernelSpec) -> None:
     """Name what only CuPy's loop can do."""
-    texts = dict(strings.texts)
-    found = [f"raw {p.type} {p.name}" for p in strings.parameters if p.raw]
+    texts = dict(spec.texts)
+    found = [f"raw {p.type} {p.name}" for p in spec.parameters if p.raw]
     found += [name for name in ("loop_prep", "after_loop") if texts.get(name)]
-    found += strings.find(CUPY_ONLY)
-    found += [o for o in strings.options if not defines([o]) and "std=" not in o]
+    found += spec.find(CUPY_ONLY)
+    found += [o for o in spec.options if not defines([o]) and "std=" not in o]
     if found:
         raise ValueError(
-            f"{strings.name}: .tuned() cannot take `{found[0]}`, which needs CuPy's own loop; "
+            f"{spec.name}: .tuned() cannot take `{found[0]}`, which needs CuPy's own loop; "
             "call the kernel without .tuned()"
         )
-    if not any(p.output for p in strings.parameters):
-        raise ValueError(f"{strings.name}: .tuned() needs an output; name one in out_params")
+    if not any(p.output for p in spec.parameters):
+        raise ValueError(f"{spec.name}: .tuned() needs an output; name one in out_params")
 
 
-def elementwise(strings: Strings, layouts: Sequence[Layout | None], given: bool) -> Functor:
+def elementwise(spec: KernelSpec, layouts: Sequence[Layout | None], given: bool) -> Functor:
     """`layouts` has None for each number. `given` says whether the caller passed the outputs."""
-    parts = _Parts(strings, layouts, "i", "operation", given)
+    parts = _Parts(spec, layouts, "i", "operation", given)
     outputs, inputs = parts.outputs, parts.inputs
-    takes = [f"_T{k}{'&' * (name in outputs)} _{k}" for k, name in enumerate(outputs | inputs)]
-    gives = [f"_{k}" + (".value" if name in outputs else ".index" * (name == "i"))
-             for k, name in enumerate(outputs | inputs)]  # fmt: skip
+    takes, gives = [], []
+    for k, name in enumerate(outputs | inputs):
+        takes.append(f"_T{k}& _{k}" if name in outputs else f"_T{k} _{k}")
+        gives.append(f"_{k}" + (".value" if name in outputs else ".index" if name == "i" else ""))
     types, before, after = [f"class _T{k}" for k in range(len(takes))], "", ""
     if parts.reads == (False,) and inputs:  # the usual kind, which returns its result as `Exp` does
         (c_type,) = outputs.values()
@@ -117,43 +119,43 @@ def elementwise(strings: Strings, layouts: Sequence[Layout | None], given: bool)
     )
 
 
-def reduction(strings: Strings, layouts: Sequence[Layout | None], given: bool) -> Functor:
-    parts = _Parts(strings, layouts, "_J", "post_map_expr", given)
+def reduction(spec: KernelSpec, layouts: Sequence[Layout | None], given: bool) -> Functor:
+    parts = _Parts(spec, layouts, "_J", "post_map_expr", given)
     outputs, indexed = range(len(parts.outputs)), "_J" in parts.inputs
-    if not dict(strings.texts)["reduce_type"]:
+    if not dict(spec.texts)["reduce_type"]:
         parts.pieces["reduce_type"] = next(iter(parts.outputs.values()))
     return parts.functor(
         REDUCTION,
         REDUCING.format(", ".join(parts.inputs), ", ".join(parts.outputs)),
-        size=total_size(strings, layouts),
+        size=total_size(spec, layouts),
         inputs=", ".join(_declared(parts.inputs, " const")),
         outputs=", ".join(_declared(parts.outputs, "&")),
-        index="_loops::RowMajor at, " * indexed,
-        gives="at.index, " * indexed,
+        index="_loops::RowMajor at, " if indexed else "",
+        gives="at.index, " if indexed else "",
         types=", ".join(f"class _T{k}" for k in outputs),
         takes=", ".join(f"_T{k}& _{k}" for k in outputs),
         results=", ".join(f"_{k}.value" for k in outputs),
     )
 
 
-def total_size(strings: Strings, layouts: Sequence[Layout | None]) -> int:
+def total_size(spec: KernelSpec, layouts: Sequence[Layout | None]) -> int:
     """The size of reduce_type in bytes if it is a number, and otherwise a bound on it."""
-    letters, types = c_types(strings.parameters, layouts)
-    name = dict(strings.texts)["reduce_type"] or next(c for p, c in types.items() if p.output)
+    letters, types = c_types(spec.parameters, layouts)
+    name = dict(spec.texts)["reduce_type"] or next(c for p, c in types.items() if p.output)
     sizes = {names.c: dtype.itemsize for dtype, names in NAMES.items()}
     return sizes.get(letters.get(name, name), LARGEST_TOTAL)
 
 
-def mentions(strings: Strings, index: str) -> bool:
+def mentions(spec: KernelSpec, index: str) -> bool:
     """Whether the strings may use the element's index."""
-    text = next(text for label, text in strings.texts if label in ("operation", "map_expr"))
-    seen = without_comments(text) + _macros(strings, text)
+    text = next(text for label, text in spec.texts if label in ("operation", "map_expr"))
+    seen = without_comments(text) + _macros(spec, text)
     return bool(re.search(rf"(?<![.\w]){index}\b", seen))
 
 
-def _macros(strings: Strings, text: str) -> str:
+def _macros(spec: KernelSpec, text: str) -> str:
     """The definitions of all macros, if `text` uses one: it may stand for anything."""
-    code = "\n".join([defines(strings.options), *(piece for _, piece in strings.texts)])
+    code = "\n".join([defines(spec.options), *(piece for _, piece in spec.texts)])
     found = list(re.finditer(r"#\s*define\s+(\w+)(?:.*\\\s*\n)*.*", without_comments(code)))
     used = any(re.search(rf"\b{macro[1]}\b", text) for macro in found)
     return "".join(f"\n{macro[0]}" for macro in found) if used else ""
@@ -177,23 +179,23 @@ class _Parts:
     """What both kinds of functor are made of. `outputs` and `inputs` give C types by name."""
 
     def __init__(
-        self, strings: Strings, layouts: Sequence[Layout | None], index: str, sets: str, given: bool
+        self, spec: KernelSpec, layouts: Sequence[Layout | None], index: str, sets: str, given: bool
     ) -> None:
-        letters, types = c_types(strings.parameters, layouts)
-        arrays = [p for p, x in zip(strings.parameters, layouts, strict=True) if x]
-        self.strings = strings
+        letters, types = c_types(spec.parameters, layouts)
+        arrays = [p for p, x in zip(spec.parameters, layouts, strict=True) if x]
+        self.spec = spec
         self.outputs = {p.name: types[p] for p in arrays if p.output}
-        self.inputs = {index: "ptrdiff_t"} if mentions(strings, index) else {}
+        self.inputs = {index: "ptrdiff_t"} if mentions(spec, index) else {}
         self.inputs |= {p.name: types[p] for p in arrays if not p.output}
-        setter = dict(strings.texts)[sets]
-        hidden = bool(_macros(strings, setter))
+        setter = dict(spec.texts)[sets]
+        hidden = bool(_macros(spec, setter))
         self.reads = tuple(given and (hidden or not _surely_sets(setter, y)) for y in self.outputs)
-        self.pieces = {label: labelled(label, text) for label, text in strings.texts}
+        self.pieces = {label: labelled(label, text) for label, text in spec.texts}
         self.pieces["numbers"] = "".join(
-            f"alignas(8) {types[p]} {p.name}; " for p in strings.parameters if p not in arrays
+            f"alignas(8) {types[p]} {p.name}; " for p in spec.parameters if p not in arrays
         )
         typedefs = "".join(f"typedef {c} {letter};\n" for letter, c in letters.items())
-        self.pieces["definitions"] = defines(strings.options) + typedefs
+        self.pieces["definitions"] = defines(spec.options) + typedefs
 
     def functor(self, template: str, calls: str, **pieces: object) -> Functor:
         text = WRAPPER + (HEAD + template).format(**self.pieces, **pieces)
@@ -203,7 +205,7 @@ class _Parts:
             calls=calls,
             results=" ".join(f"_HIDE({name});" for name in self.outputs),
         )
-        strings = self.strings
-        probe = "" if strings.has(UNTAMED) else probe
-        user = UserKernel(strings.name, pointers=strings.has(ADDRESSES), probe=probe)
+        spec = self.spec
+        probe = "" if spec.has(NEEDS_CHECKED_MODE) else probe
+        user = UserKernel(spec.name, pointers=spec.has(ADDRESSES), probe=probe)
         return Functor("_Functor", text, self.reads, user)

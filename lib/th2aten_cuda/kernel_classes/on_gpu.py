@@ -8,11 +8,13 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 
-from th2aten_cuda.arrays.dtypes import NAMES
+from th2aten_cuda.arrays.dtypes import FROM_NUMPY, NAMES
 from th2aten_cuda.arrays.layout import Layout
 from th2aten_cuda.arrays.operands import Operand, is_array
 from th2aten_cuda.dispatch import open_gpu, refuse_simulated_gpu
+from th2aten_cuda.kernel_classes.call import as_scalar
 from th2aten_cuda.kernel_classes.cupy_errors import explained
+from th2aten_cuda.kernel_classes.spec import KernelSpec
 
 
 class _Stream(NamedTuple):
@@ -30,22 +32,60 @@ def all_cupy(arguments: Sequence[Any]) -> bool:
     return any(map(is_array, arguments))
 
 
+def checked(spec: KernelSpec, arguments: Sequence[Any], in_place: bool) -> tuple[Any, ...]:
+    """CuPy's own arguments, with what it would get wrong refused or copied, as `Call` does."""
+    pairs = list(zip(spec.parameters, arguments, strict=False))
+    outputs = [y for p, y in pairs if p.output and is_array(y)]
+    values, may_share_memory = list(arguments), sys.modules["cupy"].may_share_memory
+    for k, (p, x) in enumerate(pairs):
+        if isinstance(x, int | float | np.integer | np.floating):
+            if dtypes := kinds(spec, arguments)[0]:
+                as_scalar(spec.name, p, dtypes[k], x)
+        elif is_array(x) and not p.output:
+            others = [y for y in outputs if not (in_place and _view(x) == _view(y))]
+            if any(may_share_memory(x, y) for y in others):
+                values[k] = x.copy()
+    return tuple(values)
+
+
+def _view(x: Any) -> tuple[Any, ...]:
+    return x.data.ptr, x.itemsize, x.shape, x.strides
+
+
+def kinds(
+    spec: KernelSpec, arguments: Sequence[Any]
+) -> tuple[tuple[torch.dtype, ...], tuple[bool, ...]]:
+    """Each parameter's dtype, unless one is only CuPy's, and which arguments are no arrays."""
+    pairs = list(zip(spec.parameters, arguments, strict=False))
+    letters = {p.type: x.dtype for p, x in pairs if is_array(x)}
+    named = [np.dtype(p.type) if p.type[1:] else letters.get(p.type) for p in spec.parameters]
+    known = all(dtype in FROM_NUMPY for dtype in named)
+    dtypes = tuple(FROM_NUMPY[dtype] for dtype in named) if known else ()  # type: ignore[index]
+    return dtypes, tuple(not is_array(x) for x in arguments)
+
+
 @explained
+def invoke(kernel: Callable[..., Any], arguments: Sequence[Any]) -> Any:
+    """Call a `partial` of one of CuPy's kernels, with its compile errors put in our words."""
+    return kernel(*arguments)
+
+
 def call_directly(kernel: Callable[..., Any], arguments: Sequence[Any]) -> Any:
+    """With CuPy's own arrays."""
     refuse_simulated_gpu()
     with next(filter(is_array, arguments)).device:
         return kernel(*arguments)
 
 
-@explained
 def call(kernel: Callable[..., Any], layout: Layout, values: Sequence[Any]) -> None:
+    """With a CuPy view of each Operand, on the device and the stream of `layout`."""
     refuse_simulated_gpu()
     open_gpu(layout.device)  # explains itself if CuPy is missing
     arguments = [as_cupy(x.address, x.layout) if type(x) is Operand else x for x in values]
     _on_stream(kernel, layout, arguments)
 
 
-def call_again(
+def call_with_addresses(
     kernel: Callable[..., Any], layouts: Sequence[Layout | None], values: Sequence[Any]
 ) -> None:
     """Like an earlier `call`, given an address for each layout. The last is an array's."""

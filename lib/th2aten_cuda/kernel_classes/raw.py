@@ -7,32 +7,44 @@ from functools import cached_property, lru_cache, partial
 from typing import Any
 
 import numpy as np
+import torch
 
-from th2aten_cuda.arrays.dtypes import NAMES, number
-from th2aten_cuda.arrays.layout import CPU, Layout
-from th2aten_cuda.arrays.operands import (
-    Operand,
-    is_array,
-    mark_written,
-    read,
-    require_same_device,
-    writable,
-)
+from th2aten_cuda.arrays.dtypes import NAMES
+from th2aten_cuda.arrays.layout import CPU, Layout, layout_of
+from th2aten_cuda.arrays.operands import Operand, mark_written, require_same_device, writable
 from th2aten_cuda.cpu import program
 from th2aten_cuda.dispatch import SIMULATOR, run, target
 from th2aten_cuda.gpu import nvrtc
 from th2aten_cuda.kernel_classes import on_gpu
-from th2aten_cuda.kernel_classes.call import refuse_stream, whole
-from th2aten_cuda.kernel_classes.generate import defines
+from th2aten_cuda.kernel_classes.call import as_integer, refuse_stream
+from th2aten_cuda.kernel_classes.raw_arguments import (
+    RawArgument,
+    Strided,
+    check_type,
+    read_argument,
+)
+from th2aten_cuda.kernel_classes.spec import defines, parse_options
 from th2aten_cuda.launch import Argument, Buffer, CupyCall, Dim3, Launch, UserKernel, Value
-from th2aten_cuda.signature import ParameterType
-from th2aten_cuda.source import labelled, without_comments
+from th2aten_cuda.signature import ParameterType, declared_kernels
+from th2aten_cuda.source import labelled
+
+NULL = np.uint64(0)
 
 
 class RawKernel:
     """A whole CUDA C kernel, launched on a grid of your choice. Takes cupy.RawKernel's arguments.
 
+    `name` is that of an `extern "C" __global__` function in `code`.
     GPU operands run CuPy's class. On CPU operands, the grid's threads take turns.
+
+    >>> code = '''extern "C" __global__ void scale(float* x, float a, int n) {
+    ...   int i = blockIdx.x * blockDim.x + threadIdx.x;
+    ...   if (i < n) x[i] *= a;
+    ... }'''
+    >>> x = torch.ones(3)
+    >>> ta.RawKernel(code, "scale")((1,), (32,), (x, np.float32(2), 3))
+    >>> x
+    tensor([2., 2., 2.])
     """
 
     # Set it to launch with more than 48 KB of shared memory.
@@ -42,105 +54,168 @@ class RawKernel:
         self,
         code: str,
         name: str,
-        options: tuple[str, ...] = (),
+        options: Sequence[str] = (),
         backend: str = "nvrtc",
-        **kwargs: Any,
+        *,
+        translate_cucomplex: bool = False,
+        enable_cooperative_groups: bool = False,
+        jitify: bool | None = None,
     ) -> None:
+        if backend not in ("nvrtc", "nvcc"):
+            raise ValueError(f'{name}: backend must be "nvrtc" or "nvcc", not {backend!r}')
         self.code, self.name = code.removeprefix("\ufeff"), name  # a file may begin with that mark
-        self.kwargs = {"options": options, "backend": backend, **kwargs}
+        self.options, self.backend = parse_options(name, options), backend
+        flags = {
+            "translate_cucomplex": translate_cucomplex,
+            "enable_cooperative_groups": enable_cooperative_groups,
+            "jitify": jitify,
+        }
+        self._flags = {flag: True for flag, value in flags.items() if value}
+        # Then the code may use what NVRTC alone cannot read.
+        self._other_compiler = backend != "nvrtc" or bool(jitify or translate_cucomplex)
 
     @cached_property
     def cupy(self) -> Any:
         """The cupy.RawKernel that GPU operands run."""
         import cupy
 
-        return cupy.RawKernel(self.code, self.name, **self.kwargs)
+        return cupy.RawKernel(self.code, self.name, self.options, self.backend, **self._flags)
 
     def __call__(
-        self, grid: Sequence[int], block: Sequence[int], args: Sequence[Any], **options: Any
+        self,
+        grid: Sequence[int],
+        block: Sequence[int],
+        args: Sequence[Any],
+        *,
+        shared_mem: int = 0,
+        stream: Any = None,
     ) -> None:
-        """Launch `grid` blocks of `block` threads. An array arrives as a bare pointer."""
-        blocks, threads = self._dim3("grid", grid), self._dim3("block", block)
+        """Launch `grid` blocks of `block` threads, with `shared_mem` bytes of `extern` memory.
+
+        An array in `args` arrives as a bare pointer, and None as a null one.
+        """
+        blocks, threads = self._dim3("grid", grid, least=0), self._dim3("block", block, least=1)
         if math.prod(threads) > 1024:
             raise ValueError(f"{self.name}: a block has at most 1,024 threads, not {block}")
-        on_cupy = partial(self._on_cupy, blocks, threads, **options)
-        if on_gpu.all_cupy(args):
-            return on_gpu.call_directly(on_cupy, args)
-        args = [_without_records(arg) for arg in args]
-        names = _names(self.code, self.name, len(args))
-        arrays = {k: read(self.name, names[k], x) for k, x in enumerate(args) if is_array(x)}
-        if not arrays:
-            raise TypeError(f"{self.name}: at least one argument must be an array")
-        first, where = next((names[k], x.layout) for k, x in arrays.items())
-        for k, operand in arrays.items():
-            require_same_device(self.name, first, where, names[k], operand.layout)
-        text = _text(self.code, tuple(self.kwargs["options"]))
-        parameters = self._parameters(text, where.device)
-        if parameters is not None and len(parameters) != len(args):
-            raise TypeError(f"{self.name} takes {len(parameters)} arguments, not {len(args)}")
-        values: list[Any] = []
-        outputs = []
-        for k, (name, arg) in enumerate(zip(names, args, strict=True)):
-            parameter = parameters[k] if parameters else None
-            values.append(arrays[k] if k in arrays else self._scalar(name, arg))
-            if parameter:
-                _check_fit(self.name, name, parameter, arg, values[k])
-            if k in arrays and not (parameter and parameter.const):
-                values[k] = writable(self.name, name, arg)
-                outputs.append(k)
+        if (shared_mem := as_integer(self.name, "shared_mem", shared_mem)) < 0:
+            raise ValueError(f"{self.name}: shared_mem must be 0 or more bytes, not {shared_mem}")
+        if not isinstance(args, tuple | list) or isinstance(args, Strided):
+            raise TypeError(f"{self.name}: args must be a tuple. With one argument, write (x,)")
+        for_cupy = on_gpu.all_cupy([x.array if isinstance(x, Strided) else x for x in args])
+        names = _argument_names(self.code, self.name, len(args))
+        arguments = [
+            read_argument(self.name, *pair, for_cupy) for pair in zip(names, args, strict=True)
+        ]
+        where = self._device_of(arguments)
+        types = self.parameter_types(where.device)
+        written = self._check(arguments, types, for_cupy)
+        if 0 in blocks:
+            return
         try:
             if where.device != CPU:
-                return on_gpu.call(on_cupy, where, values)
-            kinds = tuple(v.layout if k in arrays else v.dtype for k, v in enumerate(values))
-            shape = (blocks, threads, self._shared_bytes(**options))
-            launch = _describe(
-                text, self.name, *shape, names, kinds, tuple(outputs), self._origin()
-            )
-            run(launch, where, *[v if k in arrays else v.tobytes() for k, v in enumerate(values)])
+                launch = partial(
+                    self._on_cupy, blocks, threads, shared_mem=shared_mem, stream=stream
+                )
+                values = [x.given if for_cupy else x.value for x in arguments]
+                on_gpu.call(lambda *given: on_gpu.invoke(launch, given), where, values)
+            else:
+                refuse_stream(self.name, stream)
+                self._on_cpu(blocks, threads, shared_mem, where, arguments, written)
         finally:
-            for k in outputs:
-                mark_written(args[k], values[k])
+            for k in written:
+                if where.library == "torch":
+                    mark_written(arguments[k].given, arguments[k].value)
+
+    def parameter_types(self, device: int = CPU) -> list[ParameterType] | None:
+        """Compile it for that device, and give the C type of each parameter if that can be told."""
+        text = _text(self.code, self.options)
+        if device == CPU:
+            build = program.Build(text, self.name, self.name, traced=bool(SIMULATOR.get()))
+            return program.load(build).parameters
+        if self._other_compiler:
+            return None
+        return nvrtc.parameters(text, self.name, target(device).capability, *self.options)
+
+    def _device_of(self, arguments: list[RawArgument]) -> Layout:
+        """The layout of its first array. With no array it runs on the GPU, if there is one."""
+        arrays = [x for x in arguments if isinstance(x.value, Operand)]
+        for x in arrays:
+            require_same_device(
+                self.name, arrays[0].name, arrays[0].value.layout, x.name, x.value.layout
+            )
+        if arrays:
+            return arrays[0].value.layout
+        on_cpu = SIMULATOR.get() or not torch.cuda.is_available()
+        return layout_of(
+            "torch", CPU if on_cpu else torch.cuda.current_device(), torch.uint8, (), ()
+        )
+
+    def _check(
+        self, arguments: list[RawArgument], types: list[ParameterType] | None, for_cupy: bool
+    ) -> tuple[int, ...]:
+        """Hold each argument against its parameter. Gives the positions of those it may write."""
+        if types is not None and len(types) != len(arguments):
+            raise TypeError(f"{self.name} takes {len(types)} arguments, not {len(arguments)}")
+        written = []
+        for k, argument in enumerate(arguments):
+            if types:
+                check_type(self.name, argument, types[k], for_cupy)
+            if isinstance(argument.value, Operand) and not (types and types[k].const):
+                written.append(k)
+                if not for_cupy:
+                    array = argument.given if argument.dtype else argument.value.array
+                    arguments[k] = argument._replace(
+                        value=writable(self.name, argument.name, array)
+                    )
+        return tuple(written)
 
     def _on_cupy(self, blocks: Dim3, threads: Dim3, *values: Any, **options: Any) -> None:
         if self.max_dynamic_shared_size_bytes is not None:  # CuPy keeps it for each device
             self.cupy.max_dynamic_shared_size_bytes = self.max_dynamic_shared_size_bytes
         self.cupy(blocks, threads, values, **options)
 
-    def _origin(self) -> CupyCall:
-        return CupyCall(
+    def _on_cpu(
+        self,
+        blocks: Dim3,
+        threads: Dim3,
+        shared_bytes: int,
+        where: Layout,
+        arguments: list[RawArgument],
+        written: tuple[int, ...],
+    ) -> None:
+        fields: list[Argument] = []
+        given: list[Any] = []
+        for k, (name, _, value, _) in enumerate(arguments):
+            if isinstance(value, Operand):
+                c_type = f"{NAMES[value.layout.dtype].c}*"
+                fields.append(Argument(c_type, (Buffer(name, value.layout, k in written),)))
+                given.append(value)
+            else:
+                scalar = NULL if value is None else value
+                fields.append(Argument(scalar.dtype.name, (Value(name, scalar.itemsize),)))
+                given.append(scalar.tobytes())
+        cupy = CupyCall(
             (("code", self.code),),
-            tuple(self.kwargs["options"]),
+            self.options,
             max_dynamic_shared=self.max_dynamic_shared_size_bytes,
-            other_compiler=self.kwargs["backend"] != "nvrtc" or bool(self.kwargs.get("jitify")),
+            other_compiler=self._other_compiler,
         )
+        text, user = _text(self.code, self.options), UserKernel(self.name, cupy=cupy)
+        launch = _launch(text, self.name, blocks, threads, tuple(fields), shared_bytes, user=user)
+        run(launch, where, *given)
 
-    def _parameters(self, text: str, device: int) -> list[ParameterType] | None:
-        """Ask the compiler. CUDA checks nothing, so a mismatch would be garbage."""
-        if device == CPU:
-            build = program.Build(text, self.name, self.name, traced=bool(SIMULATOR.get()))
-            return program.load(build).parameters
-        if self._origin().other_compiler:
-            return None  # it may use what NVRTC alone cannot read
-        return nvrtc.parameters(text, self.name, target(device).capability, *self.kwargs["options"])
-
-    def _scalar(self, name: str, value: Any) -> Any:
-        """CuPy passes a Python int as int64 and a Python float as float64."""
-        plain = isinstance(value, np.generic)
-        return value if plain else np.asarray(number(self.name, name, value))[()]
-
-    def _shared_bytes(self, shared_mem: int = 0, stream: Any = None) -> int:
-        refuse_stream(self.name, stream)
-        if (size := whole(self.name, "shared_mem", shared_mem)) < 0:
-            raise ValueError(f"{self.name}: shared_mem must be 0 or more bytes, not {shared_mem}")
-        return size
-
-    def _dim3(self, what: str, sizes: Sequence[int]) -> Dim3:
+    def _dim3(self, what: str, sizes: Sequence[int], least: int) -> Dim3:
         if not isinstance(sizes, Sequence) or not 1 <= len(sizes) <= 3:
             raise TypeError(f"{self.name}: {what} must be a tuple of 1 to 3 sizes, not {sizes!r}")
-        x, y, z, *_ = *(whole(self.name, f"a {what} size", size) for size in sizes), 1, 1
-        if not all(0 < size < 2**31 for size in (x, y, z)):
-            raise ValueError(f"{self.name}: {what} sizes must be from 1 to 2**31 - 1, not {sizes}")
+        x, y, z, *_ = *(as_integer(self.name, f"a {what} size", size) for size in sizes), 1, 1
+        if not all(least <= size < 2**31 for size in (x, y, z)):
+            raise ValueError(
+                f"{self.name}: {what} sizes must be from {least} to 2**31 - 1, not {sizes}"
+            )
         return x, y, z
+
+
+_launch = lru_cache(maxsize=4096)(Launch)  # equal launches are one object, which is built once
 
 
 @lru_cache(maxsize=4096)
@@ -151,75 +226,8 @@ def _text(code: str, options: tuple[str, ...]) -> str:
     return h100 + defines(options) + labelled("code", code)
 
 
-def _without_records(arg: Any) -> Any:
-    """One NumPy record is a struct's value, as in CuPy. An array of them arrives as its bytes."""
-    if not isinstance(arg, np.ndarray) or not arg.dtype.names:
-        return arg
-    return arg.flat[0] if arg.size == 1 else arg.view(np.uint8)
-
-
 @lru_cache(maxsize=4096)
-def _names(code: str, kernel: str, count: int) -> tuple[str, ...]:
+def _argument_names(code: str, kernel: str, count: int) -> tuple[str, ...]:
     """What messages call the arguments: their names in the code, unless a macro hides them."""
-    name = re.escape(kernel.partition("<")[0])
-    found = re.search(rf"\b{name}\s*\(([^()]*)\)\s*{{", without_comments(code))
-    names = (
-        re.findall(r"(\w+)\s*(?:\[[^,]*)?(?:,|$)", re.sub("<.*?>", "", found[1])) if found else []
-    )
+    names = declared_kernels(code).get(kernel.partition("<")[0], [])
     return tuple(names if len(names) == count else (f"argument {k}" for k in range(count)))
-
-
-@lru_cache(maxsize=4096)
-def _describe(
-    text: str,
-    name: str,
-    grid: Dim3,
-    block: Dim3,
-    shared_bytes: int,
-    names: tuple[str, ...],
-    kinds: tuple[Layout | np.dtype, ...],
-    outputs: tuple[int, ...],
-    origin: CupyCall,
-) -> Launch:
-    arguments = tuple(
-        Argument(f"{NAMES[kind.dtype].c}*", (Buffer(names[k], kind, k in outputs),))
-        if isinstance(kind, Layout)
-        else Argument(kind.name, (Value(names[k]),))
-        for k, kind in enumerate(kinds)
-    )
-    return Launch(
-        text, name, grid, block, arguments, shared_bytes, user=UserKernel(name, cupy=origin)
-    )
-
-
-def _check_fit(kernel: str, name: str, parameter: ParameterType, arg: Any, value: Any) -> None:
-    item, array = parameter.item, isinstance(value, Operand)
-    if array != parameter.pointer:
-        wanted = "a pointer" if parameter.pointer else "no pointer"
-        raise TypeError(f"{kernel}: `{name}` is {wanted}, so it cannot take a {type(arg).__name__}")
-    given = NAMES[value.layout.dtype].numpy if array else value.dtype
-    if array:
-        if item is not None and not _reads_as(given, item):
-            fix = f"pass an array of {item}, or a view as that if the bits are meant"
-            raise TypeError(f"{kernel}: `{name}` would misread {given}; {fix}")
-    elif item is None or parameter.size != item.itemsize:  # a struct or a vector, as its bytes
-        if given.itemsize != parameter.size:
-            raise TypeError(
-                f"{kernel}: `{name}` has {parameter.size} bytes, and would misread the "
-                f"{given.itemsize} of {given}; pass a NumPy record of its size"
-            )
-    elif given != item and (
-        item.kind not in "iub" or given.kind not in "iub" or given.itemsize < item.itemsize
-    ):
-        raise TypeError(f"{kernel}: `{name}` would misread {given}; pass np.{item}({arg})")
-    elif item.kind in "iub" and int(value.astype(item)) != int(value):
-        raise TypeError(
-            f"{kernel}: `{name}` is {item}, which cannot hold {arg}; declare a type that can"
-        )
-
-
-def _reads_as(given: np.dtype, declared: np.dtype) -> bool:
-    if declared.kind not in "iub":
-        return given == declared
-    # Reading an array's bits as integers is a common trick.
-    return given.itemsize == declared.itemsize or declared.itemsize == 1 or given.itemsize < 4

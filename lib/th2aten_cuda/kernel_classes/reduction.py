@@ -1,23 +1,34 @@
 """cupy.ReductionKernel, on any operands."""
 
+import copy
 import math
-from functools import cached_property, partial
+from collections.abc import Sequence
+from functools import lru_cache, partial
 from typing import Any
 
-import numpy as np
-from numpy.lib.array_utils import normalize_axis_tuple
+import torch
 
-from th2aten_cuda.arrays.layout import CPU, Layout, Sizes, broadcast_shape
-from th2aten_cuda.kernel_classes import generate, on_gpu
-from th2aten_cuda.kernel_classes.call import Call, parse, refuse_stream, whole
-from th2aten_cuda.launch import Launch
+from th2aten_cuda.arrays.layout import CPU, Sizes, broadcast_shape
+from th2aten_cuda.kernel_classes import cupy_reduction, functors, generate, on_gpu, tuned
+from th2aten_cuda.kernel_classes.call import Call, reduced_axes, refuse_stream
+from th2aten_cuda.kernel_classes.grouping import refuse_if_grouping_matters
+from th2aten_cuda.kernel_classes.spec import KernelSpec, parse_options, parse_parameters
 
 
 class ReductionKernel:
     """Maps each element, and folds the results. Takes the arguments of cupy.ReductionKernel.
 
+    `map_expr` gives an element's term. `reduce_expr` joins two totals `a` and `b`, each of which
+    starts as `identity`. `post_map_expr` stores the last one, `a`. Totals have the type
+    `reduce_type`: by default the output's, or float if that is a 16-bit float.
     GPU operands run CuPy's class. CPU operands compile the same strings as C++.
+
+    >>> dot = ta.ReductionKernel("T x, T y", "T z", "x * y", "a + b", "z = a", "0", "dot")
+    >>> dot(torch.ones(2, 3), torch.ones(3), axis=1)
+    tensor([3., 3.])
     """
+
+    is_tuned = False
 
     def __init__(
         self,
@@ -31,27 +42,30 @@ class ReductionKernel:
         reduce_type: str | None = None,
         reduce_dims: bool = True,
         preamble: str = "",
-        options: tuple[str, ...] = (),
+        options: Sequence[str] = (),
     ) -> None:
-        self.parameters = parse(name, in_params, False) + parse(name, out_params, True)
-        if not name.isidentifier():
-            raise ValueError(f"A kernel's name must be a C identifier, not {name!r}")
+        self.parameters = parse_parameters(name, in_params, out_params)
         if not any(p.output for p in self.parameters):
             raise ValueError(f"{name}: out_params is empty; name a result, as in 'T total'")
         self.map_expr, self.reduce_expr, self.post_map_expr = map_expr, reduce_expr, post_map_expr
         self.identity = "" if identity is None else str(identity)
-        self.name, self.reduce_type = name, reduce_type
-        self.preamble, self.options = preamble, options
-        self._strings = (in_params, out_params, map_expr, reduce_expr, post_map_expr, identity)
-        self._reduce_dims = reduce_dims
+        self.name, self.reduce_type, self.preamble = name, reduce_type, preamble
+        self.options = parse_options(name, options)
+        labels = ("preamble", "reduce_type", "identity", "map_expr", "reduce_expr", "post_map_expr")
+        texts = tuple((label, getattr(self, label) or "") for label in labels)
+        self.spec = KernelSpec(name, self.parameters, reduce_dims, self.options, texts)
 
-    @cached_property
+    @property
     def cupy(self) -> Any:
         """The cupy.ReductionKernel that GPU operands run."""
-        import cupy
+        return cupy_reduction.kernel(self.spec)
 
-        settings = (self.name, self.reduce_type, self._reduce_dims, self.preamble, self.options)
-        return cupy.ReductionKernel(*self._strings, *settings)
+    def tuned(self) -> "ReductionKernel":
+        """The same strings and the same call, on loops that suit any shape and any axes."""
+        functors.refuse_untunable(self.spec)
+        kernel = copy.copy(self)
+        kernel.is_tuned = True
+        return kernel
 
     def __call__(
         self,
@@ -63,52 +77,61 @@ class ReductionKernel:
     ) -> Any:
         """Takes the inputs, then all of the outputs or none. Returns the first output."""
         arguments = arguments if out is None else (*arguments, out)
-        options = {"axis": axis, "keepdims": keepdims, "stream": stream}
-        if on_gpu.all_cupy(arguments):
-            return on_gpu.call_directly(partial(self.cupy, **options), arguments)
-        call = Call(self.name, self.parameters, arguments)
-        _, axes, kept = self._shapes(call, axis, keepdims)
-        call.make_outputs(kept)
-        if call.first.layout.device != CPU:
-            on_gpu.call(partial(self.cupy, **options), call.first.layout, call.values)
+        on_cupy = partial(cupy_reduction.run, axis=axis, keepdims=keepdims, stream=stream)
+        if self.is_tuned:
+            tuned.refuse_options(self.name, {"stream": stream})
+        elif on_gpu.all_cupy(arguments):
+            arguments = on_gpu.checked(self.spec, arguments, in_place=False)
+            spec = _checked_spec(self.spec, *on_gpu.kinds(self.spec, arguments))
+            return on_gpu.call_directly(partial(on_cupy, spec), arguments)
+
+        call = Call(self.spec, arguments)
+        shape, axes, kept = self._shapes(call, axis, keepdims)
+        spec = self.spec
+        if not call.from_op:
+            spec = _checked_spec(spec, call.dtypes, tuple(x is None for x in call.layouts))
+        call.copy_overlapping_inputs(in_place=False)
+        if self.is_tuned:
+            tuned.run_reduction(spec, call, shape, axes, kept, keepdims)
             return call.results()[0]
-        refuse_stream(self.name, stream)
-        if math.prod(kept):
-            call.run(self.describe(call.layouts, axes, call.from_op))
+        call.make_outputs(kept)
+        if call.where.device != CPU:
+            on_gpu.call(partial(on_cupy, spec), call.where, call.values)
+        else:
+            refuse_stream(self.name, stream)
+            if math.prod(kept):
+                call.run(generate.reduction(spec, call.layouts, axes, call.from_op))
         return call.results()[0]
-
-    def tuned(self) -> "ReductionKernel":
-        """The same strings and the same call, on loops that suit any shape and any axes."""
-        from th2aten_cuda.kernel_classes.tuned import TunedReductionKernel
-
-        return TunedReductionKernel(self)
 
     def _shapes(
         self, call: Call, axis: int | Sizes | None, keepdims: bool
     ) -> tuple[Sizes, Sizes, Sizes]:
         """The inputs' shape, the axes to reduce, and the result's shape."""
-        looped = [x for p, x in zip(self.parameters, call.layouts) if x and not (p.raw or p.output)]  # noqa: B905
+        pairs = zip(self.parameters, call.layouts, strict=False)
+        looped = [x for p, x in pairs if x and not (p.raw or p.output)]
         if not looped:
             raise ValueError(f"{self.name}: at least one input must be an array that is not raw")
         shape = broadcast_shape(self.name, *looped)
-        dims = range(len(shape))
-        asked: Any = dims if axis is None else axis if np.iterable(axis) else [axis]
-        axes = sorted(normalize_axis_tuple([whole(self.name, "axis", d) for d in asked], len(dims)))
-        kept = tuple(1 if d in axes else shape[d] for d in dims if keepdims or d not in axes)
-        columns = math.prod(shape[d] for d in axes)
-        if not columns and not self.identity:
+        axes = reduced_axes(self.name, axis, len(shape))
+        kept = tuple(
+            1 if d in axes else n for d, n in enumerate(shape) if keepdims or d not in axes
+        )
+        if not math.prod(shape[d] for d in axes) and not self.identity:
             raise ValueError(f"{self.name}: an empty reduction needs an identity")
-        return shape, tuple(axes), kept
+        return shape, axes, kept
 
-    def describe(
-        self, layouts: tuple[Layout | None, ...], axes: Sizes, trusted: bool = False
-    ) -> Launch:
-        """The launch that CuPy would make, given a layout for each array and None for a number."""
-        return generate.reduction(self.strings, layouts, axes, trusted)
 
-    @cached_property
-    def strings(self) -> generate.Strings:
-        names = ("preamble", "reduce_type", "identity", "map_expr", "reduce_expr", "post_map_expr")
-        texts = tuple((name, getattr(self, name) or "") for name in names)
-        settings = (self.name, tuple(self.parameters), self._reduce_dims, tuple(self.options))
-        return generate.Strings(*settings, texts)
+@lru_cache(maxsize=4096)
+def _checked_spec(
+    spec: KernelSpec, dtypes: tuple[torch.dtype, ...], numbers: tuple[bool, ...]
+) -> KernelSpec:
+    """What runs for these dtypes. `numbers` says which arguments are no arrays."""
+    if not dtypes:  # they are ones that only CuPy has
+        return spec
+    texts = dict(spec.texts)
+    result = next(dtype for p, dtype in zip(spec.parameters, dtypes, strict=True) if p.output)
+    if not texts["reduce_type"] and result in (torch.float16, torch.bfloat16):
+        # A total of 8 or 11 bits soon stops growing: in bfloat16, 256 + 1 is 256.
+        spec = spec._replace(texts=tuple((texts | {"reduce_type": "float"}).items()))
+    refuse_if_grouping_matters(spec, dtypes, numbers)
+    return spec

@@ -8,20 +8,9 @@ from th2aten_cuda.arrays.layout import Layout, loop_nest, result_layout
 from th2aten_cuda.arrays.operands import Operand, allocate
 from th2aten_cuda.dispatch import run, target
 from th2aten_cuda.launch import Launch, Target
-from th2aten_cuda.loops.loop import (
-    CPU_LOOPS,
-    THREADS,
-    Functor,
-    alignment,
-    contiguous,
-    functor,
-    is_contiguous,
-    on_cpu,
-    pack_width,
-    strided_packs,
-    tiled,
-    widest,
-)
+from th2aten_cuda.loops.loop import Functor, functor
+from th2aten_cuda.loops.packs import alignment, is_contiguous, pack_width, widest
+from th2aten_cuda.loops.shapes import CPU_LOOPS, THREADS, contiguous, on_cpu, strided_packs, tiled
 from th2aten_cuda.source import source
 
 MAP, UPDATE, COPY = source("map.cuh"), source("update.cuh"), source("copy.cuh")
@@ -70,12 +59,7 @@ def converted(x: Operand, dtype: torch.dtype) -> Operand:
 
 def copy_if_overlapping(x: Operand, out: Operand) -> Operand:
     """`x`, or a copy of it if writing `out` could change an element before it is read."""
-    a, b = x.layout, out.layout
-    if not overlap(x, out):
-        return x
-    if x.address == out.address and a.itemsize == b.itemsize and (a is b or _in_step(a, b)):
-        return x  # each element is read and then written by the same thread
-    return clone(x)
+    return clone(x) if overlap(x, out) and not is_same_view(x, out) else x
 
 
 def overlap(x: Operand, y: Operand) -> bool:
@@ -88,6 +72,12 @@ def clone(x: Operand) -> Operand:
     return copy(x, allocate(result_layout("copy", x.layout.dtype, x.layout), x))
 
 
-def _in_step(x: Layout, out: Layout) -> bool:
-    dims = zip(out.shape, x.broadcast(out.shape), out.strides, strict=True)
-    return all(size == 1 or a == b for size, a, b in dims)
+def is_same_view(x: Operand, out: Operand) -> bool:
+    """If so, each element is read and then written by the same thread."""
+    a, b = x.layout, out.layout
+    if x.address != out.address or a.itemsize != b.itemsize or len(a.shape) > len(b.shape):
+        return False
+    if a is b:
+        return True
+    dims = zip(b.shape, a.broadcast(b.shape), b.strides, strict=True)
+    return all(size == 1 or mine == its for size, mine, its in dims)

@@ -1,4 +1,4 @@
-"""Whether a test holds for every element: in one pass, or row by row with a ReductionKernel."""
+"""Whether a test holds for every element, in one pass that can stop early."""
 
 import ctypes
 import itertools
@@ -13,19 +13,9 @@ from th2aten_cuda.arrays.layout import CPU, Layout, layout_of, loop_nest
 from th2aten_cuda.arrays.operands import Operand
 from th2aten_cuda.dispatch import open_gpu, run, target
 from th2aten_cuda.launch import Argument, Buffer, Launch, Target, Value
-from th2aten_cuda.loops.loop import (
-    CPU_LOOPS,
-    THREADS,
-    Functor,
-    alignment,
-    contiguous,
-    is_contiguous,
-    loads_for,
-    on_cpu,
-    pack_width,
-    strided_packs,
-    tiled,
-)
+from th2aten_cuda.loops.loop import Functor
+from th2aten_cuda.loops.packs import alignment, is_contiguous, loads_for, pack_width
+from th2aten_cuda.loops.shapes import CPU_LOOPS, THREADS, contiguous, on_cpu, strided_packs, tiled
 from th2aten_cuda.source import source
 
 ALL = source("all.cuh")
@@ -39,14 +29,14 @@ VERDICT = Argument(
 
 @lru_cache(maxsize=4096)
 def all_launch(test: Functor, card: Target, aligned: int, *layouts: Layout) -> Launch:
-    """Whether test(*layouts) holds everywhere, by the loop of kernels/all.cuh that suits them."""
+    """Whether test(*layouts) holds everywhere, by a loop of kernels/loops/all.cuh."""
     nest = loop_nest(layouts)
     if card.one_thread:
         return on_cpu("cpu_all", nest).launch(CPU_LOOPS, test, layouts, first=[VERDICT], outputs=0)
     width = pack_width(nest, aligned, layouts, card.pack_bytes)
     if width > 1 and is_contiguous(nest):
         loads = loads_for(width, ALL_BYTES, layouts)
-        threads = 2 * THREADS  # larger blocks, so that fewer of them ask for the verdict
+        threads = 2 * THREADS  # larger blocks, so that fewer of them run_and_wait for the verdict
         loop = contiguous("all_contiguous", (width, loads), nest, threads, width * loads)
     elif tiles := tiled("all_tiled", nest, aligned, layouts, 0):
         return tiles.launch(ALL, test, layouts, first=[VERDICT], outputs=0)
@@ -57,7 +47,7 @@ def all_launch(test: Functor, card: Target, aligned: int, *layouts: Layout) -> L
 
 
 class Verdict:
-    """The two words of a Verdict in kernels/all.cuh, on the device of `where`."""
+    """The two words of a Verdict in kernels/loops/all.cuh, on the device of `where`."""
 
     def __init__(self, where: Layout) -> None:
         if where.device == CPU:
@@ -87,10 +77,10 @@ _tickets = itertools.count(1)
 def holds_everywhere(test: Functor, *operands: Operand) -> bool:
     where, layouts = operands[0].layout, [x.layout for x in operands]
     launch = all_launch(test, target(where.device), alignment(operands), *layouts)
-    return ask(launch, where, operands)
+    return run_and_wait(launch, where, operands)
 
 
-def ask(launch: Launch, where: Layout, operands: Sequence[Operand | int]) -> bool:
+def run_and_wait(launch: Launch, where: Layout, operands: Sequence[Operand | int]) -> bool:
     """Run an `all_launch`, and wait for its verdict."""
     mine, ticket = _verdicts.of, next(_tickets)
     verdict = mine.get(where.device) or mine.setdefault(where.device, Verdict(where))

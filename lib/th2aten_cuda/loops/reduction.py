@@ -19,21 +19,10 @@ from th2aten_cuda.arrays.layout import (
 from th2aten_cuda.arrays.operands import Operand, empty
 from th2aten_cuda.dispatch import run
 from th2aten_cuda.launch import Launch, Target
-from th2aten_cuda.loops.loop import (
-    CPU_LOOPS,
-    THREADS,
-    Functor,
-    Indices,
-    Loop,
-    ceil_div,
-    common_width,
-    constant,
-    in_groups,
-    loads_for,
-    shape_argument,
-    shape_type,
-    widest,
-)
+from th2aten_cuda.loops.arguments import constant, shape_argument, shape_type
+from th2aten_cuda.loops.loop import Functor, Indices, Loop
+from th2aten_cuda.loops.packs import ceil_div, common_width, in_groups, loads_for, widest
+from th2aten_cuda.loops.shapes import CPU_LOOPS, THREADS
 from th2aten_cuda.source import source
 
 FOLD = source("fold.cuh")
@@ -49,7 +38,7 @@ class Partials(Layout):
         self.c_type, self.itemsize = f"Partial<{op.type}>", size
 
 
-class Sharing(NamedTuple):
+class Schedule(NamedTuple):
     """How the threads share one pass."""
 
     name: str
@@ -94,8 +83,8 @@ def reduce_launches(
     outs, ins = layouts[: len(op.updates)], layouts[len(op.updates) :]
     kept = [dim for dim in range(len(shape)) if dim not in axes]
     strides = [x.broadcast(shape) for x in ins]
-    voters = [x for x in sorted(ins, key=lambda x: -x.count) if not isinstance(x, Indices)]
-    order = memory_order(shape, [x.broadcast(shape) for x in voters])
+    real_inputs = [x for x in sorted(ins, key=lambda x: -x.count) if not isinstance(x, Indices)]
+    order = memory_order(shape, [x.broadcast(shape) for x in real_inputs])
     terms = merge(shape, strides, [dim for dim in order if dim in axes])
     for x in outs:
         by_dim = dict(zip(kept if len(x.shape) == len(kept) else range(len(shape)), x.strides))  # noqa: B905
@@ -106,19 +95,19 @@ def reduce_launches(
     launches: list[Launch] = []
     while True:
         choose = _on_cpu if card.one_thread else _rows if rows else _columns
-        sharing = choose(card, rows, aligned, ins, results, terms)
-        if sharing.parts == 1:
-            return [*launches, _launch(op, sharing, results, terms, 0, outs, ins)]
+        schedule = choose(card, rows, aligned, ins, results, terms)
+        if schedule.parts == 1:
+            return [*launches, _launch(op, schedule, results, terms, 0, outs, ins)]
         # The partial results lie as the terms did: side by side for a row, one below another else.
         count = math.prod(results.shape)
-        partials = Partials(op, count * sharing.parts, size)
+        partials = Partials(op, count * schedule.parts, size)
         dense = dense_strides(results.shape, range(len(results.shape)))
-        steps, apart = (tuple(s * sharing.parts for s in dense), 1) if rows else (dense, count)
+        steps, apart = (tuple(s * schedule.parts for s in dense), 1) if rows else (dense, count)
         first = LoopNest(results.shape, (steps, *results.strides[len(outs) :]))
         partly = op._replace(updates=(False,))
-        launches.append(_launch(partly, sharing, first, terms, apart, [partials], ins))
+        launches.append(_launch(partly, schedule, first, terms, apart, [partials], ins))
         results = LoopNest(results.shape, (*results.strides[: len(outs)], steps))
-        ins, terms = (partials,), LoopNest((sharing.parts,), ((apart,),))
+        ins, terms = (partials,), LoopNest((schedule.parts,), ((apart,),))
 
 
 def _rows(
@@ -128,7 +117,7 @@ def _rows(
     ins: Sequence[Layout],
     results: LoopNest,
     terms: LoopNest,
-) -> Sharing:
+) -> Schedule:
     kept = results.strides[-len(ins) :]
     strides = [(*a, *b) for a, b in zip(terms.strides, kept, strict=True)]
     if results.shape == (1,):
@@ -154,7 +143,7 @@ def _rows(
     parts = _parts(card, 8, blocks, ceil_div(packs, lanes * loads))
     settings = (width, loads, "true" if ragged else "false")
     block = (lanes, THREADS // lanes)
-    return Sharing("reduce_rows", settings, 1, 1 if ragged else width, block, blocks, parts)
+    return Schedule("reduce_rows", settings, 1, 1 if ragged else width, block, blocks, parts)
 
 
 def _columns(
@@ -164,18 +153,18 @@ def _columns(
     ins: Sequence[Layout],
     results: LoopNest,
     terms: LoopNest,
-) -> Sharing:
+) -> Schedule:
     width = common_width(aligned, ins, results.shape[:1], results.strides)
     width = math.gcd(width, *(step for each in terms.strides for step in each))
     packs, length = math.prod(results.shape) // width, math.prod(terms.shape)
     if width == 1 and widest(ins) <= 2 and length < 128 and packs >= 4 * card.resident_threads:
         blocks = ceil_div(packs, 4 * THREADS)
-        return Sharing("reduce_short_columns", (4, 4), 1, 1, (THREADS, 1), blocks, 1)
+        return Schedule("reduce_short_columns", (4, 4), 1, 1, (THREADS, 1), blocks, 1)
     loads = 4 if width > 1 or widest(ins) > 4 else 8
     across = min(packs, THREADS if length < 128 else 32)
     block, blocks = (across, THREADS // across), ceil_div(packs, across)
     parts = _parts(card, 2 if width > 1 else 8, blocks, ceil_div(length, block[1] * loads))
-    return Sharing("reduce_columns", (width, loads), width, 1, block, blocks, parts)
+    return Schedule("reduce_columns", (width, loads), width, 1, block, blocks, parts)
 
 
 def _on_cpu(
@@ -185,14 +174,14 @@ def _on_cpu(
     ins: Sequence[Layout],
     results: LoopNest,
     terms: LoopNest,
-) -> Sharing:
+) -> Schedule:
     """A step goes along the memory, unless too few elements lie that way to fill a vector."""
     along_terms, along_results = terms.shape[0], results.shape[0]
     rows = along_terms >= min(32, along_results) if rows else along_results < min(8, along_terms)
     groups = (1, CPU_SPAN) if rows else (CPU_SPAN, 1)
     blocks, steps = (math.prod(in_groups(x, 0, k).shape) for x, k in zip((results, terms), groups))  # noqa: B905
     name, parts = "cpu_rows" if rows else "cpu_columns", max(1, ceil_div(steps, CPU_STEPS))
-    return Sharing(name, (CPU_SPAN, CPU_STEPS), *groups, (1, 1), blocks, parts)
+    return Schedule(name, (CPU_SPAN, CPU_STEPS), *groups, (1, 1), blocks, parts)
 
 
 def _parts(card: Target, waves: int, blocks: int, steps: int) -> int:
@@ -208,7 +197,7 @@ def _power_of_two(n: int) -> int:
 
 def _launch(
     op: Functor,
-    sharing: Sharing,
+    schedule: Schedule,
     results: LoopNest,
     terms: LoopNest,
     apart: int,
@@ -218,17 +207,17 @@ def _launch(
     """One pass. A result's partial results, if it has several, lie `apart`."""
     unmoved = (0,) * len(terms.shape)
     terms = LoopNest(terms.shape, (*[unmoved] * len(outs), *terms.strides))
-    outer, inner = in_groups(results, 0, sharing.results), in_groups(terms, 0, sharing.terms)
+    outer, inner = in_groups(results, 0, schedule.results), in_groups(terms, 0, schedule.terms)
     within = [*[(apart, *unmoved[1:])] * len(outs), *inner.strides[len(outs) :]]
     views = [(*a, *b) for a, b in zip(outer.strides, within, strict=True)]
     index, _ = shape_type((*results.shape, math.prod(terms.shape) or 1))
-    settings = (*sharing.settings, index, len(outer.shape), len(inner.shape))
+    settings = (*schedule.settings, index, len(outer.shape), len(inner.shape))
     sizes = (shape_argument(outer.shape, index), shape_argument(inner.shape, index))
-    name, blocks, (threads, height) = sharing.name, sharing.blocks, sharing.block
-    text, loop = FOLD, Loop(name, settings, blocks, threads, sizes, views, height, sharing.parts)
+    name, blocks, (threads, height) = schedule.name, schedule.blocks, schedule.block
+    text, loop = FOLD, Loop(name, settings, blocks, threads, sizes, views, height, schedule.parts)
     if name.startswith("cpu_"):  # a grid of one dimension, and an inner loop with its own stride
-        along = terms if sharing.terms > 1 else results
+        along = terms if schedule.terms > 1 else results
         views = [(*view, each[0]) for view, each in zip(views, along.strides, strict=True)]
         given = (*sizes, constant("i64", along.shape[0]))
-        text, loop = CPU_LOOPS, Loop(name, settings, blocks * sharing.parts, 1, given, views)
+        text, loop = CPU_LOOPS, Loop(name, settings, blocks * schedule.parts, 1, given, views)
     return loop._replace(grids="exact").launch(text, op, (*outs, *ins), outputs=len(outs))

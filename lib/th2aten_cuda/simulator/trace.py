@@ -86,7 +86,8 @@ def trace(launch: Launch, given: Sequence[Any], recording: bool, max_steps: int)
     pointees = np.zeros((len(regions), 2), np.int32)
     if len(kernel.parameters) == len(launch.given):  # each argument is one pointer or one value
         cast = text.cast_alignment(kernel)
-        pointers = [(p.size, max(p.alignment, cast)) for p in kernel.parameters if p.pointer]
+        pairs = zip(kernel.parameters, launch.given, strict=True)
+        pointers = [(p.size, max(p.alignment, cast)) for p, x in pairs if isinstance(x, Buffer)]
         pointees[: len(pointers)] = np.reshape(pointers, (-1, 2))
     faults, touches = (Fault * MAX_FAULTS)(), np.empty(MAX_LOGGED, GLOBAL_ACCESS)
     totals = np.zeros((), record_type("Totals"))

@@ -58,15 +58,22 @@ constexpr int warpSize = 32;
 
 namespace host {
 
-constexpr int SLOT = 1024;  // bytes from one argument to the next, as in launch/__init__.py
+constexpr int SLOT = 1024;  // bytes: each argument starts on a new one, as in launch.py
 
 template <int... K> struct Numbers {};
 template <int N, int... K> struct UpTo : UpTo<N - 1, N - 1, K...> {};
 template <int... K> struct UpTo<0, K...> : Numbers<K...> {};
 
+template <int K, class... Parameters>
+constexpr int offset_of = [] {
+  int slots = 0, k = 0;
+  ((slots += k++ < K ? (sizeof(Parameters) + SLOT - 1) / SLOT : 0), ...);
+  return slots * SLOT;
+}();
+
 template <class... Parameters, int... K>
 HOST_INLINE void call(void (*kernel)(Parameters...), const char* arguments, Numbers<K...>) {
-  kernel(*(const Parameters*)(arguments + K * SLOT)...);
+  kernel(*(const Parameters*)(arguments + offset_of<K, Parameters...>)...);
 }
 
 template <class... Parameters>

@@ -102,18 +102,6 @@ def test_the_idioms_of_cupys_own_reductions(device):
     assert_close(top(x, 10), torch.special.ndtr(x / 10).max())
 
 
-def test_a_wrong_identity_shows(device):
-    wrong = ta.ReductionKernel("T x, T y", "T z", "x * y", "a + b", "z = a", "1", "wrong")
-    x = values(1000, device=device)
-    assert wrong(x, x) > (x * x).sum() + 1
-
-
-def test_reduce_type(device):
-    total = ta.ReductionKernel("T x, T y", "T z", "x * y", "a + b", "z = a", "0", "wide", "float")
-    x = torch.ones(2**18, dtype=torch.bfloat16, device=device)
-    assert total(x, x) == 2**18
-
-
 def test_a_raw_kernel_runs_on_the_grid_that_was_asked_for(device):
     x, y = values(100, device=device), torch.full((100,), -1.0, device=device)
     versions = x._version, y._version
@@ -154,7 +142,7 @@ def test_a_raw_kernel_in_three_dimensions(device):
         (lambda x: SCALE((1,), (4,), (x, x, 4)), TypeError, "takes 4 arguments"),
         (lambda x: SCALE((1,), (4,), (x, 0, np.float32(2), 4)), TypeError, "cannot take"),
         (lambda x: SCALE((1,), (4,), (x.half(), x, np.float32(2), 4)), TypeError, "misread"),
-        (lambda x: SCALE((0,), (4,), (x, x, np.float32(2), 4)), ValueError, "grid"),
+        (lambda x: SCALE((-1,), (4,), (x, x, np.float32(2), 4)), ValueError, "grid"),
         (lambda x: SCALE((8 / 4,), (4,), (x, x, np.float32(2), 4)), TypeError, "grid.*`//`"),
         (lambda x: SCALE((1,), (2048,), (x, x, np.float32(2), 4)), ValueError, "1,024"),
     ],

@@ -1,42 +1,59 @@
-"""A call like an earlier one takes a short way. It must do all that the long way does."""
+"""A call like an earlier one takes the fast path. It must do all that the first call does."""
+
+import math
 
 import pytest
 import torch
 from torch.testing import assert_close
 
 import th2aten as ta
-from th2aten import rsub as RSUB
-from th2aten.rungs.names import RUNGS
-from th2aten_cuda import fast_path
-from th2aten_cuda.loops.pointwise import copy
+from th2aten.rungs import RUNGS, pointwise
+from th2aten_cuda.arrays import operands
 
-PLAIN = ta.ElementwiseKernel("T x, int8 k, T z", "T y, T w", "y = x * k; w = z", "twice")
-KERNELS = {"plain": PLAIN, "tuned": PLAIN.tuned()}
+UNTUNED = ta.ElementwiseKernel("T x, int8 k, T z", "T y, T w", "y = x * k; w = z", "twice")
+KERNELS = {"untuned": UNTUNED, "tuned": UNTUNED.tuned()}
+
+
+def is_replayed(call):
+    """Whether it gets by without reading a tensor's layout."""
+    before = sum(operands._tensor_layout.cache_info()[:2])
+    call()
+    return sum(operands._tensor_layout.cache_info()[:2]) == before
 
 
 @pytest.mark.parametrize("kernel", RUNGS)
 @pytest.mark.parametrize("dtype", [torch.float32, torch.float64])
-def test_an_op_again(device, kernel, dtype):
-    for other, alpha in (1, 1), (0.5, -3), (-0.0, 0):
+def test_a_repeated_op(device, kernel, dtype):
+    for other, alpha in (1, 1), (0.5, -3), (-0.0, 0), (math.inf, 2):
         x = torch.rand(5, 7, device=device, dtype=dtype).t()
         y = ta.exp(x, kernel=kernel)
         assert_close(y, x.exp(), check_stride=True)
         expected, version = torch.rsub(x, other, alpha=alpha), x._version
         assert_close(ta.rsub(x, other, alpha=alpha, kernel=kernel), expected)
+        assert_close(ta.rsub(x, alpha=alpha, other=other, kernel=kernel), expected)
+        assert_close(ta.rsub(x, other, kernel=kernel), other - x)
         assert ta.rsub_(x, other, alpha=alpha, kernel=kernel) is x
         assert_close(x, expected)
         assert x._version > version
     if kernel != "cupy" or device != "cpu":
-        assert fast_path.op_again(("exp", kernel), x, False) is not None
+        assert is_replayed(lambda: ta.exp(x, kernel=kernel))
+        assert is_replayed(lambda: ta.rsub(x, 0.125, alpha=7, kernel=kernel))
+    assert not is_replayed(lambda: ta.exp(x, out=y, kernel=kernel))
 
 
-def test_what_the_long_way_refuses_or_mends(device):
+def test_what_the_checks_refuse_or_mend(device):
     x = torch.rand(8, device=device)
-    ta.exp(x), ta.exp_(x)
+    ta.exp(x), ta.exp_(x), ta.rsub(x, 1, alpha=2)
     with pytest.raises(ValueError, match="gradient"):
         ta.exp(x.clone().requires_grad_())
     with pytest.raises(ValueError, match="kernel must be"):
         ta.exp(x, kernel=[])
+    with pytest.raises(ValueError, match="overflows"):
+        ta.rsub(x, 1, alpha=1e300)
+    with pytest.raises(TypeError, match="bool"):
+        ta.rsub(x, 1, alpha=True)
+    with pytest.raises(TypeError, match="beta"):
+        ta.rsub(x, 1, beta=2)
     with torch.inference_mode():
         frozen = ta.exp(x)
     with pytest.raises(ValueError, match="inference"):
@@ -48,37 +65,31 @@ def test_what_the_long_way_refuses_or_mends(device):
 
 def test_the_simulator_sees_a_repeated_call():
     x = torch.rand(8)
-    ta.exp(x)
+    ta.exp(x), ta.equal(x, x)
     with ta.simulate() as sim:
         ta.exp(x), ta.exp(x)
-    assert len(sim.launches) == 2
-
-
-def test_the_simulator_sees_a_repeated_comparison():
-    x = torch.rand(8)
-    ta.equal(x, x)
-    with ta.simulate() as sim:
         assert ta.equal(x, x)
-    assert "all_contiguous" in sim.launches[0].name
+    assert len(sim.launches) == 3
+    assert "all_contiguous" in sim.launches[2].name
 
 
-def test_a_repeated_rsub_before_still_copies_its_result_back(monkeypatch, device):
-    copies = []
-    monkeypatch.setattr(RSUB, "copy", lambda *operands: copies.append(1) or copy(*operands))
+def test_a_repeated_rsub_before_still_makes_a_temporary(monkeypatch, device):
+    made = []
+    monkeypatch.setattr(pointwise, "allocate", lambda *a: made.append(1) or operands.allocate(*a))
     x = torch.zeros(8, device=device)
     for kernel in "aten", "before", "aten", "before", "before":
         ta.rsub_(x, 1, kernel=kernel)
-    assert len(copies) == 3
+    assert len(made) == 3
     assert x.tolist() == [1] * 8
 
 
-def test_equal_again(device):
+def test_a_repeated_equal(device):
     memory = torch.rand(37, device=device)
     for a in memory[:36].view(6, 6), memory[1:].view(6, 6), memory[:36].view(6, 6).t():
         for dtype in torch.float32, torch.float64:
             b = a.to(dtype, memory_format=torch.contiguous_format, copy=True)
             assert ta.equal(a, b) is True
-            assert fast_path.recall("equal", (a, b))
+            assert is_replayed(lambda a=a, b=b: ta.equal(a, b))
             assert ta.equal(a, b) is True
             assert ta.equal(a, b.view(4, 9)) is False
             assert ta.equal(torch._neg_view(a), b) is False
@@ -89,11 +100,12 @@ def test_equal_again(device):
 
 
 @pytest.mark.parametrize("name", KERNELS)
-def test_a_kernel_again(device, name):
+def test_a_repeated_kernel(device, name):
     for k in 2, -3, 4.0:
         x, z = torch.rand(6, 4, device=device), torch.rand(4, device=device)
         assert_close(KERNELS[name](x, k, z), (x * k, z.expand(6, 4)))
-    with pytest.raises(ValueError, match="does not fit int8"):
-        KERNELS[name](x, 300, z)
+    for k in 300, 0.5:
+        with pytest.raises(ValueError, match="does not fit int8"):
+            KERNELS[name](x, k, z)
     if name == "tuned" or device != "cpu":
-        assert fast_path.kernel_again(KERNELS[name], (x, 1, z))
+        assert is_replayed(lambda: KERNELS[name](x, 1, z))

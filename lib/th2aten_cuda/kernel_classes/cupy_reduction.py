@@ -1,0 +1,80 @@
+"""Runs a reduction on CuPy's class, arranged so that it means there what it means on the CPU."""
+
+from functools import cache, partial
+from typing import Any
+
+import numpy as np
+
+from th2aten_cuda.arrays.layout import Sizes
+from th2aten_cuda.arrays.operands import is_array
+from th2aten_cuda.diagnostics.errors import CompileError
+from th2aten_cuda.kernel_classes import functors, on_gpu
+from th2aten_cuda.kernel_classes.call import reduced_axes
+from th2aten_cuda.kernel_classes.spec import KernelSpec, Parameter
+
+_too_large_for_cub: set[KernelSpec] = set()
+
+
+@cache
+def kernel(spec: KernelSpec) -> Any:
+    import cupy
+
+    def declared(output: bool) -> str:
+        listed = (p for p in spec.parameters if p.output == output)
+        return ", ".join(f"{'raw ' if p.raw else ''}{p.type} {p.name}" for p in listed)
+
+    texts = {label: text for label, text in spec.texts if text or label != "reduce_type"}
+    return cupy.ReductionKernel(
+        declared(output=False),
+        declared(output=True),
+        name=spec.name,
+        reduce_dims=spec.reduce_dims,
+        options=spec.options,
+        **texts,
+    )
+
+
+def run(
+    spec: KernelSpec, *arguments: Any, axis: int | Sizes | None, keepdims: bool, stream: Any
+) -> Any:
+    """Takes CuPy arrays and numbers: the inputs, and then all of the outputs or none."""
+    count = sum(not p.output for p in spec.parameters)
+    inputs, outputs = list(arguments[:count]), arguments[count:]
+    if count == len(inputs) == 1 and is_array(inputs[0]) and _reads_index(spec):
+        inputs[0] = inputs[0].astype(inputs[0].dtype, "C", copy=False)  # or _J follows the memory
+    if axis is None or not any(p.raw for p in spec.parameters):
+        return _run(spec, inputs, outputs, axis=axis, keepdims=keepdims, stream=stream)
+
+    # Beside a raw array, CuPy reduces only leading axes. So move the axes to the front.
+    import cupy
+
+    pairs = enumerate(zip(spec.parameters, inputs, strict=False))
+    looped = [k for k, (p, x) in pairs if not p.raw and is_array(x)]
+    shape = np.broadcast_shapes(*(inputs[k].shape for k in looped))
+    axes = reduced_axes(spec.name, axis, len(shape))
+    leading = tuple(range(len(axes)))
+    for k in looped:
+        inputs[k] = cupy.moveaxis(cupy.broadcast_to(inputs[k], shape), axes, leading)
+    pairs_out = zip(spec.parameters[count:], outputs, strict=False)
+    squeezed = [y.squeeze(axes) if keepdims and not p.raw else y for p, y in pairs_out]
+    result = _run(spec, inputs, squeezed, axis=leading, stream=stream)
+    return outputs[0] if outputs else cupy.expand_dims(result, axes) if keepdims else result
+
+
+@cache
+def _reads_index(spec: KernelSpec) -> bool:
+    return any(functors.mentions(spec, name) for name in ("_J", "_j"))
+
+
+def _run(spec: KernelSpec, inputs: list[Any], outputs: Any, **options: Any) -> Any:
+    """CuPy hands one dense input to CUB, with totals of up to 32 bytes. A second input stops it."""
+    if spec not in _too_large_for_cub:
+        try:
+            return on_gpu.invoke(partial(kernel(spec), **options), [*inputs, *outputs])
+        except CompileError as error:
+            if "32 bytes" not in error.log:
+                raise
+            _too_large_for_cub.add(spec)
+    unused = Parameter("_unused", "int32", raw=False, output=False)
+    spec = spec._replace(parameters=(unused, *spec.parameters))
+    return on_gpu.invoke(partial(kernel(spec), **options), [np.int32(0), *inputs, *outputs])
