@@ -51,7 +51,7 @@ def installed(request, tmp_path_factory):
     folder = tmp_path_factory.mktemp(request.param)
     clone, target = folder / "clone", folder / "target"
     for name in ("lib", "kernels", "notebooks", "docs"):
-        shutil.copytree(ROOT / name, clone / name, ignore=shutil.ignore_patterns("*.egg-info"))
+        shutil.copytree(ROOT / name, clone / name, ignore=shutil.ignore_patterns("__pycache__"))
     for name in ("pyproject.toml", "README.md", ".gitignore"):
         shutil.copy(ROOT / name, clone)
 
@@ -73,22 +73,26 @@ def installed(request, tmp_path_factory):
 @pytest.mark.slow
 def test_an_install_carries_the_code_kernels_lessons_and_recordings(installed):
     clone, target = installed
-    expected = contents(clone / "lib" / "th2aten")
-    for name in ("kernels", "notebooks"):
-        expected |= {f"{name}/{path}": data for path, data in contents(clone / name).items()}
-    found = contents(target / "th2aten")
+    expected = contents(clone / "lib")
+    for name, package in ("kernels", "th2aten_cuda"), ("notebooks", "th2aten_course"):
+        expected |= {f"{package}/{name}/{at}": data for at, data in contents(clone / name).items()}
+    found = contents(target)
     assert [path for path in expected if found.get(path) != expected[path]] == []
-    assert "notebooks/00_tour.ipynb" in found and "docs/glossary.md" in found
-    assert any(path.startswith("notebooks/recorded/") for path in found)
+    assert "th2aten_course/notebooks/recorded/cells.json" in found
+    assert "th2aten_course/docs/glossary.md" in found
 
 
 @pytest.mark.slow
 def test_the_tour_runs_from_an_install(installed, tmp_path):
     _, target = installed
     outside = {"cwd": tmp_path, "PYTHONPATH": str(target)}
-    where = "from th2aten import files; print(files.KERNELS, files.RECORDED, sep='\\n')"
-    folders = call(sys.executable, "-c", where, **outside).splitlines()
-    assert [Path(folder).is_relative_to(target.resolve()) for folder in folders] == [True, True]
+    where = (
+        "from th2aten_course.files import RECORDED; from th2aten_cuda.files import KERNELS\n"
+        "import th2aten, th2aten_check\n"
+        "print(RECORDED, KERNELS, th2aten.__file__, th2aten_check.__file__, sep='\\n')"
+    )
+    for path in call(sys.executable, "-c", where, **outside).splitlines():
+        assert Path(path).is_relative_to(target.resolve())
 
     command = shutil.which("th2aten", path=target / "bin")
     said = call(command, "run", "00_tour", "--quick", "--out", "out", **outside)
@@ -111,7 +115,7 @@ def test_the_course_works_with_other_versions(versions, tmp_path, monkeypatch):
     monkeypatch.delenv("PYTHONPATH", raising=False)
     here = {"cwd": tmp_path, "CUDA_VISIBLE_DEVICES": "-1", "PYTHONUTF8": "1"}
     same_torch = f"torch=={version('torch').split('+')[0]}"  # saves a download
-    wanted = VERSIONS[versions] + [same_torch] * (versions == "colab")
+    wanted = VERSIONS[versions] + ([same_torch] if versions == "colab" else [])
     call(UV, "venv", "--no-config", "--python", sys.executable, "env", **here)
     try:
         call(UV, "pip", "install", "--no-config", "--python", "env", *wanted, "-e", ROOT, **here)

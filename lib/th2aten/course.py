@@ -1,8 +1,11 @@
 """What the lessons stand on: their set-up, GPU results with or without a GPU, and display."""
 
+import sys
+
 from th2aten_check.bench.plot import COLOURS, new_axes, note_source
 from th2aten_check.bench.timing import measure
 from th2aten_course import aten, exercises, extension
+from th2aten_course.editions import MissingModuleHint
 from th2aten_course.experiments import before_and_after, curand_generators, gbps, preprocess, waits
 from th2aten_course.explorer import Explorer
 from th2aten_course.fingerprint import kernel_text
@@ -41,3 +44,7 @@ __all__ = [
     "waits",
     "who_wrote",
 ]
+
+# An older copy of a lesson that imports a module which is gone learns of `th2aten upgrade`.
+__path__: list[str] = []  # or Python would ask no finder about th2aten.course.anything
+sys.meta_path.append(MissingModuleHint)

@@ -187,7 +187,7 @@ class Explorer:
                 name += "′"  # half the class calls its file mine.json
             self.recordings[name] = recording
             news.append(f"Added {views.literal(name)}: {views.literal(recording.label)}.")
-        self.message.value = f'<p role="status">{"<br>".join(news)}</p>' * bool(news)
+        self.message.value = f'<p role="status">{"<br>".join(news)}</p>' if news else ""
         self._update(cards=not faults)
         if faults:
             raise ValueError("\n".join(faults))
@@ -250,7 +250,7 @@ class Explorer:
                 view = self.view(name)
                 data = base64.b64encode(view.png).decode()
                 image = f'<img alt="{view.alt}" src="data:image/png;base64,{data}">'
-                drawn[name] = image * bool(data) + view.html
+                drawn[name] = image + view.html if data else view.html
         finally:  # a pane that failed is emptied: it would show an earlier choice
             for name, pane in self.panes.items():
                 pane.value = drawn.get(name, "")

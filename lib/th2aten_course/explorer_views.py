@@ -63,7 +63,7 @@ def ladder(choice: Choice, recording: Recording) -> View:
     curves = {name: found[name] for name in (*RUNGS, "torch") if name in found}
     series = curves[choice.rung]
     ceiling = recording.ceiling(series.ceiling)
-    sheet = _sheet()
+    sheet = _new_figure()
     ax = sheet.subplots()
     plot.draw(ax, curves, {f"{one_line(series.ceiling, 10)} ceiling": ceiling} if ceiling else {})
     title = f"{choice.op}: {choice.rung} was not measured at {power(choice.size)} elements"
@@ -84,7 +84,7 @@ def cards(choice: Choice, recordings: Mapping[str, Recording]) -> View:
     """The chosen rung in every recording, each with its own ceiling. CPUs get their own axes."""
     found = {name: r.select(*choice.case).get(choice.rung) for name, r in recordings.items()}
     devices = sorted({recordings[name].device for name in found if found[name]}, reverse=True)
-    sheet = _sheet(4.2 + 0.2 * sum(map(bool, found.values())))
+    sheet = _new_figure(4.2 + 0.2 * sum(map(bool, found.values())))
     panels = sheet.subplot_mosaic([[*devices[:1], *devices]], sharex=True) if devices else {}
     colours = itertools.cycle(colour for colour, _ in plot.OTHERS)
     markers = itertools.cycle("osD^vP*")  # with five colours, enough for a class of 35
@@ -155,7 +155,7 @@ def ptx(choice: Choice) -> View:
 def traffic(choice: Choice) -> View:
     """What the simulator counts for the call's kernels, and one warp of the busiest."""
     size = min(choice.size, SIMULATED_SIZE)
-    reports, sheet = simulated(choice._replace(size=size)), _sheet()
+    reports, sheet = simulated(choice._replace(size=size)), _new_figure()
     busiest = max(reports, key=lambda report: report.load_sectors + report.store_sectors)
     draw(busiest.name, busiest.lines, None, sheet)
     parts = [f"<p>Counted by the simulator at {power(size)} elements, on an H100's grid.</p>"]
@@ -196,10 +196,10 @@ def _table(first: str, rows: Sequence[Sequence[str]], choice: Choice, *more: str
     lines = "".join(f"<tr>{line('td', row)}</tr>" for row in rows)
     note = "<p>A rung that stops early skips most of these bytes, so it can pass any ceiling.</p>"
     table = f"<table><tr>{line('th', [*header, *more])}</tr>{lines}</table>"
-    return table + note * (choice.layout == "first differs")
+    return table + note if choice.layout == "first differs" else table
 
 
-def _sheet(height: float = 4.2) -> Figure:
+def _new_figure(height: float = 4.2) -> Figure:
     return Figure(figsize=(8, height), dpi=90, layout="constrained")  # not one of pyplot's
 
 

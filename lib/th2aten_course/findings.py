@@ -12,20 +12,18 @@ from th2aten_course.fingerprint import EXPERIMENT
 FOLDER = RECORDED / "findings"
 
 
-def load(lesson: str, edition: int) -> dict[str, Any]:
-    """The file of one edition of a lesson. Those of earlier editions stay, for readers' copies."""
-    for path in FOLDER / f"{lesson}.json", FOLDER / f"{lesson}.edition{edition}.json":
-        if path.exists() and (stored := json.loads(path.read_bytes())).get("edition", 1) == edition:
-            return stored
-    return {"findings": {}}
+def load(lesson: str) -> dict[str, Any]:
+    path = FOLDER / f"{lesson}.json"
+    return json.loads(path.read_bytes()) if path.exists() else {"findings": {}}
 
 
 def edit_notice(names: Sequence[str], label: str, tip: bool) -> str:
     what = ", ".join(name if name == EXPERIMENT else f"`{name}`" for name in names)
+    advice = " To try a kernel of yours here, run it on CPU tensors inside `ta.simulate()`."
     return (
         f"> **This is not the result of your code.** You have edited {what}, and this machine "
         f"cannot run it. What follows is for the lesson's original, {label}."
-    ) + " To try a kernel of yours here, run it on CPU tensors inside `ta.simulate()`." * tip
+    ) + (advice if tip else "")
 
 
 def simulated(launches: Callable[[], object]) -> str:

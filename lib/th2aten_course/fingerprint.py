@@ -18,7 +18,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from th2aten_cuda.source import source
+from th2aten_cuda.source import source, without_comments
 
 EXPERIMENT = "the experiment"  # not an identifier, so no variable has this name
 # Where a kernel keeps the reader's text. The names are CuPy's.
@@ -60,8 +60,8 @@ def edited(
         part = _Part(experiment if name == EXPERIMENT else namespace.get(name), namespace)
         now = part.digests()
         # Recordings are of full runs, and `quick` changes sizes.
-        kinds = ["text", *["python"] * part.has_source, *["numbers"] * (not quick)]
-        if any(before.get(kind) != now.get(kind) for kind in kinds):
+        compared = {"text": True, "python": part.has_source, "numbers": not quick}
+        if any(before.get(kind) != now.get(kind) for kind in compared if compared[kind]):
             names.append(name)
     return names
 
@@ -128,7 +128,7 @@ class _Part:
 def _c_words(text: str) -> list[str]:
     for library in sorted(_library_texts, key=len, reverse=True):
         text = text.replace(library, _library_texts[library])
-    return re.findall(r"\w+|\S", re.sub(r"//.*|/\*(?s:.*?)\*/", " ", text))
+    return re.findall(r"\w+|\S", without_comments(text))
 
 
 def _globals_read(code: CodeType) -> Iterator[str]:

@@ -14,7 +14,7 @@ import matplotlib.pyplot as plt
 import torch
 
 from th2aten_check.bench.recording import Recording
-from th2aten_course import findings
+from th2aten_course import editions, findings
 from th2aten_course.bench import plot
 from th2aten_course.bench.sweep import find, sweep
 from th2aten_course.exercises import Exercises
@@ -33,10 +33,13 @@ _FLAGS = dict.fromkeys(("true", "yes", "on", "1"), True) | dict.fromkeys(
 
 
 class Lesson:
-    """Takes the values of the `parameters` cell, as people type them.
+    """Where a notebook's kernels run, its exercises, and its GPU results.
 
-    A lesson whose experiments change after a release takes the next `edition`. Readers' copies
-    name the earlier one, and keep the findings that were recorded for it.
+    `device` ("auto", "cpu" or "cuda"), `quick` and `exercises` ("learn", "strict" or "solutions")
+    are the values of the `parameters` cell, as people type them. `edition` is for the course's own
+    lessons: an older copy of one stops here, and says how to upgrade it.
+
+        lesson = course.Lesson("week1", device, quick, exercises)
     """
 
     def __init__(
@@ -48,6 +51,13 @@ class Lesson:
         *,
         edition: int = 1,
     ) -> None:
+        self._outdated = editions.is_outdated(name, edition)
+        if self._outdated:
+            if name != editions.TEMPLATE:
+                raise RuntimeError(
+                    f"This is an older copy of the lesson. {editions.how_to_upgrade()}"
+                )
+            say("*This is an older copy, and still runs. `th2aten upgrade` gives today's lesson.*")
         if str(quick).strip().lower() not in _FLAGS:
             raise ValueError(f"quick must be true or false, not {quick!r}")
         self.name, self.quick = name, _FLAGS[str(quick).strip().lower()]
@@ -55,7 +65,6 @@ class Lesson:
         self.device = choose_device(device)
         self.on_gpu = self.device == "cuda"
         self._measured = Recording.start("cuda") if self.on_gpu else None
-        self._edition = edition
         self._findings: dict[str, Any] = {}
         self._fingerprints: dict[str, Any] = {}
         self._edited: list[str] = []  # behind the latest finding
@@ -120,7 +129,7 @@ class Lesson:
 
     @cached_property
     def _stored(self) -> dict[str, Any]:
-        return findings.load(self.name, self._edition)
+        return findings.load(self.name)
 
     @property
     def label(self) -> str:
@@ -150,6 +159,9 @@ class Lesson:
         self._edited = []
         if self.on_gpu if runs_here is None else runs_here:
             self._fingerprints[name] = fingerprint(experiment, notebook)
+            return self._keep(name, experiment())
+        if self._outdated:  # the recording is of today's experiment, not of this one
+            say("No GPU here, and an older copy has no recording: **these are the CPU's figures.**")
             return self._keep(name, experiment())
         value, label = self._recall(name), self._stored["label"]
         recorded = self._stored.get("code", {}).get(name, {})
@@ -183,7 +195,6 @@ class Lesson:
             stored = {
                 "label": dataclasses.replace(self._measured).label,  # a copy is not live
                 "software": self._measured.software,
-                "edition": self._edition,
                 "findings": self._findings,
                 "code": self._fingerprints,
             }

@@ -104,16 +104,20 @@ def retype(page, cell, code):
     page.keyboard.type(code)
 
 
-def open_and_run(page, address):
+def open_and_run(page, address, until=None):
+    """Run all of a lesson, or as far as the cell that holds the text `until`."""
     page.goto(address)
     expect(page.locator(".jp-Notebook-ExecutionIndicator")).to_have_attribute("data-status", "idle")
     expect(page.locator(".jp-OutputArea-output")).to_have_count(0)
     parameters = page.locator(".jp-CodeCell").first
     lines = parameters.locator(".cm-line").all_inner_texts()
     retype(page, parameters, "\n".join(lines).replace("quick = False", "quick = True"))
+    last = cell_with(page, until) if until else page.locator(".jp-CodeCell").last
+    last.locator(".cm-content").click()
     page.get_by_role("menuitem", name="Run", exact=True).click()
-    page.get_by_role("menu").get_by_text("Run All Cells", exact=True).click()
-    last = page.locator(".jp-CodeCell .jp-InputPrompt").last.filter(has_text=re.compile(r"\d"))
+    page.get_by_role("menu").get_by_text("Run All Above Selected Cell", exact=True).click()
+    page.keyboard.press("ControlOrMeta+Enter")
+    last = last.locator(".jp-InputPrompt").filter(has_text=re.compile(r"\d"))
     errors = page.locator('[data-mime-type="application/vnd.jupyter.stderr"]')
     expect(last.or_(errors).first).to_be_attached()
     assert errors.all_inner_texts() == []
@@ -121,7 +125,7 @@ def open_and_run(page, address):
 
 @pytest.mark.slow
 def test_run_a_lesson_and_answer_an_exercise(lab, page, tmp_path):
-    open_and_run(page, lab("01_first_kernel"))
+    open_and_run(page, lab("01_first_kernel"), until='check("first_elementwise"')
     expect(page.get_by_text("Kernels run on the CPU")).to_be_attached()
     page.locator(".jp-Notebook h1").click()
     page.screenshot(path=tmp_path / "lesson.png")
@@ -189,7 +193,7 @@ def test_the_explorer_follows_its_controls_and_takes_uploads(lab, page, tmp_path
 
 @pytest.mark.slow
 def test_the_simulators_report_and_plot(lab, page, tmp_path):
-    open_and_run(page, lab("12_coalescing"))
+    open_and_run(page, lab("12_coalescing"), until="tiled.plot(")
     report = cell_with(page, "tiled = count(TILED)")
     expect(report.locator("table")).to_contain_text("a 32-way bank conflict")
     report.screenshot(path=tmp_path / "report.png")

@@ -3,11 +3,8 @@
 import importlib.metadata
 import json
 import os
-import socket
 import subprocess
 import sys
-import time
-import urllib.request
 from pathlib import Path
 from unittest.mock import patch
 
@@ -23,6 +20,7 @@ from th2aten_course import exercises, files
 from th2aten_course.cli import (
     app,
     bench,
+    copies,
     doctor,
     execute,
     lab,
@@ -124,7 +122,9 @@ def served(monkeypatch):
 # Arguments
 
 
-@pytest.mark.parametrize("command", ["lab", "run", "mark", "progress", "bench", "doctor"])
+@pytest.mark.parametrize(
+    "command", ["lab", "run", "mark", "progress", "upgrade", "bench", "doctor"]
+)
 def test_help(command):
     status, said = th2aten(command, "--help")
     assert status == 0
@@ -470,10 +470,15 @@ def test_refresh_stores_the_lessons_that_passed(course, monkeypatch):
     ]
     assert set(stored.metadata) == {"kernelspec", "language_info"}
     assert "TH2ATEN_RECORD" not in os.environ
+    known = json.loads((course / "recorded" / "cells.json").read_bytes())
+    assert known == {"00_tour": sorted(set(map(copies.cell_digest, stored.cells)))}
 
     first = good.read_bytes()
     write(good, *sources[:1], *sources[2:], parameters=PARAMETERS)  # the same, with new cell ids
-    assert th2aten("run", "tour", "--refresh")[0] == 0
+    again = nbformat.from_dict(stored)
+    for cell in again.cells:
+        cell.id, cell.metadata.papermill = f"new-{cell.id}", {"duration": 1}
+    refresh.store(good, again, Path())
     assert good.read_bytes() == first
 
 
@@ -526,8 +531,8 @@ def test_lab_overwrites_nothing_and_tells_age_from_edits(course, served):
     assert {path: path.read_bytes() for path in before} == before
     assert Path("w/06_equal.ipynb").exists()
     assert "00_tour" not in said
-    assert "01_first_kernel.ipynb is from an older version" in said
-    assert "04_exp.ipynb was not put there" in said
+    assert "older version of the course: 01_first_kernel.ipynb\n`th2aten upgrade" in said
+    assert "04_exp.ipynb is not a copy" in said
     assert "05_rsub.ipynb cannot be read" in said
 
 
@@ -549,43 +554,16 @@ def test_lab_passes_other_options_on(served, typed, folder, passed_on):
     assert (environment.get("CUDA_VISIBLE_DEVICES") == "-1") == ("cpu" in typed)
 
 
-@pytest.mark.slow
-def test_lab_serves_the_tour_with_this_interpreter(course, other_python3, tmp_path, monkeypatch):
-    pytest.importorskip("jupyterlab")
-    for variable in ("JUPYTER_CONFIG_DIR", "JUPYTER_DATA_DIR", "JUPYTER_RUNTIME_DIR"):
-        monkeypatch.setenv(variable, str(tmp_path / variable))
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
-    start = (
-        "import pathlib, sys, th2aten.files, th2aten.cli\n"
-        "th2aten_course.files.NOTEBOOKS = pathlib.Path(sys.argv.pop(1))\n"
-        "th2aten_course.cli.app()"
+def test_lab_makes_this_interpreter_the_kernel(other_python3, monkeypatch):
+    from jupyter_client.kernelspec import get_kernel_spec
+
+    found = []
+    monkeypatch.setattr(
+        lab, "_serve", lambda words: found.extend([words, get_kernel_spec("python3")])
     )
-    settings = ["--no-browser", "--port", str(port), "--ip=127.0.0.1", "--IdentityProvider.token=t"]
-    server = subprocess.Popen([sys.executable, "-c", start, course, "lab", "my work", *settings])
-    browser = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-    browser.addheaders = [("Authorization", "token t")]
-
-    def get(path):
-        with browser.open(f"http://127.0.0.1:{port}{path}", timeout=60) as answer:
-            return answer.url, answer.read()
-
-    try:
-        for _ in range(600):
-            assert server.poll() is None
-            try:
-                url, _ = get("/")
-                break
-            except OSError:
-                time.sleep(0.2)
-        assert "/lab/tree/00_tour.ipynb" in url
-        kernels = json.loads(get("/api/kernelspecs")[1])["kernelspecs"]
-        assert kernels["python3"]["spec"]["argv"][0] == sys.executable
-        tour = json.loads(get("/api/contents/00_tour.ipynb")[1])["content"]
-        assert "copied_from" in tour["metadata"]["th2aten"]
-    finally:
-        server.terminate()
-        server.wait(60)
+    assert th2aten("lab", "my work", "--device", "cpu")[0] == 0
+    assert "--LabApp.default_url=/lab/tree/00_tour.ipynb" in found[0]
+    assert found[1].argv[0] == sys.executable
 
 
 # bench
@@ -602,7 +580,7 @@ def test_bench_keeps_a_file_that_came_while_it_measured(monkeypatch, force):
     monkeypatch.setattr(bench, "sweep", meanwhile)
     if force:
         recording.save("card.json")
-    command = ["bench", "--device", "cpu", "--out", "card.json", *["--force"] * force]
+    command = ["bench", "--device", "cpu", "--out", "card.json", *(["--force"] if force else [])]
     result = CliRunner(charset="cp1252").invoke(app, command, catch_exceptions=False)
     assert result.exit_code == 2
     assert "card-2.json instead" in result.output and "(10^6,)" in result.output
@@ -636,12 +614,11 @@ def test_doctor_reports_every_fault_with_its_fix(monkeypatch):
     monkeypatch.setattr(doctor, "PACKAGES", ["numpy", "no-such-package"])
     monkeypatch.setattr(machine, "find_gpu", no_cupy)
     monkeypatch.setattr(ta, "exp", lambda x, kernel: x)
+    monkeypatch.setattr(ta, "RawKernel", lambda code, name: lambda *arguments: None)
     status, said = th2aten("doctor")
     assert status == 1
     failed = [line[6:22].strip() for line in said.splitlines() if line.startswith("FAIL")]
-    assert [name for name in failed if name != "A barrier"] == [
-        *("Packages", "Kernel cache", "exp on the CPU", "GPU")
-    ]  # the barrier fails too, unless an earlier test has loaded its kernel
+    assert failed == ["Packages", "Kernel cache", "exp on the CPU", "A barrier", "GPU"]
     assert said.count("Fix: ") == len(failed)
 
 

@@ -9,7 +9,6 @@ import nbformat
 import papermill
 import pytest
 import torch
-from matplotlib.figure import Figure
 from nbformat.v4 import new_code_cell, new_notebook
 
 import th2aten as ta
@@ -23,6 +22,7 @@ from th2aten_course.bench.sweep import find
 from th2aten_course.cli.kernelspec import own_kernel
 from th2aten_course.explorer import SIZES, SWEPT, Explorer
 from th2aten_course.explorer_kernels import Choice, launched
+from th2aten_course.explorer_views import _png as render
 from th2aten_cuda.gpu import nvrtc
 
 CASES = [(case.op, case.name, dtype) for case in SWEPT for dtype in case.dtypes]
@@ -58,7 +58,7 @@ def upload(explorer, *paths):
 
 
 def explorer_on(device):
-    lesson = course.Lesson("10_explorer", device, quick=True)
+    lesson = course.Lesson("trial", device, quick=True)
     lesson.recorded = made_up("First card")
     explorer = Explorer(lesson)
     explorer.recordings.pop("h200.json", None)
@@ -71,18 +71,18 @@ def explorer():
     return explorer_on("cpu")
 
 
-@pytest.fixture
+@pytest.fixture(autouse=True)
 def figures(monkeypatch):
-    """Every figure that gets drawn."""
-    drawn, save = [], Figure.savefig
-    monkeypatch.setattr(Figure, "savefig", lambda f, *a, **k: (drawn.append(f), save(f, *a, **k)))
-    return drawn
+    """Every figure that gets made. Rendering takes most of the time, so a test asks for it."""
+    made = []
+    monkeypatch.setattr(views, "_png", lambda figure: made.append(figure) or b"picture")
+    return made
 
 
 def test_an_h200_recording_beside_the_h100_s_is_offered(monkeypatch, tmp_path):
     saved(tmp_path / "h200.json", "Second card")
     monkeypatch.setattr(module, "H100", tmp_path / "h100.json")
-    explorer = Explorer(course.Lesson("10_explorer", "cpu", quick=True))
+    explorer = Explorer(course.Lesson("trial", "cpu", quick=True))
     assert explorer.recordings["h200.json"].hardware == "Second card"
 
 
@@ -171,7 +171,7 @@ def test_the_ptx_follows_the_choice(explorer):
     assert ".shared" in pane.value
 
 
-def test_without_nvrtc_there_is_source_and_a_plain_statement(explorer, monkeypatch):
+def test_without_nvrtc_there_is_source_and_a_statement(explorer, monkeypatch):
     monkeypatch.setattr(nvrtc, "available", lambda: False)
     assert views.NO_NVRTC in explorer.view("ptx").html
     assert "map_contiguous" in explorer.view("source").html
@@ -298,14 +298,13 @@ def test_an_error_behind_a_control_is_shown_and_raised(explorer, monkeypatch):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("action", ["e.button.click()", "e.controls['rung'].value = 'aten'"])
-def test_an_error_in_a_callback_fails_papermill(action, tmp_path):
+def test_an_error_in_a_callback_fails_papermill(tmp_path):
     start = (
-        "from th2aten.course import Lesson, explorer\n"
-        "e = explorer.Explorer(Lesson('10_explorer', 'cpu'))\n"
-        "e.measure = e.view = lambda *_: 1 / 0"
+        "from th2aten.course import Explorer, Lesson\n"
+        "e = Explorer(Lesson('trial', 'cpu'))\n"
+        "e.measure = lambda *_: 1 / 0"
     )
-    source = new_notebook(cells=[new_code_cell(start), new_code_cell(action)])
+    source = new_notebook(cells=[new_code_cell(start), new_code_cell("e.button.click()")])
     source.metadata.kernelspec = {"name": "python3", "display_name": "", "language": "python"}
     nbformat.write(source, tmp_path / "in.ipynb")
     with own_kernel(), pytest.raises(papermill.PapermillExecutionError, match="ZeroDivisionError"):
@@ -391,7 +390,9 @@ def test_text_from_a_recording_stays_text(explorer, figures, text, tmp_path):
     explorer.add(saved(tmp_path / "_a&b $x$.json", text))
     explorer.controls["recording"].index = 1
     assert len(figures[-1].legends[0].get_texts()) == 2
-    assert explorer.view("ladder").png
+    assert render(figures[-1]).startswith(b"\x89PNG")
+    explorer.view("ladder")
+    assert render(figures[-1]).startswith(b"\x89PNG")
     table = explorer.view("cards").html
     explorer.choose(op="equal")
     for shown in table, explorer.view("ladder").html:

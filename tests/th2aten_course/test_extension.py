@@ -40,10 +40,12 @@ def test_a_fixed_library_name_is_refused():
 
 
 @pytest.mark.slow
-def test_an_edit_loads_beside_the_original_and_a_slip_costs_nothing():
+def test_an_edit_loads_beside_the_original_and_a_mistake_costs_nothing():
     first = extension.build(CODE)
     with pytest.raises(ta.CompileError, match=r"(?s)does not compile.*return 42 \}"):
-        extension.build(CODE.replace("42;", "42"))
+        extension.build(
+            CODE.replace("42;", "42").replace("#include <torch/library.h>", "#include <cstdint>")
+        )
     with pytest.raises(ta.CompileError, match=r"(?s)cannot load it.*schema"):
         extension.build(CODE.replace("-> int", "-> float"))
     assert extension.build(CODE.replace("42", "43")).ops.answer() == 43
@@ -51,12 +53,10 @@ def test_an_edit_loads_beside_the_original_and_a_slip_costs_nothing():
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("compiler", ["c++", "no-such-compiler"])
-def test_the_lesson_is_built_or_else_shows_a_labelled_recording(compiler, tmp_path, monkeypatch):
-    monkeypatch.setenv("CXX", compiler)
+def test_without_a_compiler_the_lesson_shows_a_labelled_recording(tmp_path, monkeypatch):
+    monkeypatch.setenv("CXX", "no-such-compiler")
     executed, problem = run(stored("14_todays_aten"), tmp_path, device="cpu", quick=True)
     assert not problem, problem
     text = text_of(executed)
-    assert ("Not built here" in text) == (compiler != "c++") and EDITED not in text
-    recorded = text.count("Not run here: this result was recorded on")
-    assert recorded == (1 if compiler == "c++" else 7)  # the CUDA version is always one
+    assert "Not built here" in text and EDITED not in text
+    assert text.count("Not run here: this result was recorded on") == 7

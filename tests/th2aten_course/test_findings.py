@@ -3,9 +3,7 @@
 import json
 import linecache
 import uuid
-from pathlib import Path
 
-import nbformat
 import pytest
 
 from th2aten_course import findings, fingerprint
@@ -138,41 +136,6 @@ def test_without_a_cells_text_its_kernels_are_still_compared(recorded, said):
 def test_a_file_without_digests_still_works(recorded, said):
     recorded.write_text(json.dumps({"label": "recorded on a card", "findings": {"sum": 3}}))
     assert run(CELL, {"quick": False})["value"] == 3 and NOTICE not in said[0]
-
-
-def test_a_copy_keeps_the_findings_of_its_edition(recorded, said):
-    recorded.rename(recorded.with_name("trial.edition1.json"))
-    recorded.write_text(json.dumps({"label": "new", "edition": 2, "findings": {"sum": [1, 2]}}))
-    assert run(CELL, {"quick": False})["value"] == 7
-    assert run(CELL.replace("quick)", "quick, edition=2)"), {"quick": False})["value"] == [1, 2]
-
-
-def released(name, last, edit=("", "")):
-    """Run a released lesson as far as the cell that holds `last`."""
-    names = {}
-    for cell in nbformat.read(Path(__file__).with_name("released") / f"{name}.ipynb", 4).cells:
-        if cell.cell_type == "code" and "exercises.check" not in cell.source:
-            run(cell.source.replace('"auto"', '"cpu"').replace(*edit), names)
-            if last in cell.source:
-                return names
-
-
-@pytest.mark.slow
-@pytest.mark.parametrize(
-    ("name", "last", "edit"),
-    [
-        ("01_first_kernel", '"race"', ("total[0] += x[i]", "atomicAdd(total, x[i])")),
-        ("04_exp", '"packs"', ("k < N; k++", "k < N; ++k")),
-        ("06_equal", '"rows"', ("x == y", "!(x != y)")),
-        ("07_bernoulli", '"one change', ("uniform(words[k]) < p", "uniform(words[k]) <= p")),
-        ("08_geometric", '"plain cupy"', ("logf(1 - p));", "log1pf(-p));")),
-        ("09_port_your_own", '"silu", l', ("x / (1 + exp(-x))", "x * (1 / (1 + exp(-x)))")),
-    ],
-)
-@pytest.mark.filterwarnings("ignore:More than 20 figures")
-def test_a_released_lesson_notices_an_edit(name, last, edit, said):
-    released(name, last, edit)
-    assert [NOTICE in text for text in said] == [False] * (len(said) - 1) + [True]
 
 
 def test_a_lesson_with_no_findings_has_a_label():

@@ -1,20 +1,25 @@
-"""The lessons, run by plain papermill from another folder, and as they are stored."""
+"""The lessons, run by papermill alone from another folder, and as they are stored."""
 
 import os
 import re
 import shutil
-import subprocess
-import sys
+from contextlib import chdir
+from unittest.mock import patch
 from urllib.parse import unquote
 
 import nbformat
+import papermill
 import pytest
+from nbformat.v4 import new_code_cell
 
 import corpus
+import th2aten as ta
+from th2aten import course
 from th2aten_course import files
 from th2aten_course.cli.execute import failure
 from th2aten_course.cli.kernelspec import own_kernel
 from th2aten_course.exercises import EXERCISES
+from th2aten_cuda.files import CUDA_FILES, KERNELS, PACKAGE
 
 LESSONS = sorted(path.stem for path in files.NOTEBOOKS.glob("*.ipynb"))
 WITH_EXERCISES = sorted({exercise.lesson for exercise in EXERCISES.values()})
@@ -49,35 +54,42 @@ def text_of(notebook):
 def run(notebook, folder, *first_on_the_path, **parameters):
     """The executed notebook, and why it failed, if it did."""
     nbformat.write(notebook, folder / "in.ipynb")
-    command = [sys.executable, "-m", "papermill", "in.ipynb", "out.ipynb"]
-    command += ["--execution-timeout", "900", "--no-request-save-on-cell-execute"]
-    for name, value in parameters.items():
-        command += ["-p", name, str(value)]
-    with own_kernel():
-        path = [*map(str, first_on_the_path), str(files.PACKAGE.parent), os.getenv("PYTHONPATH")]
-        variables = os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, path))}
-        done = subprocess.run(command, cwd=folder, env=variables, capture_output=True)
-    assert (folder / "out.ipynb").exists(), done.stderr
+    path = [*map(str, first_on_the_path), str(files.PACKAGE.parent), os.getenv("PYTHONPATH")]
+    variables = {"PYTHONPATH": os.pathsep.join(filter(None, path))}
+    settings = {"execution_timeout": 900, "request_save_on_cell_execute": False}
+    with patch.dict(os.environ, variables), own_kernel(), chdir(folder):
+        try:
+            papermill.execute_notebook(
+                "in.ipynb", "out.ipynb", parameters, progress_bar=False, **settings
+            )
+            raised = None
+        except papermill.PapermillExecutionError as error:
+            raised = error
     executed = nbformat.read(folder / "out.ipynb", 4)
     problem = failure(executed)  # it also fails a cell that never ran
-    assert bool(done.returncode) == bool(problem), problem or done.stderr
+    assert bool(raised) == bool(problem), problem or raised
     return executed, problem
 
 
-def opening(name, then):
-    """The lesson as far as the cell that reads its parameters, and one more cell."""
-    notebook = stored(name)
-    last = next(k for k, cell in enumerate(notebook.cells) if "course.Lesson(" in cell.source)
-    notebook.cells[last + 1 :] = [nbformat.v4.new_code_cell(then)]
-    return notebook
+def without_cupy(folder):
+    """A folder to put first on the path, for a machine such as a Mac."""
+    folder.mkdir()
+    for module in "cupy", "cupy_backends":
+        line = f"raise ModuleNotFoundError('No module named {module}', name='{module}')"
+        (folder / f"{module}.py").write_text(line, encoding="utf-8")
+    return folder
 
 
 # Running
 
 
-@pytest.mark.parametrize("name", corpus.sample(LESSONS, *BREAKS))
-def test_it_runs(name, device, tmp_path):
-    executed, problem = run(stored(name), tmp_path, device=device, quick=True)
+@pytest.mark.parametrize("name", corpus.sample(LESSONS, "01_first_kernel", "05_rsub"))
+def test_it_runs_with_parameters_as_people_type_them(name, device, tmp_path, tmp_path_factory):
+    """On the CPU it runs without CuPy. The full run has it, if it is installed."""
+    notebook = stored(name)
+    notebook.cells.append(new_code_cell(f"assert (device, quick) == ({device!r}, True)"))
+    path = [without_cupy(tmp_path_factory.mktemp("path") / "mac")] if device == "cpu" else []
+    executed, problem = run(notebook, tmp_path, *path, device=device.upper(), quick="true")
     assert not problem, problem
     assert not [output.text for output in outputs(executed) if output.get("name") == "stderr"]
     assert ("Kernels run on **the CPU**" in text_of(executed)) == (device == "cpu")
@@ -88,61 +100,44 @@ def test_it_runs(name, device, tmp_path):
 @pytest.mark.slow
 @each_lesson
 def test_it_runs_in_full_with_the_solutions(name, device, tmp_path):
+    notebook = stored(name)
+    notebook.cells.append(new_code_cell("assert quick is False"))
     mode = {"exercises": "solutions"} if name in WITH_EXERCISES else {}
-    executed, problem = run(stored(name), tmp_path, device=device, **mode)
+    executed, problem = run(notebook, tmp_path, device=device, quick="false", **mode)
     assert not problem, problem
-    assert EDITED not in text_of(executed), f"its code has changed since it was recorded; {FIX}"
-    solved = re.findall(r"(\w+): the solution passed", text_of(executed))
+    text = text_of(executed)
+    assert not [output.text for output in outputs(executed) if output.get("name") == "stderr"]
+    assert "Not built here" not in text or device == "cuda"  # lesson 14, which then needs nvcc
+    assert EDITED not in text, f"its code has changed since it was recorded; {FIX}"
+    solved = re.findall(r"(\w+): the solution passed", text)
     assert sorted(solved) == sorted(e.id for e in EXERCISES.values() if e.lesson == name)
 
 
 @pytest.mark.slow
-@each_lesson
-def test_it_runs_without_cupy_as_on_a_mac(name, tmp_path):
-    absent = tmp_path / "absent"
-    absent.mkdir()
-    for module in "cupy", "cupy_backends":
-        line = f"raise ModuleNotFoundError('No module named {module}', name='{module}')"
-        (absent / f"{module}.py").write_text(line, encoding="utf-8")
-    _, problem = run(stored(name), tmp_path, absent, device="cpu", quick=True)
-    assert not problem, problem
-
-
-@pytest.mark.slow
-@pytest.mark.parametrize("name", WITH_EXERCISES)
-def test_strict_fails_on_a_stub(name, tmp_path):
-    _, problem = run(stored(name), tmp_path, device="cpu", quick=True, exercises="strict")
+def test_strict_fails_on_a_stub(tmp_path):
+    """That every lesson hands the mode on shows in its run with the solutions."""
+    _, problem = run(stored("15_puzzles"), tmp_path, device="cpu", exercises="strict")
     assert re.search(r"NotAttempted: \w+: not attempted", str(problem)), problem
 
 
-@pytest.mark.slow
-@each_lesson
-def test_parameters_work_as_people_type_them(name, tmp_path):
-    notebook = opening(name, "assert (device, quick) == ('cpu', False)")
-    _, problem = run(notebook, tmp_path, device="CPU", quick="false")
-    assert not problem, problem
-
-
-@pytest.mark.slow
 @pytest.mark.parametrize("parameter", ["device", "quick", "exercises"])
-def test_a_nonsense_parameter_is_named(parameter, tmp_path):
-    _, problem = run(opening("01_first_kernel", "pass"), tmp_path, **{parameter: "banana"})
-    assert re.search(rf"ValueError: {parameter} must be .*'banana'", str(problem)), problem
+def test_a_nonsense_parameter_is_named(parameter):
+    with pytest.raises(ValueError, match=rf"{parameter} must be .*'banana'"):
+        course.Lesson("week1", **{"device": "cpu", parameter: "banana"})
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("name", BREAKS)
 def test_a_broken_op_fails_its_lesson(name, device, tmp_path):
-    copy = tmp_path / "broken" / "th2aten"
-    shutil.copytree(files.PACKAGE, copy)
-    for folder in files.KERNELS, files.NOTEBOOKS:
-        shutil.copytree(folder, copy / folder.name, dirs_exist_ok=True)
     file, edits = BREAKS[name]
-    code = (files.KERNELS / file).read_text(encoding="utf-8")
+    code = CUDA_FILES[file].read_text(encoding="utf-8")
     for right, wrong in edits.items():
         assert right in code, f"{file} has changed, so BREAKS must follow"
         code = code.replace(right, wrong)
-    (copy / "kernels" / file).write_text(code, encoding="utf-8")
+    copy = tmp_path / "broken" / "th2aten_cuda"
+    shutil.copytree(PACKAGE, copy)
+    shutil.copytree(KERNELS, copy / "kernels", dirs_exist_ok=True)
+    (copy / "kernels" / CUDA_FILES[file].relative_to(KERNELS)).write_text(code, encoding="utf-8")
     _, problem = run(stored(name), tmp_path, copy.parent, device=device, quick=True)
     assert re.search(r"(?m)^AssertionError|gave a wrong result", str(problem)), problem
 
@@ -162,8 +157,13 @@ def test_the_readme_the_tour_and_the_explorer_show_the_whole_course():
 @each_lesson
 def test_it_leaves_the_librarys_internals_free_to_change(name):
     code = "\n".join(cell.source for cell in stored(name).cells if cell.cell_type == "code")
-    for line in re.findall(r"(?m)^\s*((?:from|import) th2aten.*)", code):
-        assert re.match(r"import th2aten as ta$|from th2aten( import course$|\.course\b)", line)
+    imports = re.findall(r"(?m)^\s*((?:from|import) th2aten.*)", code)
+    public = r"import th2aten as ta$|from th2aten import course$|from th2aten\.course import "
+    assert [line for line in imports if not re.match(public, line)] == []
+    names = re.findall(r"\w+", " ".join(re.findall(r"th2aten\.course import (.*)", code)))
+    assert {*names, *re.findall(r"\bcourse\.(\w+)", code)} <= {*course.__all__}
+    assert {*re.findall(r"\bta\.(\w+)", code)} <= {*ta.__all__}
+    assert not re.findall(r"""show_source\(.*(/|["']_)""", code)
 
 
 @each_lesson

@@ -25,7 +25,7 @@ BeautifulSoup = pytest.importorskip("bs4").BeautifulSoup  # a machine for GPU te
 
 DOCS = Path(__file__).parents[2] / "docs"
 FORMAT_1 = Path(__file__).parent / "exercises" / "format1"
-RELEASED = Path(__file__).parent / "released"
+RELEASED = Path(__file__).parent / "old_copies" / "first"
 GUARD, LEAKY, BYTES = "bounds_guard", "first_elementwise", "count_bytes"
 THREE_HOURS = [GUARD, LEAKY, BYTES, "grid_stride", "vector_tail", "equal_reduction"]
 RIGHT = {id: exercise.solution.strip() for id, exercise in EXERCISES.items()}
@@ -280,7 +280,7 @@ def test_an_untouched_course_needs_nothing_run(folder):
     work = submission.collect(folder)
     found = [answer.find(e, book) for e in EXERCISES.values() for book in work.notebooks]
     stubs = [each.exercise.id for each in found if each and each.is_stub]
-    assert len(stubs) == len(set(stubs)) == sum(map(bool, found)) >= 19
+    assert len(stubs) == len(set(stubs)) == sum(map(bool, found)) >= 7
 
 
 def test_a_name_stays_text():

@@ -136,7 +136,7 @@ def _try_exp(device: str) -> str:
 
 
 def _try_barrier() -> str:
-    """A kernel whose threads cooperate, run plainly and then as the exercises run it."""
+    """A kernel whose threads cooperate, in checked mode and then in the simulator."""
     reverse, x = ta.RawKernel(_REVERSE, "reverse"), torch.arange(32.0)
     try:
         for mode in nullcontext(), ta.simulate():

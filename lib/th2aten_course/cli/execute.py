@@ -89,7 +89,8 @@ def failure(executed: Notebook) -> str | None:
         errors = [output for output in cell.outputs if output.output_type == "error"]
         if errors or cell.execution_count is None:
             lines = cell.source.strip().splitlines()
-            shown = "".join(f"    {line}\n" for line in lines[:6] + ["..."] * (len(lines) > 6))
+            shown = "".join(f"    {line}\n" for line in lines[:6])
+            shown += "    ...\n" if len(lines) > 6 else ""
             why = f"{errors[0].ename}: {errors[0].evalue}" if errors else "The cell did not run."
             return f"code cell {number} of {len(code)}:\n{shown}{why}"
     return None

@@ -6,18 +6,13 @@ from typing import Annotated
 
 import typer
 
-from th2aten_course.cli import lessons, workfolder
+from th2aten_course import files
+from th2aten_course.cli import copies, lessons, notebook
+from th2aten_course.cli.errors import UserError
 from th2aten_course.cli.kernelspec import own_kernel
 from th2aten_course.cli.options import Device, choose_device_apart
-from th2aten_course.cli.workfolder import Copy
 
 DEFAULT_FOLDER = "th2aten-work"
-
-_LEFT_ALONE = {
-    Copy.OLDER: "is from an older version of the lesson",
-    Copy.FOREIGN: "was not put there by `th2aten lab`",
-    Copy.DAMAGED: "cannot be read as a notebook",
-}
 
 
 def lab(
@@ -38,17 +33,13 @@ def lab(
     folder, passed_on = _split([folder, *context.args] if folder else context.args)
     root = Path(folder).expanduser().resolve()
     chosen = choose_device_apart(device)
-    copies = workfolder.fill(root, lessons.all_lessons())
-
-    new = sum(state is Copy.NEW for state in copies.values())
-    typer.echo(f"Work folder: {root} ({new} of {len(copies)} lessons newly copied)")
-    for name, state in copies.items():
-        if state in _LEFT_ALONE:
-            advice = "Rename it and run this again for a fresh copy."
-            typer.secho(f"{name} {_LEFT_ALONE[state]}. {advice}", fg="yellow")
+    course = lessons.all_lessons()
+    new = _copy_missing(root, course)
+    typer.echo(f"Work folder: {root} ({len(new)} of {len(course)} lessons newly copied)")
+    _name_older_and_foreign(root, course, new)
     typer.echo(f"The lessons will use {'the GPU' if chosen == 'cuda' else 'the CPU'}.")
 
-    tour = next(iter(copies))
+    tour = course[0].name
     arguments = [f"--ServerApp.root_dir={root}", f"--LabApp.default_url=/lab/tree/{tour}"]
     if no_browser:
         arguments.append("--no-browser")
@@ -57,6 +48,42 @@ def lab(
     # The lessons ask for device = "auto", which takes the CPU when the GPU is hidden.
     with own_kernel(**({"CUDA_VISIBLE_DEVICES": "-1"} if device == "cpu" else {})):
         _serve(arguments + passed_on)
+
+
+def _copy_missing(folder: Path, course: list[Path]) -> list[Path]:
+    """Give the folder the lessons that it lacks, and return those copies."""
+    if not folder.exists():
+        folder.mkdir(parents=True, exist_ok=True)
+        notebook.write_text(folder / ".gitignore", "*\n")
+    if not folder.is_dir():
+        raise UserError(f"{folder} is a file. Name a folder for the lessons.")
+    for page in files.NOTEBOOKS.glob("[!.]*.md"):  # the lessons link to them
+        if not os.path.lexists(folder / page.name):
+            notebook.write_bytes(folder / page.name, page.read_bytes())
+    missing = [lesson for lesson in course if not os.path.lexists(folder / lesson.name)]
+    for lesson in missing:
+        notebook.write(folder / lesson.name, copies.fresh(lesson))
+    return [folder / lesson.name for lesson in missing]
+
+
+def _name_older_and_foreign(folder: Path, course: list[Path], new: list[Path]) -> None:
+    older, places = [], {folder / lesson.name for lesson in course}
+    for path in sorted({*lessons.notebooks_in(folder), *places} - {*new}):
+        try:
+            copy, fault = copies.recognise(path), "is not a copy of the lesson"
+        except (UserError, OSError):
+            copy, fault = None, "cannot be read as a notebook"
+        if copy and copy.is_older and not copy.holds_another_op:
+            older.append(path.name)
+        elif not copy and path in places:
+            advice = "Rename it and run this again for a fresh copy."
+            typer.secho(f"{path.name} {fault}. {advice}", fg="yellow")
+    if older:
+        typer.secho(
+            f"These are from an older version of the course: {', '.join(older)}\n"
+            f'`th2aten upgrade "{folder}"` brings them up to date, and keeps your answers.',
+            fg="yellow",
+        )
 
 
 def _split(words: list[str]) -> tuple[str, list[str]]:

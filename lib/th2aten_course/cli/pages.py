@@ -98,13 +98,15 @@ def render(executed: dict[str, Notebook]) -> dict[str, str]:
             f'<span><a href="{INDEX}.html">Contents</a>{glossary}</span><span>{after}</span></nav>'
         )
         failed = name in executed and failure(executed[name]) is not None
-        warning = '<p class="course failed">This run failed: see the error below.</p>' * failed
+        warning = (
+            '<p class="course failed">This run failed: see the error below.</p>' if failed else ""
+        )
         resources = {"metadata": {"name": titles[name]}, "style": _STYLE}
         page, _ = exporter.from_notebook_node(
             lessons[name], resources | {"top": nav + warning, "bottom": nav}
         )
         pages[f"{name}.html"] = _finish(page, name, [*names, INDEX])
-        mark = ' <span class="failed">(failed)</span>' * failed
+        mark = ' <span class="failed">(failed)</span>' if failed else ""
         items.append(f"<li>{link(name)}{mark}{_sections(lessons[name])}</li>")
     pages[f"{INDEX}.html"] = _INDEX.format(style=_STYLE, items="\n".join(items))
     return pages

@@ -4,6 +4,7 @@ import re
 from pathlib import Path
 
 from th2aten_course.cli import notebook
+from th2aten_course.cli.copies import lesson_of
 from th2aten_course.cli.errors import UserError
 from th2aten_course.cli.notebook import Notebook
 
@@ -22,7 +23,7 @@ def require(source: Notebook, device: str, quick: bool, exercises: str) -> None:
         "device": "--device cuda" if device == "cuda" else None,
         "quick": "--quick" if quick else None,
         "exercises": f"--exercises {exercises}"
-        if exercises != "learn" and re.search(r"(?i)\bexercises\b", _code(source))
+        if exercises != "learn" and re.search(r"(?i)\bexercises\b", notebook.code_of(source))
         else None,
     }
     for name, flag in flags.items():
@@ -34,10 +35,10 @@ def require(source: Notebook, device: str, quick: bool, exercises: str) -> None:
 
 def load_exercises(source: Notebook, folder: Path) -> None:
     """Get to know the instructor's exercises that a notebook loads, for strict and the handout."""
-    if "exercises.load(" in _code(source):
+    if "exercises.load(" in notebook.code_of(source):
         from th2aten_course.marking import submission
 
-        book = submission.NotebookCode("", folder, [_code(source)])
+        book = submission.NotebookCode("", folder, [notebook.code_of(source)])
         submission.Submission("", [book]).load_exercises()
 
 
@@ -58,12 +59,6 @@ def unchecked(executed: Notebook, mode: str) -> str | None:
     return None
 
 
-def lesson_of(source: Notebook) -> str | None:
-    """The lesson that a notebook is a copy of, whatever its file is called."""
-    found = re.search(r"""\bLesson\(\s*["'](.+?)["']""", _code(source))
-    return found[1] if found else None
-
-
 def _exercises_of(source: Notebook) -> list[str]:
     from th2aten_course.exercises import EXERCISES
 
@@ -72,8 +67,3 @@ def _exercises_of(source: Notebook) -> list[str]:
     loaded = {id for id, exercise in EXERCISES.items() if exercise.file.path.name in text}
     present = {id for id in loaded if re.search(rf"\b{EXERCISES[id].variable}\b", text)}
     return [id for id in EXERCISES if id in its | present]
-
-
-def _code(source: Notebook) -> str:
-    code = "\n".join(cell.source for cell in source.cells if cell.cell_type == "code")
-    return re.sub(r"#.*", "", code)

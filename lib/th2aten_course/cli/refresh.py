@@ -5,7 +5,7 @@ from collections import Counter
 from pathlib import Path
 
 from th2aten_course import files
-from th2aten_course.cli import notebook
+from th2aten_course.cli import copies, notebook
 from th2aten_course.cli.errors import UserError
 from th2aten_course.cli.notebook import Notebook
 
@@ -28,6 +28,7 @@ def store(lesson: Path, executed: Notebook, record: Path) -> None:
         folder = files.RECORDED / "findings"
         folder.mkdir(parents=True, exist_ok=True)
         notebook.write_text(folder / findings.name, findings.read_text(encoding="utf-8"))
+    copies.remember(lesson.stem, stored)
     notebook.write(lesson, stored)
 
 

@@ -53,7 +53,7 @@ def save_marks(folder: Path, sheet: str, page: str) -> None:
 
 def own_notebooks(folder: Path) -> dict[str, Notebook]:
     """What this run and earlier ones wrote to the folder, by name."""
-    found = {path.stem: _own_notebook(path) for path in sorted(folder.glob("*.ipynb"))}
+    found = {path.stem: own_notebook(path) for path in sorted(folder.glob("*.ipynb"))}
     return {name: executed for name, executed in found.items() if executed is not None}
 
 
@@ -61,7 +61,7 @@ def _check_replaceable(paths: list[Path]) -> None:
     def is_own(path: Path) -> bool:
         if path.name == SHEET:
             return _sheet_stamp(_text(path)) in _text(path.with_name(PAGE))
-        return _own_notebook(path) is not None if path.suffix == ".ipynb" else _is_own_page(path)
+        return own_notebook(path) is not None if path.suffix == ".ipynb" else _is_own_page(path)
 
     taken = "".join(f"\n  {path}" for path in paths if os.path.lexists(path) and not is_own(path))
     if taken:
@@ -75,7 +75,8 @@ def _content_digest(executed: Notebook) -> str:
     return notebook.digest([(cell.source, cell.get("outputs")) for cell in executed.cells])
 
 
-def _own_notebook(path: Path) -> Notebook | None:
+def own_notebook(path: Path) -> Notebook | None:
+    """The notebook, if it is just as `run` wrote it."""
     try:
         found = notebook.read(path)
     except (UserError, OSError):

@@ -13,7 +13,7 @@ from rich.markup import escape
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeElapsedColumn
 
 from th2aten_course import files
-from th2aten_course.cli import book, lessons, notebook, pages, parameters, results
+from th2aten_course.cli import book, copies, lessons, notebook, pages, parameters, results
 from th2aten_course.cli import refresh as stored
 from th2aten_course.cli.errors import UserError
 from th2aten_course.cli.execute import execute, failure
@@ -137,7 +137,7 @@ def _read(
     if not sources:
         raise UserError("\n".join(f"{name}: {why}" for name, why in failures.items()))
     if exercises != Exercises.learn and not any(
-        "exercises" in parameters.declared(source) or parameters.lesson_of(source)
+        "exercises" in parameters.declared(source) or copies.lesson_of(source)
         for source in sources.values()
     ):
         raise UserError(f"--exercises {exercises} cannot take effect: no notebook has exercises.")

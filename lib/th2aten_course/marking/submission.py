@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from th2aten_course.exercises import load
+from th2aten_course.files import BACKUPS
 
 ARCHIVES = (".zip", ".7z", ".rar", ".tar", ".gz", ".tgz")
 MAX_FILES, MAX_BYTES = 500, 2**22  # how many of a notebook's neighbours are copied, how large
@@ -64,11 +65,11 @@ def collect(folder: Path, subfolders: bool = True) -> Submission:
 
 
 def files(folder: Path, subfolders: bool = True) -> Iterator[Path]:
-    """Its files, but not hidden ones, checkpoints, a Mac's extras or a Python environment."""
+    """Its files, but not hidden ones, checkpoints, backups, a Mac's extras or an environment."""
 
     def is_work(path: Path) -> bool:
         packages = any(os.path.exists(path / sign) for sign in ("pyvenv.cfg", "conda-meta"))
-        return not (path.name.startswith((".", "__MACOSX", "__pycache__")) or packages)
+        return not (path.name.startswith((".", "__MACOSX", "__pycache__", BACKUPS)) or packages)
 
     for root, folders, names in os.walk(folder):
         folders[:] = sorted(name for name in folders if subfolders and is_work(Path(root, name)))

@@ -3,7 +3,6 @@
 import itertools
 import math
 from collections.abc import Mapping, Sequence
-from typing import Any
 
 import matplotlib.pyplot as plt
 import numpy as np
@@ -100,22 +99,21 @@ def visits(orders: Mapping[str, Sequence[int]], title: str) -> None:
     figure.suptitle(title, x=0.01, ha="left", size=11)
 
 
-def loops(walks: Mapping[str, Any], title: str) -> None:
-    """Nested loops, the outermost on top: a box for each turn, with its counter.
+def loops(nests: Mapping[str, Sizes], title: str) -> None:
+    """Nested loops, the outermost on top: a box for each iteration, with its counter.
 
-    Each is given as its sizes, the innermost first, or as something with those as its `shape`.
+    Each is given as its sizes, the innermost first.
     """
-    walks = {name: getattr(walk, "shape", walk) for name, walk in walks.items()}
-    count = max(math.prod(walk) for walk in walks.values())
-    heights = [len(walk) + 1.5 for walk in walks.values()]
+    count = max(math.prod(sizes) for sizes in nests.values())
+    heights = [len(sizes) + 1.5 for sizes in nests.values()]
     ax = _canvas(count + 3.5, sum(heights), title)
     tops = itertools.accumulate(heights, initial=1.2)
-    for top, (name, walk) in zip(tops, walks.items(), strict=False):
+    for top, (name, sizes) in zip(tops, nests.items(), strict=False):
         ax.text(0, top - 0.25, name, size=10, weight="bold")
-        turns = 1
-        for depth, size in enumerate(reversed(walk)):
-            turns *= size
-            colour = BLOCK_COLOURS[(len(walk) - 1 - depth) % len(BLOCK_COLOURS)]
+        boxes = 1
+        for depth, size in enumerate(reversed(sizes)):
+            boxes *= size
+            colour = BLOCK_COLOURS[(len(sizes) - 1 - depth) % len(BLOCK_COLOURS)]
             ax.text(count + 0.3, top + depth + 0.53, f"loop of {size}", va="center", size=9)
-            for turn in range(turns):
-                _box(ax, turn * count / turns, top + depth, turn % size, colour, count / turns)
+            for box in range(boxes):
+                _box(ax, box * count / boxes, top + depth, box % size, colour, count / boxes)

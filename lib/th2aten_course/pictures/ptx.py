@@ -1,21 +1,7 @@
-"""The PTX of what CuPy generates for a kernel, and the lines of any PTX that touch memory."""
+"""The lines of PTX that touch memory."""
 
 import re
 from collections import Counter
-from typing import Any
-
-from th2aten_cuda.gpu.nvrtc import compile_text
-from th2aten_cuda.private import cupy_options
-
-
-def cupy_ptx(kernel: Any) -> str:
-    """The H100's PTX for a cupy.ElementwiseKernel that has been called with one set of dtypes.
-
-    CuPy keeps only machine code, so its generated source is compiled again, with its options.
-    """
-    code = "#include <cupy/complex.cuh>\n#include <cupy/carray.cuh>\n" + kernel.cached_code
-    options = ("-arch=compute_90", "-ftz=true", "--device-as-default-execution-space")
-    return compile_text(code, "", cupy_options(*options), kernel.name).ptx
 
 
 def traffic(ptx: str) -> str:

@@ -71,19 +71,3 @@ def bias(
     ax.grid(alpha=0.25)
     ax.legend(frameon=False, loc="upper left")
     note_source(ax, source)
-
-
-def rates(
-    sizes: Sequence[int], gbps: Mapping[str, Sequence[float]], title: str, source: str
-) -> None:
-    """Bandwidth against size, for contenders that are not rungs."""
-    ax = new_axes()
-    for (name, values), (colour, marker) in zip(gbps.items(), OTHERS, strict=False):
-        ax.plot(sizes, values, color=colour, marker=marker, ms=5, label=name)
-    ax.set_xscale("log", base=2)
-    ax.set(xlabel="elements", ylabel="GB/s written", ylim=(0, None), title=title)
-    ax.yaxis.set_major_formatter(StrMethodFormatter("{x:,g}"))
-    ax.spines[["top", "right"]].set_visible(False)
-    ax.grid(alpha=0.25)
-    ax.legend(frameon=False)
-    note_source(ax, source)
