@@ -111,7 +111,7 @@ class _Part:
         ):
             texts = (getattr(value, name, None) for name in _TEXTS)
             parameters = [(p.type, p.name) for p in getattr(value, "parameters", ())]
-            loop = ["tuned"] * getattr(value, "is_tuned", False)
+            loop = ["tuned"] if getattr(value, "is_tuned", False) else []
             return [loop, parameters, *(text for text in texts if isinstance(text, str))]
         function = inspect.unwrap(value) if inspect.isroutine(value) else value
         if not isinstance(function, FunctionType) or function.__globals__ is not self.namespace:
