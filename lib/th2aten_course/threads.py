@@ -164,6 +164,8 @@ def who_wrote(
     copies = [value.copy() for value in values]
     with simulate(faults="record") as simulation:
         RawKernel(code, name)(grid, block, copies)
+    if not simulation.launches:  # an empty grid writes nothing
+        return Writes({}, (values[out].size,), (1, 1, 1), (1, 1, 1))
     (launch,) = simulation.launches
     for fault in launch.faults:  # a picture can show stray and double writes, and nothing else
         if fault.kind not in ("out-of-bounds", "race"):

@@ -25,7 +25,7 @@ BeautifulSoup = pytest.importorskip("bs4").BeautifulSoup  # a machine for GPU te
 
 DOCS = Path(__file__).parents[2] / "docs"
 FORMAT_1 = Path(__file__).parent / "exercises" / "format1"
-RELEASED = Path(__file__).parent / "old_copies" / "first"
+FIRST, SECOND = (Path(__file__).parent / "old_copies" / name for name in ("first", "second"))
 GUARD, LEAKY, BYTES = "bounds_guard", "first_elementwise", "count_bytes"
 THREE_HOURS = [GUARD, LEAKY, BYTES, "grid_stride", "vector_tail", "equal_reduction"]
 RIGHT = {id: exercise.solution.strip() for id, exercise in EXERCISES.items()}
@@ -112,8 +112,9 @@ def hand_in_a_class():
     def first(learner, name=one, above=(), **answers):
         save(f"class/{learner}/{name}", lesson("01", above, **(both | answers)))
 
-    save(f"class/Zoë Müller/{one}", lesson("01", folder=RELEASED, **both))
-    save(f"class/Zoë Müller/{three}", lesson("03", folder=RELEASED, count_bytes=RIGHT[BYTES]))
+    for learner, edition in {"Zoë Müller": FIRST, "second edition": SECOND}.items():
+        save(f"class/{learner}/{one}", lesson("01", folder=edition, **both))
+        save(f"class/{learner}/{three}", lesson("03", folder=edition, count_bytes=RIGHT[BYTES]))
     first("=1+1", "01_first_kernel (1).ipynb", **{LEAKY: WRONG[LEAKY]})
     save("class/=1+1/week 2/MEASURING.IPYNB", lesson("03", count_bytes=WRONG[BYTES]))
     save(f"class/colab/Copy of {one}", as_colab_saves(lesson("01", **both)))
@@ -156,6 +157,7 @@ def hand_in_a_class():
     right, wrong, error, blank, missing = MarkStatus
     return {
         "Zoë Müller": [right, right, right],
+        "second edition": [right, right, right],
         "'=1+1": [right, wrong, wrong],
         "colab": [right, right, missing],
         "vs code": [right, right, missing],
@@ -275,7 +277,9 @@ def test_only_what_an_answer_needs_is_run(cells, run):
     assert steps == run
 
 
-@pytest.mark.parametrize("folder", [files.NOTEBOOKS, RELEASED], ids=["current", "released"])
+@pytest.mark.parametrize(
+    "folder", [files.NOTEBOOKS, FIRST, SECOND], ids=["today", "first", "second"]
+)
 def test_an_untouched_course_needs_nothing_run(folder):
     work = submission.collect(folder)
     found = [answer.find(e, book) for e in EXERCISES.values() for book in work.notebooks]
@@ -375,7 +379,8 @@ def test_an_interrupt_leaves_nothing_running():
 
 @pytest.mark.slow
 def test_progress_from_the_command_and_from_a_cell(capsys):
-    save("th2aten-work/01.ipynb", lesson("01", bounds_guard=RIGHT[GUARD], **{LEAKY: WRONG[LEAKY]}))
+    save("th2aten-work/old.ipynb", lesson("01", folder=FIRST, **{GUARD: RIGHT[GUARD]}))
+    save("th2aten-work/01.ipynb", lesson("01", folder=SECOND, **{LEAKY: WRONG[LEAKY]}))
     status, said = th2aten("progress")
     assert status == 0
     course.progress("th2aten-work")

@@ -3,6 +3,7 @@
 import copy
 import inspect
 import traceback
+from itertools import chain, repeat
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,9 @@ from th2aten_course.exercises import answers, runaway
 from th2aten_course.exercises.cases import ExerciseCase, blank
 from th2aten_course.exercises.compare import Difference, Matcher, broadcasts, numpy
 from th2aten_course.exercises.feedback import WrongAnswer
+from th2aten_cuda.arrays.layout import CPU
 from th2aten_cuda.arrays.operands import is_array
+from th2aten_cuda.signature import ParameterType
 from th2aten_cuda.simulator import Report, Simulation, TooLarge
 
 MAX_STEPS = 2**25  # about a second
@@ -98,6 +101,8 @@ class KernelHarness(Harness):
         self.arguments = {p.name: self._argument(p) for p in self.parameters}
         if self.raw:
             self.matcher = self.matcher._replace(flat=True)
+            self.answer = _BitsKernel(answer.code, answer.name)
+            self.answer.untyped = [_passes_bits(p, self.arguments[p.name]) for p in parameters]
             on = f"{_count(self.shape[0], 'block')} of {_count(self.shape[1], 'thread')}"
             self.title = f"{self.title}, {on}".removeprefix(", ")
         elif isinstance(stub, ta.ElementwiseKernel) and not case.has("show"):
@@ -190,6 +195,24 @@ class KernelHarness(Harness):
             if found := self.matcher.compare(got, np.broadcast_to(values, shape), name):
                 return found
         return None
+
+
+class _BitsKernel(ta.RawKernel):
+    """Takes any array for the parameters that `untyped` marks, as a void* would."""
+
+    untyped: list[bool]
+
+    def parameter_types(self, device: int = CPU) -> list[ParameterType]:
+        types, marks = super().parameter_types(device) or [], chain(self.untyped, repeat(False))
+        return [t._replace(item=None) if bits else t for t, bits in zip(types, marks, strict=False)]
+
+
+def _passes_bits(parameter: answers.StubParameter, value: Any) -> bool:
+    """A file may give an integer pointer floats of its size, or elements to pack or split."""
+    dtype = parameter.dtype
+    if not (dtype and dtype.kind in "iub" and is_array(value)) or numpy(value).dtype == dtype:
+        return False
+    return dtype.itemsize in (1, value.itemsize) or value.itemsize < 4
 
 
 def _unwrapped(outputs: dict[str, Any]) -> Any:

@@ -6,6 +6,7 @@ is `fork`, a dry run in a child also survives a crash, and a call that is stuck 
 """
 
 import faulthandler
+import gc
 import mmap
 import os
 import signal
@@ -62,6 +63,7 @@ def run_in_fork(function: Callable[[], object]) -> int:
     if not child:
         try:
             os.setpgid(0, 0)
+            gc.freeze()  # or a collection would touch, and so copy, all of torch's objects
             faulthandler.disable()
             silence()
             function()

@@ -5,7 +5,6 @@ there, leaves an `outcome` unless it crashes or is stopped, and last of all `don
 """
 
 import ast
-import gc
 import json
 import linecache
 import os
@@ -35,7 +34,6 @@ def serve() -> None:
     shell = InteractiveShell.instance(config=Config(HistoryManager={"enabled": False}))
     jobs = os.fdopen(os.dup(0), "rb")
     silence()
-    gc.freeze()  # or each fork would touch, and so copy, all of torch's objects
     for line in jobs:
         folder = Path(json.loads(line))
         job = pickle.loads((folder / "job").read_bytes())

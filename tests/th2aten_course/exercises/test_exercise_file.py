@@ -203,6 +203,30 @@ def test_a_tiled_kernel_with_budgets(old, new, message, line, save, monkeypatch,
     assert line is None or drawn == [line]
 
 
+BITS = """
+[bits]
+title = "read bits"
+task = "Add the sign bit of x[1] to the first byte of flags."
+stub = '''
+my_bits = 'extern "C" __global__ void bits(int* y, const int* x, const unsigned* flags) {}'
+'''
+solution = '''
+my_bits = r\"""
+extern "C" __global__ void bits(int* y, const int* x, const unsigned* flags) {
+  *y = (x[1] < 0) + (*flags & 255);
+}\"""
+'''
+cases = [{ x = "floats(1, -2, 3).repeat(2)[::2]", flags = "np.uint8([5, 6, 7, 8, 9])" }]
+grid = 1
+block = 1
+reference = "6"
+"""
+
+
+def test_a_file_may_give_an_integer_pointer_other_elements_or_a_view(save):
+    assert "No thread wrote y[0]" in verify_exercise(load(save(BITS))["bits"]).problem
+
+
 BLOCKS = """
 [blocks]
 title = "count the blocks"

@@ -33,6 +33,11 @@ def test_faults_are_found_and_drawn():
     assert len(ax.get_legend().get_texts()) == 4
 
 
+def test_an_empty_grid_misses_every_element():
+    writes = who_wrote(CODE, "k", (5 // 256,), (256,), (torch.ones(5), torch.ones(5), 5, 0), out=1)
+    assert writes.missed == [0, 1, 2, 3, 4]
+
+
 def test_the_arguments_and_their_neighbours_stay_as_they_were():
     storage = np.ones(20, np.float32)
     who_wrote(CODE, "k", (3,), (4,), (storage[10:], storage[:10], 10, 1), out=1)

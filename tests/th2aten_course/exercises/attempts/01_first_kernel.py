@@ -31,9 +31,9 @@ WRONG = {
     "first_reduction": [
         ("d = sqrtf(a)", "sqrtf(a)", "d is nan.*never assigns to d"),
         ("sqrtf(a)", "a", "d is 25 and should be 5.*square root is missing"),
-        ('identity="0"', 'identity="1"', "1 is not neutral"),
+        ('identity="0"', 'identity="1"', "grouped.*identity"),
         ("sqrtf(a)", "sqrtf(a + 1e-12f)", r"should be 0\.$"),
-        ("a + b", "a + b * b", r"should be [\d.]+\.$"),
+        ("a + b", "a + b * b", "grouped.*map_expr"),
         ("a + b", "max(a, b)", "keeps the larger"),
         ("(x - y) * (x - y)", "x - y", "not squared"),
         ("(x - y) * (x - y)", "x * x - y * y", r"should be 5\.$"),
