@@ -2,9 +2,11 @@
 
 import hashlib
 import os
+import shutil
 import tempfile
 import zlib
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 
 import platformdirs
@@ -23,8 +25,9 @@ def cached(key: str, suffix: str, build: Callable[[Path], object]) -> Path:
         return place / f"{stem}-{zlib.crc32(file.read_bytes()):08x}{suffix}"
 
     for path in place.glob(f"{stem}-*{suffix}"):
-        if path == name_for(path):
-            return path
+        with suppress(OSError):  # one that cannot be read is damaged too
+            if path == name_for(path):
+                return path
     try:
         place.mkdir(parents=True, exist_ok=True)
         scratch = tempfile.TemporaryDirectory(dir=place)
@@ -37,9 +40,10 @@ def cached(key: str, suffix: str, build: Callable[[Path], object]) -> Path:
         built = Path(scratch.name, stem + suffix)
         build(built)
         path = name_for(built)
+        shutil.rmtree(path, ignore_errors=True)  # a folder of that name cannot be replaced
         try:
             built.replace(path)
         except PermissionError:  # Windows, when another process has built and loaded it
-            if not path.exists():
+            if path != name_for(path):
                 raise
     return path

@@ -54,8 +54,16 @@ def test_a_file_is_built_once_and_a_failed_build_leaves_nothing(folder):
     assert cached("key", ".bin", fail).read_bytes() == b"whole"
 
 
-def test_a_file_that_was_cut_short_is_built_again():
-    cached("key", ".bin", whole).write_bytes(b"wh")
+DAMAGE = {
+    "cut short": lambda path: path.write_bytes(b"wh"),
+    "forbidden": lambda path: path.chmod(0),
+    "a folder": lambda path: (path.unlink(), path.mkdir()),
+}
+
+
+@pytest.mark.parametrize("damage", DAMAGE)
+def test_a_file_that_cannot_be_used_is_built_again(damage):
+    DAMAGE[damage](cached("key", ".bin", whole))
     assert cached("key", ".bin", whole).read_bytes() == b"whole"
 
 
