@@ -1,4 +1,4 @@
-// float16 and bfloat16 as storage types: they convert to and from float, and nothing more.
+// float16 and bfloat16 as storage types: they convert as CuPy's do, and nothing more.
 // The GPU has an instruction for most of these conversions; elsewhere they are integer work.
 #pragma once
 
@@ -8,7 +8,7 @@ __device__ inline unsigned half_select(bool when, unsigned a, unsigned b) {
 }
 
 __device__ inline unsigned short float_to_half(float x) {
-#ifdef __CUDA_ARCH__
+#ifdef __CUDACC__
   unsigned short bits;
   asm("cvt.rn.f16.f32 %0, %1;" : "=h"(bits) : "f"(x));
   return bits;
@@ -23,7 +23,7 @@ __device__ inline unsigned short float_to_half(float x) {
 }
 
 __device__ inline float half_to_float(unsigned short bits) {
-#ifdef __CUDA_ARCH__
+#ifdef __CUDACC__
   float x;
   asm("cvt.f32.f16 %0, %1;" : "=f"(x) : "h"(bits));
   return x;
@@ -36,7 +36,7 @@ __device__ inline float half_to_float(unsigned short bits) {
 }
 
 __device__ inline unsigned short float_to_bfloat(float x) {
-#if __CUDA_ARCH__ >= 800
+#if defined(__CUDACC__) && __CUDA_ARCH__ >= 800
   unsigned short bits;
   asm("cvt.rn.bf16.f32 %0, %1;" : "=h"(bits) : "f"(x));
   return bits;
@@ -46,11 +46,25 @@ __device__ inline unsigned short float_to_bfloat(float x) {
 #endif
 }
 
+// Rounding twice goes wrong near a tie, unless the first rounding is to an odd last bit.
+__device__ inline unsigned short double_to_half(double x) {
+  float near = x;
+  unsigned toward_zero = __float_as_uint(near) - (fabsf(near) > fabs(x));
+  return float_to_half(__uint_as_float(toward_zero | (near != x)));
+}
+
+template <class T> struct half_if_double {};
+template <> struct half_if_double<double> { using type = void; };
+
 class float16 {
   unsigned short bits;
  public:
   float16() = default;
   __device__ float16(float x) : bits(float_to_half(x)) {}
+  template <class T, class = typename half_if_double<T>::type>
+  __device__ explicit float16(T x) : bits(double_to_half(x)) {}
+  template <class T, class = typename half_if_double<T>::type>
+  __device__ float16& operator=(T x) { return *this = float16(x); }
   __device__ operator float() const { return half_to_float(bits); }
 };
 
@@ -63,7 +77,7 @@ class bfloat16 {
 };
 
 #define IN_PLACE(T, op) \
-  __device__ inline T& operator op##=(T& x, float y) { return x = float(x) op y; }
+  template <class U> __device__ T& operator op##=(T& x, U y) { return x = float(x) op y; }
 IN_PLACE(float16, +) IN_PLACE(float16, -) IN_PLACE(float16, *) IN_PLACE(float16, /)
 IN_PLACE(bfloat16, +) IN_PLACE(bfloat16, -) IN_PLACE(bfloat16, *) IN_PLACE(bfloat16, /)
 #undef IN_PLACE

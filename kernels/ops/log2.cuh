@@ -40,7 +40,7 @@ __device__ constexpr double LOGARITHMS[128] = {MANY(0),  MANY(16), MANY(32), MAN
 // that has so few bits that a table holds its logarithm.
 __device__ inline double fine_log2(double x) {
   double c;
-#ifdef __CUDA_ARCH__
+#ifdef __CUDACC__
   asm("rcp.approx.ftz.f64 %0, %1;" : "=d"(c) : "d"(x));  // 20 bits, in one instruction
 #else
   c = 1 / x;
@@ -54,7 +54,7 @@ __device__ inline double fine_log2(double x) {
 
 // log2 of x in [2^-16, 1], to within 2^-19.
 __device__ inline float rough_log2(float x) {
-#ifdef __CUDA_ARCH__
+#ifdef __CUDACC__
   float y;  // __log2f, less its care for subnormals: one instruction
   asm("lg2.approx.ftz.f32 %0, %1;" : "=f"(y) : "f"(x));
   return y;

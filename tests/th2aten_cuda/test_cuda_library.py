@@ -151,6 +151,9 @@ def test_bessel_functions_and_fast_intrinsics(device):
         "nextafter(x, 9.0f) > x": 1,
         "llrint(x)": np.rint(x),
         "lroundf(x)": np.floor(x + 0.5),
+        **{"jnf(-1, x)": NAN, "jn(-1, (double)x)": NAN, "ynf(-2, x)": NAN},
+        **{f"{name}(x * 1e30f) > 0": 1 for name in ["llrintf", "lrint", "llround", "lroundf"]},
+        'printf("%s%%%.0d", "", 0)': 2,
     }
     results = evaluate(device, expected, inputs, inside="float s, c;")
     assert_all(results, expected, inputs, rtol=1e-5, atol=1e-6)
@@ -313,12 +316,14 @@ def test_sixteen_bit_floats(device, word):
 
     a, b = narrow(x), narrow(y)
     half_step = float(ml_dtypes.finfo(dtype).eps) / 2
+    tiny = "1e-20f" if word == "bfloat16" else "1"  # too small for a double's sum to keep
     exact = {
         **{"a + b": narrow(a + b), "a - b": narrow(a - b), "a / b": narrow(a / b)},
         **{"a == b": a == b, "a != b": a != b, "a < b": a < b, "a >= b": a >= b},
         **{f"__float2{word}_{mode}(x)": directed(mode) for mode in ["rz", "ru", "rd"]},
         f"__float2{word}(x)": a,
         f"__double2{word}(1 + {half_step} + 1e-12 * (i + 1))": 1 + 2 * half_step,
+        f"__hfma({H}(1 + {2 * half_step}), {H}(1.5f), {H}(-6e-8f * {tiny}))": 1.5 + 2 * half_step,
         f"__int2{word}_rn(i * 37)": narrow(np.arange(len(x)) * 37),
         f"__{word}2int_rd(a)": saturated(np.floor(np.where(a == a, a, 0)), np.int32),
         f"__{word}_as_ushort(a)": np.where(a == a, x.astype(dtype).view("u2"), 0x7FFF),
@@ -347,6 +352,9 @@ def test_sixteen_bit_floats(device, word):
         "cell[0] = p, atomicAdd(cell, q).x": a,
         "cell[0].x": narrow(a + b),
     }
+    if word == "bfloat16":  # just above a tie, by less than a double holds
+        exact["__ll2bfloat16_rn((257ll << 54) + 1 + i)"] = 258 * 2.0**54
+        exact["__ll2bfloat16_ru((1ll << 62) + 1 + i)"] = 258 * 2.0**54
     close = {"hexp(a)": np.exp(a), "hrsqrt(a)": 1 / np.sqrt(a), "h2log(p).y": np.log(b)}
     close = {text: narrow(want) for text, want in close.items()}
     inside = f"""{H} a = x, b = y, c;
@@ -359,6 +367,15 @@ def test_sixteen_bit_floats(device, word):
     assert_all(results, close, inputs, rtol=2 * half_step)
 
 
+@pytest.mark.parametrize("tuned", [False, True])
+def test_a_double_is_rounded_to_float16_once(device, tuned):
+    operation = "y = x; z = float16(x); w = 0.0f; w += x"
+    kernel = ta.ElementwiseKernel("float64 x", "float16 y, float16 z, float16 w", operation)
+    x = np.array([1 + 2**-11 + 2**-30, -1 - 3 * 2**-11 + 2**-40, 2**-25 + 2**-60, 1e300, NAN])
+    for y in (kernel.tuned() if tuned else kernel)(torch.from_numpy(x).to(device)):
+        np.testing.assert_array_equal(y.cpu(), x.astype("float16"))
+
+
 def test_cooperative_groups(device):
     inputs = np.random.default_rng(0).integers(-99, 99, 128)
     i, tiles = np.arange(128), inputs.reshape(-1, 8)
@@ -369,6 +386,9 @@ def test_cooperative_groups(device):
     #include <cooperative_groups/scan.h>
     namespace cg = cooperative_groups;
 
+    __device__ int meta(cg::coalesced_group group) {
+      return group.meta_group_rank() + 10 * group.meta_group_size();
+    }
     __device__ long long sum(cg::thread_group group, long long* room, long long x) {
       int rank = group.thread_rank();
       for (int step = group.size() / 2; step > 0; step /= 2) {
@@ -414,6 +434,9 @@ def test_cooperative_groups(device):
         "cg::exclusive_scan(tile, x)": tiles.cumsum(1).ravel() - inputs,
         "cg::labeled_partition(warp, i % 4).thread_rank()": i % 32 // 4,
         "cg::binary_partition(warp, i % 32 < 5).size()": np.where(i % 32 < 5, 5, 27),
+        "meta(cg::labeled_partition(warp, 7 - i % 4))": i % 4 + 40,
+        "meta(cg::labeled_partition(tile, i % 8 < 3))": (i % 8 < 3) + 20,
+        "meta(cg::binary_partition(tile, true))": 10,
         "active_rank": np.where(i % 3, -1, i % 32 // 3),
         "active_sum": np.where(i % 3, 0, third.sum(1).repeat(32)),
         "sum(block, room, x)": np.where(i % 64, 0, inputs.reshape(-1, 64).sum(1).repeat(64)),
@@ -448,6 +471,24 @@ def test_constants_and_the_standard_library(device):
     before = "".join(f"#include <{h}>\n" for h in headers) + "namespace lib = cuda::std;"
     inputs = np.array([9.0])
     assert_all(evaluate(device, expected, inputs, before=before), expected, inputs)
+
+
+def test_all_code_is_device_code(device):
+    before = """// no mma here, and no asm
+    #if __CUDA_ARCH__ >= 700
+    #define RECENT 1
+    #endif
+    #ifdef __CUDACC__
+    __device__ int one() { int x; asm("mov.s32 %0, 1;" : "=r"(x)); return x; }
+    #else
+    __device__ int one() { return 1; }
+    #endif
+    """
+    value, x = "RECENT + one()", torch.ones(1, device=device)
+    assert evaluate(device, [value], np.ones(1), before=before)[value] == 2
+    each = ta.ElementwiseKernel("T x", "T y", f"y = {value}", preamble=before)
+    total = ta.ReductionKernel("T x", "T y", value, "a + b", "y = a", 0, preamble=before)
+    assert each(x) == each.tuned()(x) == total(x) == 2
 
 
 @cpu_only

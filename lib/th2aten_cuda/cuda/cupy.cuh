@@ -65,7 +65,7 @@ struct CArray {
   }
 
   __device__ HOST_INLINE T* flat(ptrdiff_t i) const {
-#ifndef __CUDA_ARCH__
+#ifndef __CUDACC__
     if (i < 0 || i >= size_) host::bad_index(data_, i);
 #endif
     if (N == 1) return (T*)((char*)data_ + i * strides_[0]);

@@ -10,7 +10,7 @@
        i += ptrdiff_t(gridDim.x) * blockDim.x)
 #endif
 
-#if !defined(ONE_THREAD) && !defined(__CUDA_ARCH__)
+#if !defined(ONE_THREAD) && !defined(__CUDACC__)
 // For the simulator: the shape of what CuPy builds from CUB, for dense rows of a single input.
 template <class Partial, class Fold>
 __device__ Partial _block_total(Partial mine, Fold fold) {
@@ -73,7 +73,7 @@ __device__ __forceinline__ void _reduce_as_cupy(ptrdiff_t results, ptrdiff_t len
 #ifdef ONE_THREAD
   _reduce_in_partials<Partial>(results, length, 64, identity, term, fold, finish);
 #else
-#ifndef __CUDA_ARCH__
+#ifndef __CUDACC__
   if (!per_block) return _reduce_as_cub<Partial>(results, length, identity, term, fold, finish);
 #endif
   // A block of 512 threads works on `per_block` results at once. Neighbours take different ones.

@@ -68,7 +68,7 @@ HINTS = [  # the first that fits is given
          "The maths functions, `min` and `max` need no prefix."),
     Hint(r"\b_*asm(?:__)?\b", r"asm|constraint|instruction|register",
          "Inline PTX runs only on a GPU.",
-         "Put it under `#ifdef __CUDA_ARCH__`, with plain C under `#else`."),
+         "Put it under `#ifdef __CUDACC__`, with plain C under `#else`."),
     Hint(r"[^\x00-\x7f]", rf"{SYNTAX}|character|\\[uU]|[^\x00-\x7f]",
          "This character is not part of C.", "It may have come with pasted text. Type it again."),
 ]  # fmt: skip
@@ -108,6 +108,12 @@ UNDECLARED = (
     r'|the global scope has no "(\w+)"'
     r"|(?:undeclared identifier|unknown type name|no template named) '(\w+)'"
     r'|identifier "(\w+)" is undefined|no arguments to \'(\w+)\' that depend'
+)
+READ_ONLY = r"read-only|const-qualified|const value|modifiable lvalue|captured by copy"
+# The target of an assignment or an increment, with its operator. Compilers point at one of them.
+CHANGED = (
+    r"(?:\+\+|--)\s*(?P<prefixed>\w+)"
+    r"|\b(?P<name>\w+)\s*(?:\[[^;=]*\])?\s*(?:\+\+|--|[-+*/%&|^]?=(?!=))"
 )
 
 
@@ -217,7 +223,7 @@ def _advice_on(user: UserCode, name: str, at: Location) -> str:
         return f"{at.label} sees {sees.get(at.label, 'no element')}."
     similar = _similar(user, name)
     if re.match(r"\s*=(?!=)", after) and not similar:
-        advice = f"A new variable needs its type, as in `float {name} = ...;`."
+        advice = "A new variable needs its type: `int` for an index, `float` for a real number."
         return advice if at.label == "code" else f"{advice} An output must be in out_params."
     if name == "i" and at.label == "code":
         return INDEX
@@ -248,11 +254,12 @@ def _misuses(user: UserCode, error: str, where: Location) -> Iterator[Diagnostic
         elif re.search(r"void.*return|return.*void|return value type does not match", error):
             advice = "A kernel stores its result through a pointer, as in `y[i] = ...;`."
             yield Diagnostic("A `void` function returns no value.", at, advice)
-    if re.search(r"read-only|const-qualified|modifiable lvalue|captured by copy", error):
-        for at, match in on_the_line(r"\b(\w+)\s*(?:\[[^;=]*\])?\s*[-+*/]?=(?!=)"):
-            if _is_parameter(user, match[1]):
+    if re.search(READ_ONLY, error):
+        for at, match in on_the_line(CHANGED):
+            name = match["prefixed"] or match["name"]
+            if match.start() <= where.offset < match.end() and _is_parameter(user, name):
                 advice = "Assign to an output, or to a variable of your own."
-                yield Diagnostic(f"`{match[1]}` is an input, which cannot be changed.", at, advice)
+                yield Diagnostic(f"`{name}` is an input, which cannot be changed.", at, advice)
     if re.search(
         r"for array subscript|subscripted value|pointer-to-object|operator ?\"?\[\]", error
     ):

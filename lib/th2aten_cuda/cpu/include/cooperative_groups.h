@@ -122,11 +122,18 @@ struct thread_block_tile : coalesced_group {
 template <unsigned Size> thread_block_tile<Size> tiled_partition(const thread_group& parent) {
   return tiled_partition(parent, Size);
 }
-template <class T> coalesced_group labeled_partition(const coalesced_group& parent, T label) {
-  return coalesced_group(__match_any_sync(parent.get_mask(), label));
-}
 inline coalesced_group binary_partition(const coalesced_group& parent, bool side) {
-  return coalesced_group(__match_any_sync(parent.get_mask(), int(side)), side, 2);
+  unsigned lanes = __match_any_sync(parent.get_mask(), int(side));
+  return lanes == parent.get_mask() ? coalesced_group(lanes) : coalesced_group(lanes, side, 2);
+}
+inline coalesced_group labeled_partition(const coalesced_group& parent, bool label) {
+  return binary_partition(parent, label);
+}
+// The groups are ranked by their first lanes.
+template <class T> coalesced_group labeled_partition(const coalesced_group& parent, T label) {
+  unsigned lanes = __match_any_sync(parent.get_mask(), label), first = lanes & -lanes;
+  unsigned firsts = __ballot_sync(parent.get_mask(), first == 1u << thread_block::thread_rank() % 32);
+  return coalesced_group(lanes, __popc(firsts & (first - 1)), __popc(firsts));
 }
 
 inline thread_block this_thread_block() { return {}; }

@@ -13,6 +13,7 @@
 #undef gamma
 #undef index
 
+#define __CUDA_ARCH__ 900  // all that runs here is device code, as for an H100
 #define __global__
 #define __device__
 #define __host__

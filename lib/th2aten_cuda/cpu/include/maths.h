@@ -34,9 +34,8 @@ template <class T> auto abs(T x) { return x <= 0 ? 0 - x : +x; }
   }
 ONE(exp) ONE(exp2) ONE(expm1) ONE(log) ONE(log2) ONE(log10) ONE(log1p) ONE(sqrt) ONE(cbrt)
 ONE(sin) ONE(cos) ONE(tan) ONE(asin) ONE(acos) ONE(atan) ONE(sinh) ONE(cosh) ONE(tanh)
-ONE(asinh) ONE(acosh) ONE(atanh) ONE(erf) ONE(erfc) ONE(lgamma) ONE(tgamma) ONE(logb) ONE(ilogb)
+ONE(asinh) ONE(acosh) ONE(atanh) ONE(erf) ONE(erfc) ONE(lgamma) ONE(tgamma) ONE(logb)
 ONE(fabs) ONE(floor) ONE(ceil) ONE(trunc) ONE(round) ONE(rint) ONE(nearbyint)
-ONE(lrint) ONE(llrint) ONE(lround) ONE(llround)
 namespace host {
 // The type of a function of T...: float for floats of up to 32 bits, else double.
 template <class... T> using Real = decltype((::sqrt(T()) + ...));
@@ -67,6 +66,27 @@ template <class To, class From> To saturated(From x) {
   constexpr To top = To(1ull << (8 * sizeof(To) - 1)), least = top < 0 ? top : 0, most = ~least;
   if (x != x) return sizeof(To) == 8 || sizeof(From) == 8 ? top : 0;
   return x <= From(least) ? least : x >= From(most) ? most : To(x);
+}
+
+unsigned same_size(float);
+unsigned long long same_size(double);
+
+// Rounding twice goes wrong near a tie, unless the first rounding is to an odd last bit. This is
+// `near + error` rounded so, where `near` is the nearest to that sum.
+template <class T> T rounded_to_odd(T near, double error) {
+  if (!(error < 0 || error > 0)) return near;
+  auto bits = __builtin_bit_cast(decltype(same_size(near)), near);
+  return __builtin_bit_cast(T, (bits - ((error < 0) != signbit(near))) | 1);
+}
+
+// a + b, and a number of any type, as doubles that can be rounded again.
+inline double odd_sum(double a, double b) {
+  double sum = a + b, of_b = sum - a;
+  return rounded_to_odd(sum, (a - (sum - of_b)) + (b - of_b));
+}
+inline double as_double(double x) { return x; }
+template <class T, class = decltype(~T())> double as_double(T whole) {
+  return odd_sum(whole - whole % 4096, whole % 4096);
 }
 
 // f(x, y, z) under another rounding mode. `volatile` keeps the work between the two switches.
@@ -164,10 +184,37 @@ OURS(cyl_bessel_i0) OURS(cyl_bessel_i1) OURS(j0) OURS(j1) OURS(y0) OURS(y1)
 
 #define FUNCTION template <class = void>
 #define ORDER(name) \
-  template <class T> Real<T> name(int n, T x) { return doubles::name(n, x); } \
-  FUNCTION float name##f(int n, float x) { return doubles::name(n, x); }
+  template <class T> Real<T> cuda_##name(int n, T x) { \
+    return n < 0 ? CUDART_NAN : doubles::name(n, x); \
+  } \
+  FUNCTION float cuda_##name##f(int n, float x) { return cuda_##name(n, x); }
 ORDER(jn) ORDER(yn)
 #undef ORDER
+#define jn cuda_jn
+#define jnf cuda_jnf
+#define yn cuda_yn
+#define ynf cuda_ynf
+
+// C leaves these open where the result does not fit its type.
+#define WHOLE(name, To, value) \
+  template <class T> To cuda_##name(T x) { return value; } \
+  FUNCTION To cuda_##name##f(float x) { return cuda_##name(x); }
+WHOLE(lrint, long, saturated<long>(rint(x))) WHOLE(llrint, long long, saturated<long long>(rint(x)))
+WHOLE(lround, long, saturated<long>(round(x)))
+WHOLE(llround, long long, saturated<long long>(round(x)))
+WHOLE(ilogb, int, saturated<int>(logb(double(x))))
+#undef WHOLE
+#define lrint cuda_lrint
+#define lrintf cuda_lrintf
+#define llrint cuda_llrint
+#define llrintf cuda_llrintf
+#define lround cuda_lround
+#define lroundf cuda_lroundf
+#define llround cuda_llround
+#define llroundf cuda_llroundf
+#define ilogb cuda_ilogb
+#define ilogbf cuda_ilogbf
+
 FUNCTION float rsqrtf(float x) { return 1 / sqrtf(x); }
 template <class T> Real<T> rsqrt(T x) { return 1 / sqrt(x); }
 FUNCTION float fdividef(float x, float y) { return x / y; }

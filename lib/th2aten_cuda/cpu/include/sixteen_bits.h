@@ -15,11 +15,9 @@ struct HALF {
   HALF(PASTE(HALF, _raw, ) raw) : __x(raw.x) {}
   HALF(float x) : __x(x != x ? 0x7fff : TO_BITS(x)) {}
   template <class T, class = decltype(double(T()))> HALF(T value) {
-    // Rounding twice goes wrong near a tie, unless the first rounding is to an odd last bit.
-    double x = value;
+    double x = host::as_double(value);
     float near = x;
-    unsigned odd = (__float_as_uint(near) - (fabs(near) > fabs(x))) | (near != x);
-    __x = x != x ? 0x7fff : TO_BITS(__uint_as_float(odd));
+    __x = x != x ? 0x7fff : TO_BITS(host::rounded_to_odd(near, x - near));
   }
   template <class = void> HOST_INLINE void operator=(HALF other) volatile { __x = other.__x; }
   HOST_INLINE operator float() const { return FROM_BITS(__x); }
@@ -54,11 +52,12 @@ inline HALF NAMED(directed_, )(double x, bool away_from_zero) {
   return near;
 }
 }  // namespace host
+#define DIRECTED(x, away) host::NAMED(directed_, )(host::as_double(x), away)
 #define FROM(name, T) \
   inline HALF NAMED(__##name##2, _rn)(T x) { return x; } \
-  inline HALF NAMED(__##name##2, _rz)(T x) { return host::NAMED(directed_, )(x, false); } \
-  inline HALF NAMED(__##name##2, _ru)(T x) { return host::NAMED(directed_, )(x, x > 0); } \
-  inline HALF NAMED(__##name##2, _rd)(T x) { return host::NAMED(directed_, )(x, x < 0); }
+  inline HALF NAMED(__##name##2, _rz)(T x) { return DIRECTED(x, false); } \
+  inline HALF NAMED(__##name##2, _ru)(T x) { return DIRECTED(x, x > 0); } \
+  inline HALF NAMED(__##name##2, _rd)(T x) { return DIRECTED(x, x < 0); }
 #define INTEGER(name, T) FROM(name, T) \
   inline T NAMED(__, 2##name##_rn)(HALF x) { return host::saturated<T>(rintf(x)); } \
   inline T NAMED(__, 2##name##_rz)(HALF x) { return host::saturated<T>(float(x)); } \
@@ -91,7 +90,7 @@ inline HALF2 __lowhigh2highlow(HALF2 a) { return {a.y, a.x}; }
   inline HALF2 two(HALF2 a, HALF2 b) { return {one(a.x, b.x), one(a.y, b.y)}; }
 #define FUSED(one, two, value) \
   inline HALF one(HALF a, HALF b, HALF c) { \
-    double r = double(a) * double(b) + double(c); \
+    double r = host::odd_sum(double(a) * double(b), double(c)); \
     return value; \
   } \
   inline HALF2 two(HALF2 a, HALF2 b, HALF2 c) { return {one(a.x, b.x, c.x), one(a.y, b.y, c.y)}; }
@@ -154,6 +153,7 @@ HOST_INLINE HALF2 atomicAdd(HALF2* at, HALF2 x) {
 #undef PASTE_
 #undef PASTE
 #undef NAMED
+#undef DIRECTED
 #undef FROM
 #undef INTEGER
 #undef SIDE

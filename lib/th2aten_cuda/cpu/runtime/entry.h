@@ -11,7 +11,10 @@ int host::print(const char* format, ...) {
   int length = vsnprintf(printed + used, PRINT_LIMIT - used, format, values);
   va_end(values);
   job->printed_bytes += length > 0 ? length : 0;
-  return length;
+  int arguments = 0;  // CUDA's printf gives their number, where C's gives the length
+  for (const char* at = strchr(format, '%'); at && at[1]; at = strchr(at + 2, '%'))
+    arguments += at[1] != '%';
+  return arguments;
 }
 
 HOST_EXPORT void host_run(Job* given) {
