@@ -3,9 +3,7 @@
 import pickle
 import re
 import shutil
-from functools import partial
 from importlib.util import find_spec
-from types import SimpleNamespace
 
 import pytest
 import torch
@@ -14,7 +12,8 @@ import th2aten as ta
 from th2aten_cuda.cpu import toolchain
 from th2aten_cuda.gpu import nvrtc
 from th2aten_cuda.gpu.trial_build import trial_build
-from th2aten_cuda.kernel_classes.cupy_errors import explained, translated
+from th2aten_cuda.kernel_classes.cupy_errors import invoke
+from th2aten_cuda.kernel_classes.spec import KernelSpec
 from th2aten_cuda.source import labelled
 
 
@@ -67,7 +66,8 @@ CASES = {
     "shape": (raw("x[0] = x.shape[0];"), "as an argument", "shape"),
     "method": (each("y = x.exp()"), "no methods", "exp()"),
     "two brackets": (raw("x[0][1] = 0;"), "row * columns", "[1]"),
-    "no type": (each("t = x * 2; y = t"), "`float t = ", "t = x"),
+    "no type": (each("t = x * 2; y = t"), "needs its type", "t = x"),
+    "no type for an index": (raw("i = threadIdx.x; x[i] = 1;"), "`int` for an index", "i = "),
     "std": (each("y = std::exp(x)"), "need no prefix", "std::"),
     "dtype": (raw("float32 t = 1;"), "NumPy's name", "float32"),
     "misspelt": (raw("x[threadidx.x] = 1;"), "mean `threadIdx`?", "threadidx"),
@@ -85,6 +85,10 @@ CASES = {
     "host": (raw("}\nvoid go(float* x) {\n  cudaMemcpyToSymbol(x);"), "host code", "cudaMem"),
     "iostream": (raw("", "#include <iostream>\n"), "host code", "iostream"),
     "input": (each("x = 1; y = x"), "`x` is an input", "x = 1"),
+    "input after output": (each("y = x; x = 1"), "`x` is an input", "x = 1"),
+    "input in a chain": (each("y = x *= 2"), "`x` is an input", "x *= 2"),
+    "input incremented": (each("y = ++x"), "`x` is an input", "++x"),
+    "raw input": (each("y = 0; x[i] = y", "raw T x"), "`x` is an input", "x[i]"),
     "not raw": (each("y = x[i]"), "`raw T x`", "[i]"),
     "raw": (each("y = x + 1", "raw T x"), "`x[i]`", "x + 1"),
     "atomic": (raw("atomicAdd(x[0], 1.0f);"), "Put `&`", "x[0]"),
@@ -205,6 +209,10 @@ class CompileException(Exception):
     """What CuPy raises, from the text and the log that NVRTC gave here."""
 
 
+def fail(error):
+    raise error
+
+
 @pytest.mark.slow
 @pytest.mark.skipif(not nvrtc.available(), reason="NVRTC comes with CuPy")
 @pytest.mark.parametrize("case", [case for case in CASES if case != "name"])
@@ -214,9 +222,8 @@ def test_nvrtc_names_it_too(case, monkeypatch):
         assert not build.compiled
         error = CompileException(build.log)
         error.source = build.text
-        texts = dict(launch.cupy.texts)
-        parameters = [SimpleNamespace(name=p[0], raw=p[2]) for p in launch.cupy.parameters]
-        raise translated(SimpleNamespace(name="k", in_params=parameters, **texts), error)
+        call = launch.cupy
+        invoke(KernelSpec("k", call.parameters, True, (), call.texts), fail, [error])
 
     monkeypatch.setattr(ta.RawKernel, "parameter_types", lambda *arguments: None)
     monkeypatch.setattr("th2aten_cuda.kernel_classes.raw.run", fail_as_cupy_would)
@@ -245,26 +252,25 @@ def test_a_gpu_names_it_too(case, library):
 
 
 @pytest.mark.skipif(not nvrtc.available(), reason="NVRTC comes with CuPy")
-def test_cupys_own_objects_can_be_read_without_a_gpu():
+def test_cupys_own_errors_are_reworded():
     from cupy.cuda.compiler import CompileException
 
-    @explained
-    def launch(bound, error):
-        if error:
-            raise error
-
     kernel = ta.ElementwiseKernel("raw T x", "T y", "y = x[i, 0]", "two", loop_prep="int n = 1")
+    assert kernel.cupy.in_params[0].raw
     with pytest.warns(UserWarning, match="one index"):
-        launch(partial(kernel.cupy), None)
+        invoke(kernel.spec, print, [])
 
-    kernel = ta.ReductionKernel("T x", "T y", "x * oops", "a + b", "y = a", 0, "k")
-    log = 'k.cu(1): error: identifier "oops" is undefined\n  x * oops\n      ^\n'
-    with pytest.raises(ta.CompileError, match="map_expr, line 1") as caught:
-        launch(partial(kernel.cupy), CompileException(log, "x * oops", "k.cu", ()))
+    kernel = ta.ReductionKernel("T x", "T y", "exp(x) * oops", "a + b", "y = a", 0, "k")
+    text = kernel.cupy.map_expr
+    log = (
+        f'k.cu(1): error: identifier "oops" is undefined\n  {text}\n  {" " * text.find("oops")}^\n'
+    )
+    with pytest.raises(ta.CompileError, match=r"map_expr, line 1:  exp\(x\)") as caught:
+        invoke(kernel.spec, fail, [CompileException(log, text, "k.cu", ())])
     assert caught.value.log == log
 
     kernel = ta.RawKernel("__global__ void k(float* x) {}", "k")
     with pytest.raises(ta.CompileError, match='Put `extern "C"`'):
-        launch(partial(kernel._on_cupy), RuntimeError("CUDA_ERROR_NOT_FOUND: no such symbol"))
+        invoke(kernel.spec, fail, [RuntimeError("CUDA_ERROR_NOT_FOUND: no such symbol")])
     with pytest.raises(KeyError):
-        launch(partial(kernel._on_cupy), KeyError("not the compiler's"))
+        invoke(kernel.spec, fail, [KeyError("not the compiler's")])

@@ -109,7 +109,6 @@ FINE = {
     "words": each("y = x > 0 and not (x > 3) or x < -1;  // either end"),
     "raw input": each("y = x[_ind.size() - 1 - i]", inputs="raw T x"),
     "reduction": fold("exp(value)", last="total = sqrt(a)"),
-    "not by CUB": fold("exp(x)", names=("x", "total"), axis=0),
 }
 WARNED = LIMITS | BY_NVRTC
 
@@ -218,6 +217,13 @@ def test_a_gpu_does_refuse_it(case):
         assert str(caught.value).partition(". ")[2] == warning.partition("on a GPU. ")[2]
     elif "CUDA_ERROR" in warning:
         assert str(caught.value).partition(":")[0] in warning
+
+
+def test_a_parameters_name_may_be_part_of_another_word(device):
+    kernel = ta.ReductionKernel("T x", "T r", "exp(x)", "a + b", "r = sqrt(a)", "0", "k")
+    x = torch.linspace(0, 1, 600, device=device).view(3, 200)
+    for view, axis in [(x, None), (x, 1), (x.T, 0), (x, 0)]:  # CuPy gives the first three to CUB
+        torch.testing.assert_close(kernel(view, axis=axis), view.exp().sum(axis).sqrt())
 
 
 @pytest.mark.gpu

@@ -1,5 +1,6 @@
 """Runs a reduction on CuPy's class, arranged so that it means there what it means on the CPU."""
 
+import re
 from functools import cache, partial
 from typing import Any
 
@@ -8,8 +9,9 @@ import numpy as np
 from th2aten_cuda.arrays.layout import Sizes
 from th2aten_cuda.arrays.operands import is_array
 from th2aten_cuda.diagnostics.errors import CompileError
-from th2aten_cuda.kernel_classes import functors, on_gpu
+from th2aten_cuda.kernel_classes import functors
 from th2aten_cuda.kernel_classes.call import reduced_axes
+from th2aten_cuda.kernel_classes.cupy_errors import invoke
 from th2aten_cuda.kernel_classes.spec import KernelSpec, Parameter
 
 _too_large_for_cub: set[KernelSpec] = set()
@@ -19,19 +21,36 @@ _too_large_for_cub: set[KernelSpec] = set()
 def kernel(spec: KernelSpec) -> Any:
     import cupy
 
-    def declared(output: bool) -> str:
-        listed = (p for p in spec.parameters if p.output == output)
-        return ", ".join(f"{'raw ' if p.raw else ''}{p.type} {p.name}" for p in listed)
-
+    spec = _with_cubs_names(spec)
     texts = {label: text for label, text in spec.texts if text or label != "reduce_type"}
     return cupy.ReductionKernel(
-        declared(output=False),
-        declared(output=True),
+        *spec.declarations(),
         name=spec.name,
         reduce_dims=spec.reduce_dims,
         options=spec.options,
         **texts,
     )
+
+
+def _with_cubs_names(spec: KernelSpec) -> KernelSpec:
+    """For CUB, CuPy renames a lone input `in0` and the output `out0` by replacing substrings.
+
+    That would hit the `x` of `exp(x)` too. Such a parameter gets CUB's name from the start, and its
+    expression becomes a lambda that takes it under the old one.
+    """
+    if [p.output for p in spec.parameters] != [False, True]:
+        return spec
+    texts, parameters = dict(spec.texts), []
+    for p, label, name in zip(
+        spec.parameters, ("map_expr", "post_map_expr"), ("in0", "out0"), strict=True
+    ):
+        if re.search(rf"[\w.>'\"]{p.name}|{p.name}\w", texts[label]):
+            returned = "(void)" if p.output else "return "
+            takes = f"auto& {p.name}, auto& _raw_{p.name}"
+            texts[label] = f"[&]({takes}) {{ {returned}({texts[label]}); }}({name}, _raw_{name})"
+            p = p._replace(name=name)
+        parameters.append(p)
+    return spec._replace(parameters=tuple(parameters), texts=tuple(texts.items()))
 
 
 def run(
@@ -70,11 +89,11 @@ def _run(spec: KernelSpec, inputs: list[Any], outputs: Any, **options: Any) -> A
     """CuPy hands one dense input to CUB, with totals of up to 32 bytes. A second input stops it."""
     if spec not in _too_large_for_cub:
         try:
-            return on_gpu.invoke(partial(kernel(spec), **options), [*inputs, *outputs])
+            return invoke(spec, partial(kernel(spec), **options), [*inputs, *outputs])
         except CompileError as error:
             if "32 bytes" not in error.log:
                 raise
             _too_large_for_cub.add(spec)
     unused = Parameter("_unused", "int32", raw=False, output=False)
     spec = spec._replace(parameters=(unused, *spec.parameters))
-    return on_gpu.invoke(partial(kernel(spec), **options), [np.int32(0), *inputs, *outputs])
+    return invoke(spec, partial(kernel(spec), **options), [np.int32(0), *inputs, *outputs])

@@ -3,13 +3,15 @@
 import copy
 import math
 from collections.abc import Callable, Sequence
-from functools import cached_property, lru_cache, partial
+from functools import lru_cache, partial
 from typing import Any
 
 from th2aten_cuda.arrays.layout import CPU, Sizes, broadcast_shape
 from th2aten_cuda.fast_path import fast_path
 from th2aten_cuda.kernel_classes import functors, generate, on_gpu, tuned
 from th2aten_cuda.kernel_classes.call import Call, as_integer, refuse_stream
+from th2aten_cuda.kernel_classes.cupy_errors import invoke
+from th2aten_cuda.kernel_classes.includes import with_includes
 from th2aten_cuda.kernel_classes.spec import KernelSpec, Layouts, parse_options, parse_parameters
 
 
@@ -48,7 +50,6 @@ class ElementwiseKernel:
             raise ValueError(f"{name}: `i` is the element's index; rename that parameter")
         self.operation, self.name, self.preamble = operation, name, preamble
         self.no_return, self.return_tuple = no_return, return_tuple
-        self._declarations = in_params, out_params
         texts = {
             "preamble": preamble,
             "loop_prep": loop_prep,
@@ -56,26 +57,20 @@ class ElementwiseKernel:
             "after_loop": after_loop,
         }
         options = parse_options(name, options)
-        self.spec = KernelSpec(name, self.parameters, reduce_dims, options, tuple(texts.items()))
+        self._spec = KernelSpec(name, self.parameters, reduce_dims, options, tuple(texts.items()))
 
-    @cached_property
+    @property
+    def spec(self) -> KernelSpec:
+        return with_includes(self._spec)
+
+    @property
     def cupy(self) -> Any:
         """The cupy.ElementwiseKernel that GPU operands run."""
-        import cupy
-
-        return cupy.ElementwiseKernel(
-            *self._declarations,
-            name=self.name,
-            reduce_dims=self.spec.reduce_dims,
-            no_return=self.no_return,
-            return_tuple=self.return_tuple,
-            options=self.spec.options,
-            **dict(self.spec.texts),
-        )
+        return _cupy_kernel(self.spec, self.no_return, self.return_tuple)
 
     def tuned(self) -> "ElementwiseKernel":
         """The same strings and the same call, on the loops that carry `ta.exp`."""
-        functors.refuse_untunable(self.spec)
+        functors.refuse_untunable(self._spec)
         kernel = copy.copy(self)
         kernel.is_tuned = True
         return kernel
@@ -86,19 +81,20 @@ class ElementwiseKernel:
         for name in options:
             if name not in ("size", "block_size", "stream"):
                 raise TypeError(f"{self.name} has no option {name}=; outputs go by position")
+        spec = self.spec
         if self.is_tuned:
             tuned.refuse_options(self.name, options)
         elif on_gpu.all_cupy(arguments):
-            arguments = on_gpu.checked(self.spec, arguments, in_place=True)
+            arguments = on_gpu.checked(spec, arguments, in_place=True)
             return on_gpu.call_directly(partial(self._on_cupy, **options), arguments)
 
-        call = Call(self.spec, arguments)
+        call = Call(spec, arguments)
         call.copy_overlapping_inputs(in_place=True)
         launcher = None
         if self.is_tuned:
-            launcher = tuned.run_elementwise(self.spec, call)
+            launcher = tuned.run_elementwise(spec, call)
         else:
-            shape = _loop_shape(self.spec, call.layouts, options.get("size"))
+            shape = _loop_shape(spec, call.layouts, options.get("size"))
             call.make_outputs(shape)
             if call.where.device != CPU:
                 on_gpu.call(partial(self._on_cupy, **options), call.where, call.values)
@@ -107,10 +103,8 @@ class ElementwiseKernel:
                 refuse_stream(self.name, options.get("stream"))
                 threads = options.get("block_size", 128)
                 if math.prod(shape):
-                    call.run(
-                        generate.elementwise(self.spec, call.layouts, shape, threads, call.from_op)
-                    )
-        if launcher and not self.no_return:
+                    call.run(generate.elementwise(spec, call.layouts, shape, threads, call.from_op))
+        if launcher and not self.no_return and spec is self._spec:  # else its files may change
             call.remember(launcher, self.return_tuple)
         results = call.results()
         if self.no_return:
@@ -122,7 +116,22 @@ class ElementwiseKernel:
         return partial(on_gpu.call_with_addresses, self.cupy, layouts)
 
     def _on_cupy(self, *arguments: Any, **options: Any) -> Any:
-        return on_gpu.invoke(partial(self.cupy, **options), arguments)
+        return invoke(self._spec, partial(self.cupy, **options), arguments)
+
+
+@lru_cache(maxsize=4096)
+def _cupy_kernel(spec: KernelSpec, no_return: bool, return_tuple: bool) -> Any:
+    import cupy
+
+    return cupy.ElementwiseKernel(
+        *spec.declarations(),
+        name=spec.name,
+        reduce_dims=spec.reduce_dims,
+        no_return=no_return,
+        return_tuple=return_tuple,
+        options=spec.options,
+        **dict(spec.texts),
+    )
 
 
 @lru_cache(maxsize=4096, typed=True)

@@ -13,7 +13,6 @@ from th2aten_cuda.arrays.layout import Layout
 from th2aten_cuda.arrays.operands import Operand, is_array
 from th2aten_cuda.dispatch import open_gpu, refuse_simulated_gpu
 from th2aten_cuda.kernel_classes.call import as_scalar
-from th2aten_cuda.kernel_classes.cupy_errors import explained
 from th2aten_cuda.kernel_classes.spec import KernelSpec
 
 
@@ -62,12 +61,6 @@ def kinds(
     known = all(dtype in FROM_NUMPY for dtype in named)
     dtypes = tuple(FROM_NUMPY[dtype] for dtype in named) if known else ()  # type: ignore[index]
     return dtypes, tuple(not is_array(x) for x in arguments)
-
-
-@explained
-def invoke(kernel: Callable[..., Any], arguments: Sequence[Any]) -> Any:
-    """Call a `partial` of one of CuPy's kernels, with its compile errors put in our words."""
-    return kernel(*arguments)
 
 
 def call_directly(kernel: Callable[..., Any], arguments: Sequence[Any]) -> Any:

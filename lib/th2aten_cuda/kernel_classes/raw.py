@@ -1,9 +1,8 @@
 """cupy.RawKernel, on any operands."""
 
 import math
-import re
 from collections.abc import Sequence
-from functools import cached_property, lru_cache, partial
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -17,13 +16,15 @@ from th2aten_cuda.dispatch import SIMULATOR, run, target
 from th2aten_cuda.gpu import nvrtc
 from th2aten_cuda.kernel_classes import on_gpu
 from th2aten_cuda.kernel_classes.call import as_integer, refuse_stream
+from th2aten_cuda.kernel_classes.cupy_errors import invoke
+from th2aten_cuda.kernel_classes.includes import with_includes
 from th2aten_cuda.kernel_classes.raw_arguments import (
     RawArgument,
     Strided,
     check_type,
     read_argument,
 )
-from th2aten_cuda.kernel_classes.spec import defines, parse_options
+from th2aten_cuda.kernel_classes.spec import KernelSpec, defines, parse_options
 from th2aten_cuda.launch import Argument, Buffer, CupyCall, Dim3, Launch, UserKernel, Value
 from th2aten_cuda.signature import ParameterType, declared_kernels
 from th2aten_cuda.source import labelled
@@ -70,16 +71,19 @@ class RawKernel:
             "enable_cooperative_groups": enable_cooperative_groups,
             "jitify": jitify,
         }
-        self._flags = {flag: True for flag, value in flags.items() if value}
+        self._flags = tuple(flag for flag, value in flags.items() if value)
+        self._spec = KernelSpec(name, (), True, self.options, (("code", self.code),))
         # Then the code may use what NVRTC alone cannot read.
         self._other_compiler = backend != "nvrtc" or bool(jitify or translate_cucomplex)
 
-    @cached_property
+    @property
+    def spec(self) -> KernelSpec:
+        return with_includes(self._spec)
+
+    @property
     def cupy(self) -> Any:
         """The cupy.RawKernel that GPU operands run."""
-        import cupy
-
-        return cupy.RawKernel(self.code, self.name, self.options, self.backend, **self._flags)
+        return _cupy_kernel(self.spec, self.backend, self._flags)
 
     def __call__(
         self,
@@ -117,7 +121,7 @@ class RawKernel:
                     self._on_cupy, blocks, threads, shared_mem=shared_mem, stream=stream
                 )
                 values = [x.given if for_cupy else x.value for x in arguments]
-                on_gpu.call(lambda *given: on_gpu.invoke(launch, given), where, values)
+                on_gpu.call(lambda *given: invoke(self._spec, launch, given), where, values)
             else:
                 refuse_stream(self.name, stream)
                 self._on_cpu(blocks, threads, shared_mem, where, arguments, written)
@@ -128,13 +132,14 @@ class RawKernel:
 
     def parameter_types(self, device: int = CPU) -> list[ParameterType] | None:
         """Compile it for that device, and give the C type of each parameter if that can be told."""
-        text = _text(self.code, self.options)
+        options = self.spec.options
+        text = _text(self.code, options)
         if device == CPU:
             build = program.Build(text, self.name, self.name, traced=bool(SIMULATOR.get()))
             return program.load(build).parameters
         if self._other_compiler:
             return None
-        return nvrtc.parameters(text, self.name, target(device).capability, *self.options)
+        return nvrtc.parameters(text, self.name, target(device).capability, *options)
 
     def _device_of(self, arguments: list[RawArgument]) -> Layout:
         """The layout of its first array. With no array it runs on the GPU, if there is one."""
@@ -194,13 +199,14 @@ class RawKernel:
                 scalar = NULL if value is None else value
                 fields.append(Argument(scalar.dtype.name, (Value(name, scalar.itemsize),)))
                 given.append(scalar.tobytes())
+        spec = self.spec
         cupy = CupyCall(
-            (("code", self.code),),
-            self.options,
+            spec.texts,
+            spec.options,
             max_dynamic_shared=self.max_dynamic_shared_size_bytes,
             other_compiler=self._other_compiler,
         )
-        text, user = _text(self.code, self.options), UserKernel(self.name, cupy=cupy)
+        text, user = _text(self.code, spec.options), UserKernel(self.name, cupy=cupy)
         launch = _launch(text, self.name, blocks, threads, tuple(fields), shared_bytes, user=user)
         run(launch, where, *given)
 
@@ -219,11 +225,16 @@ _launch = lru_cache(maxsize=4096)(Launch)  # equal launches are one object, whic
 
 
 @lru_cache(maxsize=4096)
+def _cupy_kernel(spec: KernelSpec, backend: str, flags: tuple[str, ...]) -> Any:
+    import cupy
+
+    code = dict(spec.texts)["code"]
+    return cupy.RawKernel(code, spec.name, spec.options, backend, **dict.fromkeys(flags, True))
+
+
+@lru_cache(maxsize=4096)
 def _text(code: str, options: tuple[str, ...]) -> str:
-    # Undefined, it would compare as 0, and the code for every real GPU would drop out unseen.
-    compared = re.search(r"__CUDA_ARCH__\s*[<>=]", code) and not re.search(r"\b(_*asm|w?mma)", code)
-    h100 = "#ifndef __CUDA_ARCH__\n#define __CUDA_ARCH__ 900\n#endif\n" if compared else ""
-    return h100 + defines(options) + labelled("code", code)
+    return defines(options) + labelled("code", code)
 
 
 @lru_cache(maxsize=4096)

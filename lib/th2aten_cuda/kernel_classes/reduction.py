@@ -12,6 +12,7 @@ from th2aten_cuda.arrays.layout import CPU, Sizes, broadcast_shape
 from th2aten_cuda.kernel_classes import cupy_reduction, functors, generate, on_gpu, tuned
 from th2aten_cuda.kernel_classes.call import Call, reduced_axes, refuse_stream
 from th2aten_cuda.kernel_classes.grouping import refuse_if_grouping_matters
+from th2aten_cuda.kernel_classes.includes import with_includes
 from th2aten_cuda.kernel_classes.spec import KernelSpec, parse_options, parse_parameters
 
 
@@ -53,7 +54,11 @@ class ReductionKernel:
         self.options = parse_options(name, options)
         labels = ("preamble", "reduce_type", "identity", "map_expr", "reduce_expr", "post_map_expr")
         texts = tuple((label, getattr(self, label) or "") for label in labels)
-        self.spec = KernelSpec(name, self.parameters, reduce_dims, self.options, texts)
+        self._spec = KernelSpec(name, self.parameters, reduce_dims, self.options, texts)
+
+    @property
+    def spec(self) -> KernelSpec:
+        return with_includes(self._spec)
 
     @property
     def cupy(self) -> Any:
@@ -62,7 +67,7 @@ class ReductionKernel:
 
     def tuned(self) -> "ReductionKernel":
         """The same strings and the same call, on loops that suit any shape and any axes."""
-        functors.refuse_untunable(self.spec)
+        functors.refuse_untunable(self._spec)
         kernel = copy.copy(self)
         kernel.is_tuned = True
         return kernel
@@ -81,11 +86,11 @@ class ReductionKernel:
         if self.is_tuned:
             tuned.refuse_options(self.name, {"stream": stream})
         elif on_gpu.all_cupy(arguments):
-            arguments = on_gpu.checked(self.spec, arguments, in_place=False)
-            spec = _checked_spec(self.spec, *on_gpu.kinds(self.spec, arguments))
+            arguments = on_gpu.checked(self._spec, arguments, in_place=False)
+            spec = _checked_spec(self.spec, *on_gpu.kinds(self._spec, arguments))
             return on_gpu.call_directly(partial(on_cupy, spec), arguments)
 
-        call = Call(self.spec, arguments)
+        call = Call(self._spec, arguments)
         shape, axes, kept = self._shapes(call, axis, keepdims)
         spec = self.spec
         if not call.from_op:

@@ -1,4 +1,4 @@
-"""All that defines an ElementwiseKernel or a ReductionKernel, as plain data."""
+"""All that defines a kernel object, as plain data."""
 
 import re
 from collections.abc import Sequence
@@ -26,6 +26,13 @@ class KernelSpec(NamedTuple):
     reduce_dims: bool
     options: tuple[str, ...]
     texts: tuple[tuple[str, str], ...]  # each piece of C, by the name of its argument
+
+    def declarations(self) -> tuple[str, str]:
+        """CuPy's in_params and out_params."""
+        listed: tuple[list[str], list[str]] = ([], [])
+        for p in self.parameters:
+            listed[p.output].append(f"{'raw ' if p.raw else ''}{p.type} {p.name}")
+        return ", ".join(listed[0]), ", ".join(listed[1])
 
     def find(self, pattern: str) -> list[str]:
         texts = (*(text for _, text in self.texts), *self.options)  # a -D can hold code
