@@ -62,7 +62,7 @@ def compiled(launch: Launch, device: int, library: str) -> Callable[[tuple[Any, 
             lint.warn_of_lints(lint.UserCode(launch.title, launch.source))
         return start
     if not launch.user or fast.is_safe_unchecked(launch.user.probe, launch.user.pointers):
-        start = fast.prepare(launch)
+        start = checked.sanitized(launch, fast.prepare(launch))
     else:
         start = checked.prepare(launch)
     check_gpu_compatibility(launch)

@@ -63,11 +63,7 @@ FAULTS = {
     'printf("%s", (char*)(size_t)n);': ("crash", "was stopped"),
 }
 OTHERS = ["while (true) {}", "for (;;) __syncthreads();", 'for (;;) printf("%d", t);']
-OTHERS += [
-    'printf("%d of %.1f\\n", t, x[t]);',
-    "if (!t) { float4& v = *(float4*)(x + 1); v = {1, 2, 3, 4}; }",
-]
-OTHERS += ["x[t] = 1u << 4 * n;"]
+OTHERS += ['printf("%d of %.1f\\n", t, x[t]);', "x[t] = 1u << 4 * n;"]
 LINES = [*FAULTS, *OTHERS]
 CASES = "\n".join(f"if (which == {k}) {{ {line} }}" for k, line in enumerate(LINES))
 KERNEL = ta.RawKernel(
@@ -104,14 +100,11 @@ def test_an_interrupt_ends_an_endless_loop(line, capsys):
     assert capsys.readouterr().out == "".join(f"{t} of {t}.0\n" for t in range(8))
 
 
-def test_what_a_gpu_would_do_otherwise_is_carried_out_with_one_warning(recwarn):
-    x = torch.zeros(8)
-    for line in 2 * [OTHERS[5], OTHERS[4]]:
-        launch(line, x)
-    assert x[1:5].tolist() == [1, 2, 3, 4]
-    shift, alignment = (str(warning.message) for warning in recwarn)
-    assert "shifted an integer of 32 bits by 32" in shift
-    assert "misaligned address" in alignment and "x[1]" in alignment
+def test_a_shift_by_the_whole_width_is_carried_out_with_one_warning(recwarn):
+    for _ in range(2):
+        launch(OTHERS[4])
+    (warning,) = recwarn
+    assert "shifted an integer of 32 bits by 32" in str(warning.message)
 
 
 def test_faults_in_cupys_strings():
@@ -226,7 +219,7 @@ def test_a_child_that_is_forked_while_the_locks_are_held_works():
         return double(ones).sum() == 16 and ta.equal(large, large)
 
     assert work()
-    with philox._reserving, job._worker.lock:
+    with philox._reserving, job.worker.lock:
         if not (child := os.fork()):
             threading.Timer(20, os._exit, [2]).start()
             os._exit(0 if work() else 1)

@@ -39,7 +39,7 @@ WRONG = {
     "if (!i) *(float4*)(y + 2) = make_float4(1, 2, 3, 4);": "misaligned",
     SHARED + "if (t < 63) s[t] = 1; __syncthreads(); y[i] = s[t];": "uninitialized",
     SHARED + "if (!blockIdx.x) s[t] = 1; y[i] = s[t];": "uninitialized",  # the last block's is gone
-    SHARED + "s[t] += 1;": "uninitialized",
+    SHARED + "s[t] += 1; y[i] = s[t];": "uninitialized",
     "if (t < 32) wait(); else wait();": "barrier",
     "y[i] = 1 / (i - 70);": "arithmetic",
 }

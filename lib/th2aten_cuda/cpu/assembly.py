@@ -8,6 +8,7 @@ inside the library: a count, the addresses and sizes, and JSON that says what th
 import json
 import re
 from collections.abc import Container, Iterator, Mapping
+from itertools import cycle
 
 from th2aten_cuda import signature
 from th2aten_cuda.cpu.toolchain import Compiler
@@ -41,20 +42,57 @@ CORRECTION = (  # see runtime/casts.h
     "cmp host_cast_wrong(%rip), {0}\ncmove host_cast_right(%rip), {0}\n"
     "movq $0, host_cast_wrong(%rip)\nmovq $0, host_cast_right(%rip)"
 )
+INSTRUCTION = re.compile(r"[a-z]\w*(?:\s|$)")
+FILL_FRAME = {  # by whether it is x86-64
+    True: "mov ${0}, %r10d\ncall {1}\n",
+    False: "mov x9, {0}\nmov x12, x30\nbl {1}\nmov x30, x12\n",
+}
 DIVISION = re.compile(r"idiv([lq])\s+([^#]+)")
 BY_MINUS_ONE = (  # x86 alone stops at INT_MIN / -1. This wraps round, as the other operators do
     "cmp{0} $-1, {1}\njne 6f\nneg{0} {2}\nxorl %edx, %edx\njmp 7f\n6: idiv{0} {1}\n7:"
 )
 
 
-def with_shortcuts(assembly: str, tool: Compiler) -> str:
+def _with_steps_in_empty_loops(lines: list[str], tool: Compiler) -> Iterator[str]:
+    """g++ counts no step in `while (true) {}`, so no limit would end it."""
+    call = "call" if tool.defines("__x86_64__") else "bl"
+    labels: set[str] = set()  # since the last call
+    for line in lines:
+        if CALL.match(line):
+            labels.clear()
+        elif found := LABEL.match(line):
+            labels.add(found[1])
+        elif line.startswith(("jmp\t", "b\t")) and line.split()[1] in labels:
+            yield f"{call} {_symbol('__sanitizer_cov_trace_pc', tool)}"
+        yield line
+
+
+def _with_filled_frames(lines: list[str], tool: Compiler, local: str) -> list[str]:
+    """Begin each function that has a visible line by filling its frame: see runtime/garbage.h."""
+    fill, numbers, start = FILL_FRAME[tool.defines("__x86_64__")], cycle(range(1024)), 0
+    for k, line in enumerate(lines):
+        if line.startswith((".cfi_startproc", ".seh_proc")):
+            start = next(j for j in range(k, len(lines)) if INSTRUCTION.match(lines[j]))
+        elif start and f"\n{local}_call" in line:
+            lines[start] = (
+                fill.format(next(numbers), _symbol("host_fill_frame", tool)) + lines[start]
+            )
+            start = 0
+    return lines
+
+
+def _symbol(name: str, tool: Compiler) -> str:
+    return "_" + name if tool.defines("__APPLE__") else name
+
+
+def _with_shortcuts(lines: list[str], tool: Compiler) -> list[str]:
     """On x86-64, skip a check's call while the address is in the range that it last allowed."""
     if not tool.defines("__x86_64__"):
-        return assembly
+        return lines
     address, numbers = "%rcx" if tool.defines("_WIN32") else "%rdi", iter(range(1024))
 
     def shortcut(found: re.Match[str]) -> str:
-        call, prefix = found[0], "_" * tool.defines("__APPLE__")
+        call, prefix = found[0], _symbol("", tool)
         if "func_entry" in call:
             return f"cmp {prefix}host_stack_limit(%rip), %rsp\nja 8f\n{call}\n8:"
         if (k := next(numbers, None)) is None:
@@ -63,9 +101,8 @@ def with_shortcuts(assembly: str, tool: Compiler) -> str:
         test = f"mov {address}, %rax\nsub {begin}, %rax\ncmp {count}, %rax\njb 8f"
         return f"{test}\nlea {begin}, %rax\nmov %rax, {prefix}host_pending_check(%rip)\n{call}\n8:"
 
-    return re.sub(
-        rf"(?m)^callq?\s+_?(?:{ACCESS.pattern}\d|__tsan_func_entry).*", shortcut, assembly
-    )
+    check = re.compile(rf"^callq?\s+_?(?:{ACCESS.pattern}\d|__tsan_func_entry).*")
+    return [check.sub(shortcut, line) for line in lines]
 
 
 def with_aligned_copies(llvm: str) -> str:
@@ -87,11 +124,19 @@ def marked_up(
     tool: Compiler,
     visible: Mapping[Place, str],
     shared_names: set[str],
-    unwanted: re.Pattern[str],
+    traced: bool,
+    pointers: bool,
 ) -> str:
-    """Add the table, and drop the calls that match `unwanted`."""
+    """Add the table, and fit the calls to the runtime. Without `pointers`, no access is checked."""
+    lines = [line.strip() for line in assembly.splitlines()]
+    if traced:
+        lines = list(_with_steps_in_empty_loops(lines, tool))
+    else:
+        unwanted = "__tsan_func_exit" + ("" if pointers else f"|{ACCESS.pattern}")
+        lines = [line for line in lines if not re.match(rf"(callq?|bl)\s+_?({unwanted})", line)]
     local = "Lhost" if tool.defines("__APPLE__") else ".Lhost"
-    lines, sites = _mark_calls(assembly.splitlines(), tool, local, visible, shared_names, unwanted)
+    lines, sites = _mark_calls(lines, tool, local, visible, shared_names, traced)
+    lines = _with_filled_frames(lines, tool, local) if traced else _with_shortcuts(lines, tool)
     lines, variables = _mark_variables(lines, local)
     words = [f"{local}_call{k}" for k in range(len(sites))]
     words += [word for symbol, size, _ in variables for word in (symbol, size)]
@@ -111,7 +156,7 @@ def _mark_calls(
     local: str,
     visible: Mapping[Place, str],
     shared_names: set[str],
-    unwanted: re.Pattern[str],
+    traced: bool,
 ) -> tuple[list[str], list[Place]]:
     """Put a label after each call that a visible line makes, be it through an inlined helper."""
     marked: list[str] = []
@@ -121,11 +166,12 @@ def _mark_calls(
         if CALL.match(line):
             bounds = place and "handle_out_of_bounds" in line
             named = indexed(visible[place], column) if place and bounds else set()
-            # A shared array's rows may be read as one, and its real bounds are checked anyway.
-            if unwanted.search(line) or named & shared_names:
-                continue
             if place and named & set(ROW_ADDRESS.findall(visible[place])):
                 continue  # &a[rows][0] is where `a` ends
+            if named & shared_names:  # its real bounds are checked anyway; see runtime/rows.h
+                if not traced:
+                    continue
+                line = line.replace("__ubsan_handle_out_of_bounds", "host_shared_index")
             for ours, theirs in HEAP.items():  # with `new` and `delete`
                 line = re.sub(rf"(\s_?)(?:{theirs})\b", rf"\1host_{ours}", line)
             if clang:  # older ones leave these to the sanitizer's library
@@ -137,7 +183,7 @@ def _mark_calls(
             line += "\n" + CORRECTION.format(found[1])
         elif x86 and (found := DIVISION.match(line)):
             line = BY_MINUS_ONE.format(*found.groups(), "%eax" if found[1] == "l" else "%rax")
-        elif x86:  # so that a misaligned vector is a warning and not a crash
+        elif x86:  # a GPU needs no more than 16 bytes' alignment, and none of a local array
             line = re.sub(r"^(v?mov)(?:a(p[sd])|(dq)a)", lambda m: _unaligned(*m.groups()), line)
         marked.append(line)
     return marked, sites
@@ -155,7 +201,7 @@ def _with_places(
     jumps: dict[str, Place | None] = {}
     statement: Place | None = None
     here, column, begins = ("", 0), 0, True
-    for line in map(str.strip, lines):
+    for line in lines:
         if found := FILE.match(line):
             files[found[1] or found[2]] = re.split(r"[/\\]", found[3])[-1]
         elif found := PLACE.match(line):
@@ -197,7 +243,7 @@ def _mark_variables(lines: list[str], local: str) -> tuple[list[str], list[tuple
         if symbol and not DATA.match(line) and not line.startswith(("#", ";", "//")):
             if not LABEL.match(marked[-1]):
                 end, space = f"{local}_end{len(variables)}", _space(symbol, alignment)
-                marked += [f"{end}:", *[f".space {GAP}"] * (space == "shared")]
+                marked += [f"{end}:", *([f".space {GAP}"] if space == "shared" else [])]
                 variables.append((symbol, f"{end}-{symbol}", space))
             symbol, alignment = "", 0
         if found := SECTION.match(line):

@@ -4,25 +4,46 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from th2aten_cuda.cpu import program
+from th2aten_cuda.cpu import program, unset_locals
 from th2aten_cuda.cpu.faults import explain, warn_of
-from th2aten_cuda.cpu.job import execute, regions_of
+from th2aten_cuda.cpu.job import argument_regions, execute, regions_of
 from th2aten_cuda.cpu.program import Build, Program
+from th2aten_cuda.cpu.sanitizer import Sanitizer, with_overflow
 from th2aten_cuda.launch import Launch
 
+Start = Callable[[tuple[Any, ...]], None]
 
-def prepare(launch: Launch) -> Callable[[tuple[Any, ...]], None]:
+
+def prepare(launch: Launch, sanitize: bool = True) -> Start:
+    """Without `sanitize`, it spares the traced build, and finds no race and no unset value."""
     one_thread, pointers = launch.grids != "exact", bool(launch.user and launch.user.pointers)
-    build = Build(launch.source, launch.name, launch.title, one_thread, pointers)
-    kernel = program.load(build)
-    return partial(_run, launch, kernel)
+    kernel = program.load(Build(launch.source, launch.name, launch.title, one_thread, pointers))
+    return partial(_run, launch, kernel, Sanitizer(launch) if sanitize else None)
 
 
-def _run(launch: Launch, kernel: Program, given: tuple[Any, ...]) -> None:
+def sanitized(launch: Launch, start: Start) -> Start:
+    """`start`, which runs in fast mode, after a look for unset variables if it declares any."""
+    if not (launch.user and unset_locals.declared(launch.source)):
+        return start
+    sanitizer = Sanitizer(launch)
+
+    def run(given: tuple[Any, ...]) -> None:
+        sanitizer.check(given, argument_regions(launch, given))
+        start(given)
+
+    return run
+
+
+def _run(
+    launch: Launch, kernel: Program, sanitizer: Sanitizer | None, given: tuple[Any, ...]
+) -> None:
     regions = regions_of(launch, kernel, given)
-    shape = (1,) * 6 if kernel.build.one_thread else launch.grid + launch.block
-    job = execute(launch, kernel, given, regions, shape)
+    if sanitizer:
+        sanitizer.check(given, regions)
+    job = execute(launch, kernel, given, regions)
     if job.fault.code:
-        raise explain(job.fault, launch, kernel, regions, job.element)
+        error = explain(job.fault, launch, kernel, regions, job.element)
+        block = max(job.element, 0) // launch.block[0] + job.fault.access.block
+        raise with_overflow(error, launch, given, block)
     if job.warning.code:
         warn_of(job.warning, launch, kernel, regions)

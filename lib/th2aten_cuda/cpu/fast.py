@@ -76,7 +76,7 @@ def is_safe_unchecked(probe: str, pointers: bool) -> bool:
         if tool.defines("__clang__")
         else (f"{checks},bounds",)
     )
-    flags = ("-S", "-g0", "-O1", "-fwrapv", "-DHOST_FAST", *asked)
+    flags = ("-S", "-g0", "-O1", "-fwrapv", "-DHOST_FAST", "-Werror=uninitialized", *asked)
     code = HEAD + PROBING + probe
     unsafe = GUARDED + (f"|{FOLLOWS}" if pointers else "")
 

@@ -7,8 +7,10 @@ import os
 import struct
 import sys
 import threading
+import time
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor, wait
+from concurrent import futures
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from enum import IntEnum
 from functools import lru_cache
 from operator import index
@@ -23,14 +25,14 @@ SPACES = ("argument", "shared", "global", "constant")
 MAX_PRINTED = MAX_SHARED = 1 << 20  # bytes, as in runtime/job.h
 # As in runtime/scheduler.h, with room below the last stack for the largest frame.
 FIRST_STACK, OTHER_STACKS, SPARE = 8 << 20, (128 << 10) + 320, 8 << 20
-
+QUIET_SECONDS = 3  # after which a launch shows how far it is
 
 # As in runtime/job.h.
 FaultCode = IntEnum(
     "FaultCode",
-    "OUT_OF_BOUNDS BAD_INDEX LOCAL_INDEX MISALIGNED DIVISION OTHER_BARRIER ABSENT_LANE ASSERTION "
-    "NO_RETURN STACK CRASH STOPPED CAST_OVERFLOW SHIFT_OVERFLOW RACE UNINITIALIZED TOO_LONG "
-    "BAD_FREE",
+    """OUT_OF_BOUNDS BAD_INDEX LOCAL_INDEX ROW_INDEX MISALIGNED DIVISION OTHER_BARRIER
+    ABSENT_LANE ASSERTION NO_RETURN STACK CRASH STOPPED TOO_LONG BAD_FREE RACE CAST_OVERFLOW
+    SHIFT_OVERFLOW SIGNED_OVERFLOW UNSET_SHARED UNSET_LANE UNSET_HEAP UNSET_LOCAL""",
 )
 
 
@@ -86,48 +88,83 @@ class Job(ctypes.Structure):
 
 
 class _Worker:
-    """The one core that such kernels run on: its stacks, and a thread that can be stopped."""
+    """The one core that such kernels run on: its fibers' stacks, and a thread to be stopped."""
 
     def __init__(self) -> None:
-        self.lock, self.worker = threading.Lock(), ThreadPoolExecutor(1, "th2aten")
+        self.lock, self.thread = threading.RLock(), ThreadPoolExecutor(1, "th2aten")
         self.stacks = self._mapped(1)
 
     @staticmethod
     def _mapped(threads: int) -> mmap.mmap:
-        size = SPARE + FIRST_STACK + threads * OTHER_STACKS
-        return mmap.mmap(-1, size, access=mmap.ACCESS_COPY)  # so that a fork gets its own
+        return private_memory(SPARE + FIRST_STACK + threads * OTHER_STACKS)
 
-    def run(self, library: ctypes.CDLL, job: Job, threads: int) -> None:
+    def run(self, launch: Launch, kernel: Program, job: Job) -> None:
+        threads = math.prod(job.shape[3:])
         if len(self.stacks) < SPARE + FIRST_STACK + threads * OTHER_STACKS:
             self.stacks = self._mapped(threads)
         job.stacks_end = ctypes.addressof(ctypes.c_char.from_buffer(self.stacks)) + len(self.stacks)
         if threading.current_thread() is not threading.main_thread():
-            return library.host_run(ctypes.byref(job))
+            return kernel.library.host_run(ctypes.byref(job))
         # The main thread must stay in Python, or it would not hear of an interrupt.
-        running = self.worker.submit(library.host_run, ctypes.byref(job))
+        running = self.thread.submit(kernel.library.host_run, ctypes.byref(job))
+        began, shown, due = time.monotonic(), "", QUIET_SECONDS
         try:
-            while not wait([running], 0.1).done:
-                pass
+            while not _finishes(running):
+                seconds = int(time.monotonic() - began)
+                if seconds >= due:
+                    text = f"{launch.title} has run for {seconds} s{_progress(launch, kernel)}"
+                    print("\r" + text.ljust(len(shown)), end="", file=sys.stderr, flush=True)
+                    shown, due = text, seconds + 1
+        except KeyboardInterrupt as interrupt:
+            line = f"{launch.title} was stopped{_progress(launch, kernel)}"
+            interrupt.args = (line,)
+            interrupt._render_traceback_ = lambda: [f"KeyboardInterrupt: {line}"]  # type: ignore[attr-defined]
+            raise interrupt.with_traceback(None) from None
         finally:
             while not running.done():
-                library.host_stop()
+                kernel.library.host_stop()
                 wait([running], 0.01)
+            if shown:
+                print("\r" + " " * len(shown), end="\r", file=sys.stderr, flush=True)
 
 
-_worker = _Worker()
-if hasattr(os, "register_at_fork"):  # a child has no worker, and may have got the lock held
-    os.register_at_fork(after_in_child=_worker.__init__)  # type: ignore[misc]
+def _finishes(running: Future[Any]) -> bool:
+    try:
+        running.result(0.1)
+    except futures.TimeoutError:
+        return False
+    return True
+
+
+def _progress(launch: Launch, kernel: Program) -> str:
+    if not kernel.build.one_thread:
+        return f", in block {kernel.block.value:,} of {math.prod(launch.grid):,}"
+    return f", at element {kernel.element.value:,}" if kernel.element.value >= 0 else ""
+
+
+def private_memory(size: int) -> mmap.mmap:
+    """Zeros that take no room until they are touched, and that a fork does not share."""
+    return mmap.mmap(-1, size, access=mmap.ACCESS_COPY)
+
+
+worker = _Worker()
+if hasattr(os, "register_at_fork"):  # a child has no thread, and may have got the lock held
+    os.register_at_fork(after_in_child=worker.__init__)  # type: ignore[misc]
 
 
 def regions_of(launch: Launch, kernel: Program, given: Sequence[Any]) -> list[Region]:
     """All the memory that the kernel may touch."""
+    return argument_regions(launch, given) + _own_regions(kernel, launch.shared_bytes)
+
+
+def argument_regions(launch: Launch, given: Sequence[Any]) -> list[Region]:
     regions = []
     for field, value in zip(launch.given, given, strict=True):
         if isinstance(field, Buffer):
             layout, first = field.layout, index(value)
             size = layout.high - layout.low
             regions.append(Region(field.name, "argument", first + layout.low, size, first, layout))
-    return regions + _own_regions(kernel, launch.shared_bytes)
+    return regions
 
 
 @lru_cache(maxsize=4096)
@@ -145,23 +182,28 @@ def execute(
     kernel: Program,
     given: tuple[Any, ...],
     regions: Sequence[Region],
-    shape: tuple[int, ...],
     tracer: int | None = None,
+    quiet: bool = False,
 ) -> Job:
-    """Run the grid, and show what it printed. The job says how it ended."""
+    """Run the grid, and unless `quiet`, show what it printed. The job says how it ended."""
     arguments = ctypes.create_string_buffer(launch.argument_bytes)
     launch.pack_into(arguments, given)
     packed = b"".join(struct.pack("QQi4x", r.begin, r.size, SPACES.index(r.space)) for r in regions)
     common = sum(region.space in ("argument", "shared") for region in regions)
+    shape = (1,) * 6 if kernel.build.one_thread else launch.grid + launch.block
     job = Job(shape, ctypes.addressof(arguments), len(arguments), packed, common, len(regions))
     job.tracer = tracer
-    with _worker.lock:
+    with worker.lock:
         try:
-            _worker.run(kernel.library, job, math.prod(shape[3:]))
+            worker.run(launch, kernel, job)
         finally:
-            if job.printed_bytes:
-                text = ctypes.string_at(kernel.printed, min(job.printed_bytes, MAX_PRINTED - 1))
-                cut = f"\n[printf: only the first {MAX_PRINTED:,} bytes are kept]\n"
-                sys.stdout.write(text.decode(errors="replace"))
-                sys.stdout.write(cut * (job.printed_bytes >= MAX_PRINTED))
+            if job.printed_bytes and not quiet:
+                sys.stdout.write(printed(kernel, job))
     return job
+
+
+def printed(kernel: Program, job: Job) -> str:
+    """What the kernel's last launch gave to printf."""
+    text = ctypes.string_at(kernel.printed, min(job.printed_bytes, MAX_PRINTED - 1))
+    cut = f"\n[printf: only the first {MAX_PRINTED:,} bytes are kept]\n"
+    return text.decode(errors="replace") + (cut if job.printed_bytes >= MAX_PRINTED else "")

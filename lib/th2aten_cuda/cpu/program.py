@@ -18,7 +18,7 @@ from th2aten_cuda.source import COMMENT_OR_LITERAL, WRAPPER, lines_of, source, w
 
 CHECKS = "alignment,integer-divide-by-zero,float-cast-overflow,shift-exponent,return"
 LARGEST_FRAME = 4_000_000  # bytes; job.py leaves more than that below the last stack
-EITHER = ("-S", "-g1", "-fwrapv", "-fno-finite-loops", "-fno-optimize-sibling-calls")
+EITHER = ("-S", "-g1", "-fno-finite-loops", "-fno-optimize-sibling-calls")
 GCC = (
     *(f"-fsanitize=thread,bounds,{CHECKS}", "--param=tsan-distinguish-volatile=1"),
     *("-fsanitize-recover=float-cast-overflow", f"-Werror=frame-larger-than={LARGEST_FRAME}"),
@@ -40,12 +40,15 @@ CLANG = (  # -Xclang, since its driver refuses sanitizers on systems that lack t
 )
 # A lane may bring an unset variable to a shuffle. clang would conclude that no lane gets there.
 CHECKED_CLANG = ("-O2", "-ftrivial-auto-var-init=pattern")
-# The simulator sees every access as it was written, and every branch that a thread takes.
-TRACED_GCC = ("-O0", "-fsanitize-coverage=trace-pc")
+# A traced build shows every access as it was written, and every branch that a thread takes.
+TRACED_GCC = ("-O0", "-fsanitize-coverage=trace-pc", "-fstack-reuse=none")
 TRACED_CLANG = (
     *("-O0", "-Xclang", "-fsanitize-coverage-type=2", "-Xclang", "-fsanitize-coverage-trace-pc"),
     *("-Xclang", "-fsanitize-coverage-no-prune"),
 )
+
+OVERFLOWS = ("-fsanitize=signed-integer-overflow", "-fsanitize-recover=signed-integer-overflow")
+RUNTIME_FLAGS: tuple[str, ...] = ("-O2",)
 
 HEAD = "#include <cuda.h>\n" + source("half.cuh") + signature.BEFORE
 ENTRY = f"""#undef call
@@ -80,7 +83,8 @@ class Build(NamedTuple):
     title: str
     one_thread: bool = False
     pointers: bool = True  # without them, there is no access to check
-    traced: bool = False  # for the simulator
+    traced: bool = False  # for the sanitizer and the simulator
+    overflows: bool = False  # a traced build that also reports signed overflow
 
 
 class Variable(NamedTuple):
@@ -100,7 +104,8 @@ class Program:
         except OSError as error:  # it calls a function that is only declared
             raise compile_error(build.title, build.source, str(error)) from None
         self.library.host_address.restype = ctypes.c_void_p
-        table, self.dynamic_shared, self.printed = map(self.library.host_address, range(3))
+        table, self.dynamic_shared, self.printed, *now = map(self.library.host_address, range(5))
+        self.block, self.element = map(ctypes.c_int64.from_address, now)  # where a launch is
         count = ctypes.c_uint64.from_address(table).value
         words = iter((ctypes.c_uint64 * count).from_address(table + 8))
         about = json.loads(ctypes.string_at(table + 8 + 8 * count))
@@ -119,13 +124,8 @@ def library(build: Build, tool: Compiler) -> Path:
     """Compile to assembly, mark that up, and link it with the runtime."""
     text = PIECES.sub(_as_cpp, build.source)
     text = THREAD_LOCAL.sub(lambda found: "static" if found["word"] else found[0], text)
-    code = (
-        ("#define ONE_THREAD\n" if build.one_thread else "")
-        + HEAD
-        + text
-        + WRAPPER
-        + signature.AFTER
-    )
+    code = "#define ONE_THREAD\n" if build.one_thread else ""
+    code += HEAD + text + WRAPPER + signature.AFTER
     code += ENTRY % (build.name, signature.probe(build.name))
     clang = tool.defines("__clang__")
     flags = [*EITHER, *(CLANG if clang else GCC), *_no_wide_registers(tool)]
@@ -133,7 +133,10 @@ def library(build: Build, tool: Compiler) -> Path:
         flags += TRACED_CLANG if clang else TRACED_GCC
     else:
         flags += CHECKED_CLANG if clang else ["-O2"]
-    unwanted = "__tsan_func_exit" + f"|{assembly.ACCESS.pattern}" * (not build.pointers)
+    if not build.overflows:
+        flags.append("-fwrapv")
+    for flag in OVERFLOWS if build.overflows else ():
+        flags += ["-Xclang", flag] if clang else [flag]
 
     def to_assembly(code: str, out: Path) -> CompletedProcess[str]:
         if clang and build.traced:
@@ -152,16 +155,16 @@ def library(build: Build, tool: Compiler) -> Path:
                 tool,
                 {at: line for at, line in lines_of(build.source).items() if not TYPE.match(line)},
                 set(shared_declarations(build.source)),
-                re.compile("$^" if build.traced else unwanted),
+                build.traced,
+                build.pointers,
             )
-            marked = marked if build.traced else assembly.with_shortcuts(marked, tool)
             written.write_text(marked, encoding="utf-8")
             done = tool.run(*tool.linking, written, _runtime(tool, build.traced), "-o", path)
         if done.returncode:
             raise compile_error(build.title, build.source, done.stderr)
 
     reader = Path(assembly.__file__).read_text(encoding="utf-8")
-    return cached(tool.key(flags, unwanted, code, reader), tool.suffix, link)
+    return cached(tool.key(flags, build.pointers, code, reader, RUNTIME_FLAGS), tool.suffix, link)
 
 
 def _by_way_of_llvm(
@@ -204,11 +207,11 @@ def _no_wide_registers(tool: Compiler) -> tuple[str, ...]:
 
 def _runtime(tool: Compiler, traced: bool) -> Path:
     code = f"#include <{'traced' if traced else 'checked'}.cpp>\n"
-    flags = ("-O2", "-c", "-I", CPU_RUNTIME, *_no_wide_registers(tool))
+    flags = (*RUNTIME_FLAGS, "-c", "-I", CPU_RUNTIME, *_no_wide_registers(tool))
 
     def build(path: Path) -> None:
         done = tool.compile(code, *flags, "-o", path)
         if done.returncode:
             raise RuntimeError(f"{tool.name} cannot build the runtime:\n{done.stderr}")
 
-    return cached(tool.key(code), ".o", build)
+    return cached(tool.key(code, RUNTIME_FLAGS), ".o", build)

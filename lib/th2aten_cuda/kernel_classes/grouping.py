@@ -74,7 +74,7 @@ def _results(
         one_thread = dataclasses.replace(
             launch, grid=(1, 1, 1), block=(1, 1, 1), arguments=arguments
         )
-        start = checked.prepare(one_thread)
+        start = checked.prepare(one_thread, sanitize=False)
         for output in outputs.values():
             output[...] = 0
         with contextlib.redirect_stdout(io.StringIO()), warnings.catch_warnings(action="ignore"):

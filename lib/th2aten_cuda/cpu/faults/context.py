@@ -11,6 +11,7 @@ from th2aten_cuda.cpu.faults.declarations import declared_shape, item_bytes
 from th2aten_cuda.cpu.job import Access, Fault, FaultCode, Region
 from th2aten_cuda.cpu.program import Program, shared_declarations
 from th2aten_cuda.launch import Dim3, Launch
+from th2aten_cuda.source import lines_of
 
 VERBS = ("read", "wrote", "atomically updated")
 BUILT_IN = {"threadIdx", "blockIdx", "blockDim", "gridDim", "warpSize"}  # variables, on the CPU
@@ -31,6 +32,8 @@ class FaultContext:
     ) -> None:
         self.fault, self.launch, self.kernel, self.regions = fault, launch, kernel, regions
         self.element = element
+        self.related: Fault | None = None  # an overflow that led to it, or an unset value's effect
+        self.source_lines = lines_of(launch.source)
         self.array: str | None = None
         self.index: int | None = None
         self.lines: list[tuple[str, int]] = []
@@ -45,7 +48,7 @@ class FaultContext:
         return f"thread {position(thread, self.launch.block)} of block {position(block, grid)}"
 
     def text(self, access: Access) -> str:
-        return self.kernel.lines.get(self.kernel.sites.get(access.site, ("", 0)), "")
+        return self.source_lines.get(self.kernel.sites.get(access.site, ("", 0)), "")
 
     def quote(self, access: Access) -> str:
         """The line, set off below the sentence that speaks of it."""
@@ -61,6 +64,8 @@ class FaultContext:
     def region(self) -> Region | None:
         """The array that the address is in, or else the one that the line most likely meant."""
         address, line = self.fault.address, self.text(self.fault.access)
+        if not self.regions:
+            return None
         nearest = min(self.regions, key=lambda r: r.distance(address))
         if nearest.distance(address) == 0:
             return nearest
@@ -109,7 +114,11 @@ class FaultContext:
         return region.name if shape == [] and not self.index else element, size
 
 
+def coordinates(number: int, sizes: Dim3) -> list[int]:
+    return [int(k) for k in np.unravel_index(number, sizes, order="F")]
+
+
 def position(number: int, sizes: Dim3) -> str:
     used = 3 if sizes[2] > 1 else 2 if sizes[1] > 1 else 1
-    place = [int(k) for k in np.unravel_index(number, sizes, order="F")[:used]]
+    place = coordinates(number, sizes)[:used]
     return str(tuple(place) if used > 1 else place[0])

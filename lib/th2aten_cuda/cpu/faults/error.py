@@ -7,11 +7,12 @@ class KernelFault(RuntimeError):
     """A kernel did something that has no meaning on a GPU. `kind` says what.
 
     `array` and `index` name the element, if there is one; `lines` are the lines that it quotes.
+    `fix` is the advice that ends the message, or "" where the cause is not known.
     """
 
     def __init__(self, message: str, kind: str = "") -> None:
         super().__init__(message)
-        self.kind = kind
+        self.kind, self.fix = kind, ""
         self.array: str | None = None
         self.index: int | None = None
         self.lines: list[tuple[str, int]] = []

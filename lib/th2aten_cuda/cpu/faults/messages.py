@@ -1,5 +1,6 @@
 """What the runtime found, in words."""
 
+import ctypes
 import math
 import re
 import warnings
@@ -10,19 +11,48 @@ from th2aten_cuda.cpu.assembly import indexed
 from th2aten_cuda.cpu.faults.context import VERBS, FaultContext, Message
 from th2aten_cuda.cpu.faults.error import IndexFault, KernelFault
 from th2aten_cuda.cpu.faults.races import race_message
+from th2aten_cuda.cpu.faults.unset import unset_heap, unset_lane, unset_local, unset_shared
 from th2aten_cuda.cpu.job import Fault, FaultCode, Region
 from th2aten_cuda.cpu.program import Program
 from th2aten_cuda.launch import Launch
 
 
 def explain(
-    fault: Fault, launch: Launch, kernel: Program, regions: Sequence[Region], element: int = -1
+    fault: Fault,
+    launch: Launch,
+    kernel: Program,
+    regions: Sequence[Region],
+    element: int = -1,
+    related: Fault | None = None,
 ) -> KernelFault:
     context = FaultContext(fault, launch, kernel, regions, element)
-    kind, text, fix = MESSAGES[FaultCode(fault.code)](context)
-    message = f"{kind} in {kernel.build.title}. {text[0].upper()}{text[1:]}\n{fix}".strip()
-    error = (IndexFault if fault.code == FaultCode.BAD_INDEX else KernelFault)(message, kind)
+    context.related = related
+    message = MESSAGES[FaultCode(fault.code)](context)
+    if related and related.code == FaultCode.SIGNED_OVERFLOW:
+        message = _after_overflow(context, message, related)
+    return _error(context, message)
+
+
+def explain_unset_local(
+    name: str,
+    array: bool,
+    fault: Fault,
+    launch: Launch,
+    kernel: Program,
+    regions: Sequence[Region],
+    effect: Fault,
+) -> KernelFault:
+    context = FaultContext(fault, launch, kernel, regions, -1)
+    context.related = effect
+    return _error(context, unset_local(context, name, array))
+
+
+def _error(context: FaultContext, message: Message) -> KernelFault:
+    kind, text, fix = message
+    whole = f"{kind} in {context.launch.title}. {text[0].upper()}{text[1:]}\n{fix}".strip()
+    error = (IndexFault if context.fault.code == FaultCode.BAD_INDEX else KernelFault)(whole, kind)
     error.array, error.index, error.lines = context.array, context.index, context.lines
+    error.fix = fix
     return error
 
 
@@ -111,20 +141,32 @@ def _absent_lane(context: FaultContext) -> Message:
         return Message(
             "barrier", context.did(access, f"gave the mask {mask}, which leaves itself out"), fix
         )
+    fix = (
+        "Every lane of the mask must make this call, and a shuffle gets values only from those "
+        "that do. Move it out of the `if`, or leave lanes that have no part in it out of the mask."
+    )
     first = context.did(access, f"waits for the lanes of the mask {mask}")
     return Message(
         "barrier", f"{first}\nbut {context.did(other, 'never comes, as it waits here')}", fix
     )
 
 
-def _uninitialized(context: FaultContext) -> Message:
-    region = context.region()
-    element = context.place(region)[0] if region else "shared memory"
-    what = (
-        f"{VERBS[context.fault.access.action]} {element}, which no thread of its block has written"
-    )
-    fix = "Shared memory starts as garbage. Write each element, then __syncthreads(), then read."
-    return Message("uninitialized", context.did(context.fault.access, what), fix)
+def _row_index(context: FaultContext) -> Message:
+    fault, region = context.fault, context.region()
+    assert region
+    lands = context.place(region)[0]
+    what = f"used the inner index {fault.value} in {region.name}, whose rows have {fault.bytes} "
+    what += f"elements, and so {VERBS[fault.access.action]} {lands}"
+    fix = f"Keep that index from 0 to {fault.bytes - 1}, or make the rows longer."
+    return Message("out-of-bounds", context.did(fault.access, what), fix)
+
+
+def _after_overflow(context: FaultContext, message: Message, overflow: Fault) -> Message:
+    left = ctypes.c_int64(overflow.address).value
+    sum_ = f"{left:,} {chr(overflow.bytes)} {overflow.value:,}"
+    text = f"Before that came a signed overflow: {sum_} does not fit an int"
+    fix = "An int ends at 2,147,483,647. Work the index out in 64 bits: cast one operand to size_t."
+    return Message(message.kind, f"{message.text}\n{text}{context.quote(overflow.access)}", fix)
 
 
 def _fixed(kind: str, what: str, fix: str = "") -> Any:
@@ -149,7 +191,14 @@ MESSAGES = {
     FaultCode.OTHER_BARRIER: _other_barrier,
     FaultCode.ABSENT_LANE: _absent_lane,
     FaultCode.RACE: race_message,
-    FaultCode.UNINITIALIZED: _uninitialized,
+    FaultCode.ROW_INDEX: _row_index,
+    FaultCode.UNSET_LOCAL: unset_local,
+    FaultCode.UNSET_SHARED: unset_shared,
+    FaultCode.UNSET_LANE: unset_lane,
+    FaultCode.UNSET_HEAP: unset_heap,
+    FaultCode.TOO_LONG: _fixed(
+        "endless", "was still running after {value:,} steps", "Look for a loop that never ends."
+    ),
     FaultCode.ASSERTION: _fixed("assertion", "failed an assert"),
     FaultCode.BAD_FREE: _fixed(
         "out-of-bounds",

@@ -3,7 +3,7 @@
 import math
 import re
 
-from th2aten_cuda.cpu.faults.context import VERBS, FaultContext, Message
+from th2aten_cuda.cpu.faults.context import SUBSCRIPTS, VERBS, FaultContext, Message, coordinates
 from th2aten_cuda.diagnostics.user_code import UserCode
 from th2aten_cuda.source import without_comments
 
@@ -18,11 +18,17 @@ def race_message(context: FaultContext) -> Message:
     line, one_line = context.text(access), len(set(context.lines)) == 1
     code = " ".join(UserCode(context.launch.name, context.launch.source).code.values())
     fenced = "__threadfence" in code
+    updated = rf"\b{region and region.name}\b(?:{SUBSCRIPTS})?\s*(?:[-+|&^]=|\+\+|--)"
     once = one_line and region and len(re.findall(rf"\b{region.name}\b", line)) == 1
-    if once and re.search(r"[-+|&^]=|\+\+|--", line):
+    both_write = access.action == other.action == 1
+    if region and region.layout and (spill := _past_the_edge(context, region.layout.count)):
+        fix = spill
+    elif once and re.search(updated, line):
         fix = "Updates get lost. Use atomicAdd or its kin, or give each element one thread."
-    elif one_line and access.action == other.action == 1:
-        fix = "Either may come last. Give each element one writer, or use an atomic."
+    elif both_write:
+        fix = "Either may come last. Give each element one writer."
+        if not one_line and region and region.space == "shared":
+            fix += " If one is meant to come second, put __syncthreads() between the two."
     elif 2 in (access.action, other.action) and one_line:
         fix = "An atomic is safe only among atomics. Use the value that it returns."
     elif access.block != other.block and (other.action, access.action) == (1, 2):
@@ -54,11 +60,32 @@ def race_message(context: FaultContext) -> Message:
     return Message("race", text, fix)
 
 
+def _past_the_edge(context: FaultContext, count: int) -> str:
+    """The advice, if both threads' index is row * width + column, and one's column is too large."""
+    launch, places = context.launch, []
+    for access in context.fault.access, context.fault.other:
+        block = coordinates(access.block, launch.grid)
+        thread = coordinates(access.thread, launch.block)
+        places.append(([block[d] * launch.block[d] + thread[d] for d in range(2)], access))
+    for across, down in (0, 1), (1, 0):
+        (inside, _), (outside, culprit) = sorted(places, key=lambda place: place[0][across])
+        rows = inside[down] - outside[down]
+        width = (outside[across] - inside[across]) // rows if rows > 0 else 0
+        indices = {at[down] * width + at[across] for at in (inside, outside)}
+        if width > 1 and count % width == 0 and indices == {context.index}:
+            return (
+                f"A thread past the edge went on into the next row: {context.who(culprit)} has "
+                f"column {outside[across]}, and a row has {width} elements. Guard the access with "
+                "an `if` on both the row and the column."
+            )
+    return ""
+
+
 def _barrier_between(context: FaultContext) -> bool:
     """Whether the text has a barrier between the two lines that were quoted."""
     if len(context.lines) < 2:
         return False
     (label, above), (same, below) = sorted(context.lines)
-    lines = (context.kernel.lines.get((label, k), "") for k in range(above + 1, below))
+    lines = (context.source_lines.get((label, k), "") for k in range(above + 1, below))
     between = without_comments("\n".join(lines))
     return label == same and "__syncthreads" in between and "__global__" not in between

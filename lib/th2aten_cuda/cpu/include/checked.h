@@ -25,6 +25,11 @@ template <class = void> HOST_INLINE void free(void* block) { __builtin_free(bloc
 
 namespace host {
 
+template <class T> decltype(nullptr) declared_unset(T& variable, int number) {
+  if constexpr (__is_trivially_constructible(T)) mark_unset((void*)&variable, sizeof variable, number);
+  return nullptr;
+}
+
 // In assembly, so that the store is not checked as one of the kernel's own.
 HOST_INLINE void now_at(long long element) {
 #ifdef __x86_64__

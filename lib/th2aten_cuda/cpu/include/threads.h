@@ -41,7 +41,7 @@ HOST_INLINE unsigned lanes_with(Word wanted, unsigned lanes) {
 }
 
 template <class T, class Fold> HOST_INLINE T fold_lanes(unsigned mask, T value, Fold fold) {
-  unsigned lanes = warp_sync(mask, to_word(value), 0).lanes & ~(1u << lane());
+  unsigned lanes = warp_sync(mask, to_word(value), lane()).lanes & ~(1u << lane());
   for (; lanes; lanes &= lanes - 1) value = fold(value, from_word<T>(lane_value(__builtin_ctz(lanes))));
   return value;
 }
@@ -81,18 +81,18 @@ template <class T> HOST_INLINE T __shfl_xor_sync(unsigned mask, T value, int fli
 }
 
 HOST_INLINE unsigned __ballot_sync(unsigned mask, int vote) {
-  return host::lanes_with(1, host::warp_sync(mask, vote != 0, 0).lanes);
+  return host::lanes_with(1, host::warp_sync(mask, vote != 0, host::lane()).lanes);
 }
 HOST_INLINE int __any_sync(unsigned mask, int vote) { return __ballot_sync(mask, vote) != 0; }
 HOST_INLINE int __all_sync(unsigned mask, int vote) { return __ballot_sync(mask, !vote) == 0; }
 HOST_INLINE int __uni_sync(unsigned mask, int vote) {
-  return !host::lanes_with(!vote, host::warp_sync(mask, vote != 0, 0).lanes);
+  return !host::lanes_with(!vote, host::warp_sync(mask, vote != 0, host::lane()).lanes);
 }
 template <class T> HOST_INLINE unsigned __match_any_sync(unsigned mask, T value) {
-  return host::lanes_with(host::to_word(value), host::warp_sync(mask, host::to_word(value), 0).lanes);
+  return host::lanes_with(host::to_word(value), host::warp_sync(mask, host::to_word(value), host::lane()).lanes);
 }
 template <class T> HOST_INLINE unsigned __match_all_sync(unsigned mask, T value, int* all) {
-  unsigned lanes = host::warp_sync(mask, host::to_word(value), 0).lanes;
+  unsigned lanes = host::warp_sync(mask, host::to_word(value), host::lane()).lanes;
   return (*all = host::lanes_with(host::to_word(value), lanes) == lanes) ? mask : 0;
 }
 

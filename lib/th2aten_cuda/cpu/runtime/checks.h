@@ -10,6 +10,7 @@ namespace hooks {
 static void on_access(const Region&, uintptr_t at, uintptr_t bytes, int action, int kind, const void* site);
 static bool is_in_margin(uintptr_t at, uintptr_t bytes, int action);  // into a margin
 static void enters(const void* caller);
+static void allocated(void* at, size_t bytes, const void* site);
 }  // namespace hooks
 
 static inline bool is_private(uintptr_t at, uintptr_t bytes) {
@@ -28,9 +29,12 @@ static void warn(const Fault& fault) {
   if (job && !job->warning.code) job->warning = fault;
 }
 
-// A CPU can carry such an access out, so checked mode only warns.
-static void misaligned(uintptr_t at, int bytes, int action, const void* site) {
-  (job->tracer ? report : warn)({MISALIGNED, bytes, at, 0, current_access(site, action)});
+// No instruction needs more than 16 bytes' alignment. A thread's own arrays are aligned as this
+// compiler chose, which says nothing of a GPU.
+static void check_alignment(uintptr_t at, int alignment, int action, const void* site) {
+  if (alignment > 16) alignment = 16;
+  if (at & (alignment - 1) && job && !is_private(at, 1))
+    report({MISALIGNED, alignment, at, 0, current_access(site, action)});
 }
 
 __attribute__((noinline)) static void check_further(uintptr_t at, uintptr_t bytes, int action,
@@ -58,8 +62,7 @@ __attribute__((always_inline)) static inline void check(const void* pointer, uin
   check_further(at, bytes, action, kind, site);
 }
 
-// A volatile access ends a turn. So a thread that polls lets the others run, and old code that
-// counts on a warp's lanes moving in step gets what it gets on a GPU.
+// A volatile access ends a turn, so a thread that polls lets the others run.
 static void check_volatile(const void* at, uintptr_t bytes, int action, const void* site) {
   if (job && !is_private(uintptr_t(at), bytes)) wait_in(&Warp::ready);
   check(at, bytes, action, VOLATILE, site);
@@ -86,10 +89,9 @@ void* host::copy(void* to, const void* from, size_t n) { return checked_copy(to,
 void* host::fill(void* to, int byte, size_t n) { return checked_fill(to, byte, n, CALLER); }
 
 static inline Word atomic_read_at(const void* at, int bytes, int kind, const void* site) {
-  static int last, in_a_row;
-  in_a_row = last == current ? in_a_row + 1 : 0, last = current;
-  if (in_a_row == 64) in_a_row = 0, wait_in(&Warp::ready);  // it may be waiting for a lock
-  if (uintptr_t(at) & (bytes - 1)) misaligned(uintptr_t(at), bytes, ATOMIC, site);
+  atomics_in_a_row = last_to_use_atomic == current ? atomics_in_a_row + 1 : 0, last_to_use_atomic = current;
+  if (atomics_in_a_row == 64) atomics_in_a_row = 0, wait_in(&Warp::ready);  // it may be waiting for a lock
+  check_alignment(uintptr_t(at), bytes, ATOMIC, site);
   check(at, bytes, ATOMIC, kind, site);
   return bytes == 4 ? *(uint32_t*)at : bytes == 8 ? *(Word*)at : bytes == 2 ? *(uint16_t*)at : *(uint8_t*)at;
 }
@@ -122,13 +124,17 @@ void host_copy(char* to, const char* from, size_t bytes, size_t alignment) {
   for (int action = READ; action <= WRITE; action++) {
     const char* at = action == READ ? from : to;
     if (!job || is_private(uintptr_t(at), bytes)) continue;
-    if (uintptr_t(at) % width) misaligned(uintptr_t(at), width, action, CALLER);
+    check_alignment(uintptr_t(at), width, action, CALLER);
     check(at, bytes, action, width == bytes ? int(NORMAL) : PIECES + width, CALLER);
   }
   memmove(to, from, bytes);
 }
 
-void* host_malloc(size_t bytes) { return allocate(1, bytes); }
+void* host_malloc(size_t bytes) {
+  void* block = allocate(1, bytes);
+  if (block && job) hooks::allocated(block, bytes, CALLER);
+  return block;
+}
 void* host_calloc(size_t count, size_t each) { return allocate(count, each); }
 void host_free(void* at) {
   if (at && !deallocate(at) && job) fail({BAD_FREE, 0, uintptr_t(at), 0, current_access(CALLER)});
@@ -160,7 +166,9 @@ struct Check { const char* file; uint32_t line, column; const Type* first; };
 struct Binary : Check { const Type* second; };
 struct Alignment : Check { unsigned char log2, use; };
 
-void __ubsan_handle_divrem_overflow(Check*, Word, Word) { fail({DIVISION, 0, 0, 0, current_access(CALLER)}); }
+void __ubsan_handle_divrem_overflow(Check* of, Word, Word divisor) {
+  if (of->first->bits() > 64 || !divisor) fail({DIVISION, 0, 0, 0, current_access(CALLER)});
+}
 
 // An index into an array of the thread's own. Those accesses are not shown to `check`.
 void __ubsan_handle_out_of_bounds(Binary* of, Word index) {
@@ -169,7 +177,7 @@ void __ubsan_handle_out_of_bounds(Binary* of, Word index) {
 }
 
 void __ubsan_handle_type_mismatch_v1(Alignment* of, uintptr_t at) {
-  misaligned(at, 1 << of->log2, of->use == 1 ? WRITE : READ, CALLER);
+  check_alignment(at, 1 << of->log2, of->use == 1 ? WRITE : READ, CALLER);
 }
 
 void __ubsan_handle_shift_out_of_bounds(Binary* of, Word, Word by) {

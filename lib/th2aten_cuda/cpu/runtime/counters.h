@@ -1,6 +1,20 @@
 // Counts what a GPU would for one instruction of one warp: sectors, or wavefronts.
 #pragma once
-#include "tracer.h"
+#include "sandbox.h"
+
+struct GlobalAccess {  // one access to global memory
+  uintptr_t address;
+  int block, thread, action, bytes;
+};
+
+struct Pointee { int size, alignment; };  // of a raw kernel's parameter; 0 if not known
+
+struct Site {  // all but the last is what simulator/text.py says of its line
+  long long rolled, unrolled;  // it heads a loop that the GPU's compiler leaves, or unrolls in full
+  long long striding;          // not 0 if it is in a grid-stride loop
+  long long guard;             // its number, if it has a condition
+  long long runs[2];           // how often a warp took a step here: outside such a loop, and inside
+};
 
 // Python reads these three by the names of their fields: see simulator/trace.py.
 struct Totals {
@@ -21,6 +35,17 @@ struct Row {  // one call in the kernel, one action, one kind of memory
   uintptr_t worst_addresses[32];
 };
 
+static struct Counters {  // simulator/trace.py mirrors it
+  const Pointee* pointees;  // for each region
+  GlobalAccess* log;
+  long long log_capacity, log_count;
+  Totals* totals;
+  Row* rows;
+  Traffic* traffic;
+  Site* sites;
+  long long site_count, restricted;  // whether the text says __restrict__
+}* counters;  // null unless this run counts
+
 struct Request {  // one instruction of one warp
   int site, region, action, kind, width;
   unsigned lanes;
@@ -29,13 +54,11 @@ struct Request {  // one instruction of one warp
   bool shared() const { return job->regions[region].space == SHARED; }
 };
 
-template <class T> static inline T larger(T a, T b) { return a > b ? a : b; }
-
-static Totals& totals() { return *(Totals*)tracer->totals; }
+static Totals& totals() { return *counters->totals; }
 
 // What a grid-stride loop does grows with the input, and the rest does not: they are kept apart.
 static bool striding[32];
-static Traffic& traffic(int warp) { return ((Traffic*)tracer->traffic)[striding[warp]]; }
+static Traffic& traffic(int warp) { return counters->traffic[striding[warp]]; }
 
 // How many different values `address >> shift` takes, counting every such piece of each access.
 static int pieces(const Request& request, unsigned lanes, int shift, uintptr_t* found) {
@@ -96,7 +119,7 @@ static void count_wavefronts(const Request& request, int& needed, int& ideal) {
 
 // With `times` as -1, it takes back a request that has become part of a wider one.
 static void count_request(int warp, const Request& request, int times = 1) {
-  Row& row = ((Row*)tracer->rows)[(request.site * 3 + request.action) * 2 + request.shared()];
+  Row& row = counters->rows[(request.site * 3 + request.action) * 2 + request.shared()];
   uintptr_t found[160];
   Traffic& sum = traffic(warp);
   int passes = 0, ideal = 0, shift = __builtin_ctz(request.width);

@@ -34,6 +34,6 @@ HOST_EXPORT void host_run(Job* given) {
 HOST_EXPORT void host_stop() { stop(); }
 
 HOST_EXPORT const void* host_address(int of) {
-  const void* all[] = {host_table, host_dynamic_shared, printed};
+  const void* all[] = {host_table, host_dynamic_shared, printed, &block_number, &host_element};
   return all[of];
 }

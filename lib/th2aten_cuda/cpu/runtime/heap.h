@@ -6,10 +6,11 @@
 static const size_t HEAP_BYTES = 1 << 28, OVERHEAD = 32;
 static Region* heap;
 static size_t heap_count, heap_used;
+static size_t heap_hidden;  // how many of the oldest blocks a trial run must leave alone
 
 // The block that holds these bytes. The newest is the likeliest.
 static Region* heap_block(uintptr_t at, uintptr_t bytes) {
-  for (size_t k = heap_count; k--;)
+  for (size_t k = heap_count; k-- > heap_hidden;)
     if (within(heap[k].begin, heap[k].size, at, bytes)) return heap + k;
   return nullptr;
 }

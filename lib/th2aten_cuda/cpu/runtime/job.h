@@ -23,9 +23,9 @@ static inline bool within(uintptr_t begin, uintptr_t size, uintptr_t at, uintptr
 }
 
 enum FaultCode {
-  NONE, OUT_OF_BOUNDS, BAD_INDEX, LOCAL_INDEX, MISALIGNED, DIVISION, OTHER_BARRIER, ABSENT_LANE,
-  ASSERTION, NO_RETURN, STACK, CRASH, STOPPED, CAST_OVERFLOW, SHIFT_OVERFLOW, RACE, UNINITIALIZED, TOO_LONG,
-  BAD_FREE,
+  NONE, OUT_OF_BOUNDS, BAD_INDEX, LOCAL_INDEX, ROW_INDEX, MISALIGNED, DIVISION, OTHER_BARRIER,
+  ABSENT_LANE, ASSERTION, NO_RETURN, STACK, CRASH, STOPPED, TOO_LONG, BAD_FREE, RACE, CAST_OVERFLOW,
+  SHIFT_OVERFLOW, SIGNED_OVERFLOW, UNSET_SHARED, UNSET_LANE, UNSET_HEAP, UNSET_LOCAL,
 };
 enum Action { READ, WRITE, ATOMIC };
 
@@ -49,7 +49,7 @@ struct Job {
   const Region* regions;  // arguments and shared arrays first: most accesses go there
   int common_regions, all_regions;
   char* stacks_end;
-  void* tracer;  // the simulator's part
+  void* tracer;  // a Tracer, for the traced build
   Fault fault;  // what ended the launch
   Fault warning;  // the first operation whose result may not be a GPU's
   long long element, printed_bytes;
@@ -72,8 +72,10 @@ static Job* job;  // null between launches
 static const int PRINT_LIMIT = 1 << 20;
 static char printed[PRINT_LIMIT];
 
-// What the scheduler and the checks report. Checked mode ignores most of it; the simulator listens.
+// What the scheduler and the checks report. checked.cpp ignores most of it; traced.cpp listens.
 namespace hooks {
+static void launch_begins();
+static long long next_block(long long done);  // or the first, after -1. Past the grid, the launch ends
 static void block_begins();
 static void thread_pauses();  // or ends
 static void round_ends(int warp);
@@ -84,5 +86,6 @@ static void launch_ends();
 static int context();                        // tells a helper's barrier apart by who called it
 static const void* locate(const void* site); // the nearest line that the user can see
 static const void* diverged_at(int thread, int other);  // where it waits, or the call that led there
+static host::Word read_absent_lane(int lane, unsigned mask);  // what a shuffle gets from it
 static bool records(const Fault&);          // whether the launch goes on after this
 }  // namespace hooks

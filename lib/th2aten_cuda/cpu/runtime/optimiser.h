@@ -32,7 +32,7 @@ static bool follows(const Request& request, const Retained& old, int by) {
 
 // Without __restrict__, any two pointers into global memory may be the same.
 static bool may_alias(const Request& a, const Request& b) {
-  return a.region == b.region || !(a.shared() || b.shared() || tracer->restricted);
+  return a.region == b.region || !(a.shared() || b.shared() || counters->restricted);
 }
 
 // A load of what the thread has just loaded or stored is dropped, and so is the first of two stores.
@@ -68,7 +68,7 @@ static struct JoinEvidence { uintptr_t alone_at; bool alone_twice, was_lower; } 
 // only the pointer's type can vouch for that. In shared memory, the compiler knows the addresses.
 static Retained* lower_half(Registers& warp, const Request& request, int site) {
   int width = request.width;
-  bool possible = request.shared() || tracer->pointees[request.region].alignment > width;
+  bool possible = request.shared() || counters->pointees[request.region].alignment > width;
   if (!possible || width == 16) return nullptr;
   unsigned upper = 0;
   EACH_LANE(lane, request.lanes) upper |= unsigned(!!(request.address[lane] & width)) << lane;
@@ -77,7 +77,7 @@ static Retained* lower_half(Registers& warp, const Request& request, int site) {
   if (!upper || seen.alone_twice) return nullptr;
   for (Retained& old : warp) {
     bool paired = old.site == request.site || !seen.was_lower;  // in a loop, one site is both halves
-    paired &= tracer->sites[old.site].guard == tracer->sites[request.site].guard;
+    paired &= counters->sites[old.site].guard == counters->sites[request.site].guard;
     if (paired && old.lanes == upper && old.width == width && old.action == request.action && !old.needed &&
         follows(request, old, width))
       return &old;

@@ -1,11 +1,11 @@
-// Finds races and reads of unwritten shared memory, from the accesses and what orders them.
+// Finds races, from the accesses and what orders them.
 // Each place remembers who touched it and when. The clock ticks at every synchronisation, so
 // "did that happen before this?" is a comparison of two numbers, whatever order the threads ran in.
 #pragma once
-#include "tracer.h"
+#include "sandbox.h"
 
 struct Epoch {
-  unsigned who : 31;     // 1 + the thread's number in the grid, or 0 for nobody
+  unsigned who : 31;     // 1 + the thread's number among those that have run, or 0 for nobody
   unsigned relaxed : 1;  // a read that atomics may overlap: volatile, or an atomicCAS
   unsigned when, site;
 };
@@ -31,11 +31,11 @@ static struct { unsigned fence, barrier_at_fence, received; } clocks[1024];
 static unsigned fenced[1024][32];  // [thread][lane of its warp]: `synchronized`, at its last fence
 static unsigned last_fence, barrier_published;  // of this block
 
-static inline unsigned me() { return unsigned(block_number) * thread_count + current + 1; }
+static inline unsigned me() { return unsigned(blocks_done) * thread_count + current + 1; }
 
 // 0 for a lane of this warp, 1 for another warp of this block, 2 for another block
 static inline int distance(unsigned who) {
-  unsigned thread = who - 1 - unsigned(block_number) * thread_count;
+  unsigned thread = who - 1 - unsigned(blocks_done) * thread_count;
   return thread >= unsigned(thread_count) ? 2 : int(thread / 32) != turn;
 }
 
@@ -43,7 +43,7 @@ static inline bool happened_before(Epoch epoch) {
   int far = distance(epoch.who);
   if (epoch.who == me() || (far < 2 && epoch.when < barrier_time)) return true;
   if (far == 0) {
-    int lane = (epoch.who - 1 - unsigned(block_number) * thread_count) % 32;
+    int lane = (epoch.who - 1 - unsigned(blocks_done) * thread_count) % 32;
     if (epoch.when < synchronized[turn][current % 32][lane]) return true;
   }
   if (epoch.when >= clocks[current].received && epoch.when >= block_received) return false;
@@ -70,9 +70,9 @@ static ShadowPage& page_of(const Region& region, uintptr_t at, int shift) {
   ShadowPage*& table = pages[&region - job->regions];
   if (!table) table = (ShadowPage*)scratch((region.size / 256 + 2) * sizeof(ShadowPage));
   ShadowPage& page = table[at / 256 - region.begin / 256];
-  if (page.cells && region.space == SHARED && page.block != block_number)
+  if (page.cells && region.space == SHARED && page.block != blocks_done)
     memset(page.cells, 0, (256 >> page.shift) * sizeof(ShadowCell));
-  page.block = block_number;
+  page.block = blocks_done;
   if (!page.cells || shift < page.shift) {
     ShadowCell* finer = (ShadowCell*)scratch((256 >> shift) * sizeof(ShadowCell));
     for (int k = 0; page.cells && k < 256 >> shift; k++) finer[k] = page.cells[k >> (page.shift - shift)];
@@ -91,26 +91,10 @@ static inline void check_second_write() {
   if (!same) report(second_write.fault);
 }
 
-// A read of unwritten memory turns out to be a race if another thread writes before the barrier.
-static Fault early_reads[64];
-static int early_read_count;
-
-static void check_early_reads() {
-  for (int k = 0; k < early_read_count; k++)
-    if (early_reads[k].code) report(early_reads[k]);
-  early_read_count = 0;
-}
-
-static void note_early_read(const Fault& fault) {
-  int on_this_line = 0;
-  for (int k = 0; k < early_read_count; k++) on_this_line += early_reads[k].access.site == fault.access.site;
-  if (on_this_line < 4 && early_read_count < 64) early_reads[early_read_count++] = fault;
-}
-
 __attribute__((noinline)) static void conflict(Epoch epoch, int earlier, int action, uintptr_t at,
                                                uintptr_t bytes, const void* site) {
   const void* other_site = (const void*)(tracer->code_begin + epoch.site);
-  Access other = {other_site, (epoch.who - 1) / thread_count, int((epoch.who - 1) % thread_count), earlier};
+  Access other = {other_site, sampled_block((epoch.who - 1) / thread_count), int((epoch.who - 1) % thread_count), earlier};
   bool signalled = clocks[current].received > epoch.when || block_received > epoch.when;
   Fault fault = {RACE, int(bytes), at, signalled, access_by(current, site, action), other};
   if (earlier == WRITE && action == WRITE) {
@@ -118,19 +102,17 @@ __attribute__((noinline)) static void conflict(Epoch epoch, int earlier, int act
     memcpy(second_write.before, (const void*)at, second_write.bytes = bytes < 64 ? bytes : 64);
     return;
   }
-  for (int k = 0; k < early_read_count; k++)
-    if (early_reads[k].address - at < bytes) early_reads[k].code = NONE;
   report(fault);
 }
 
 static void publish_for(int thread) {
   if (!clocks[thread].fence) return;
   auto raise = [](unsigned& clock, unsigned to) { clock = to > clock ? to : clock; };
-  unsigned* lanes = published_by_thread + block_number * thread_count + thread / 32 * 32;
+  unsigned* lanes = published_by_thread + blocks_done * thread_count + thread / 32 * 32;
   raise(lanes[thread % 32], clocks[thread].fence);
   for (int b = 0; b < 32; b++)
     if (fenced[thread][b] > clocks[thread].barrier_at_fence) raise(lanes[b], fenced[thread][b]);
-  raise(published_by_block[block_number], clocks[thread].barrier_at_fence);
+  raise(published_by_block[blocks_done], clocks[thread].barrier_at_fence);
 }
 
 // The fence may be this thread's own, or that of one which it has met at a barrier since.
@@ -144,8 +126,8 @@ static void publish() {
 }
 
 static inline void check_races(const Region& region, uintptr_t at, uintptr_t bytes, int action,
-                                  int kind, const void* site) {
-  bool shared = region.space == SHARED, reads = action != WRITE;
+                               int kind, const void* site) {
+  bool shared = region.space == SHARED;
   // A volatile write that follows a fence is how a flag is raised without an atomic.
   if (kind == VOLATILE && action == WRITE && clocks[current].fence) action = ATOMIC;
   bool relaxed = (kind == VOLATILE && action == READ) || kind == ATOMIC_CAS;
@@ -160,8 +142,6 @@ static inline void check_races(const Region& region, uintptr_t at, uintptr_t byt
     ShadowPage& page = page_of(region, piece, shift);
     auto& epochs = page.cells[piece % 256 >> page.shift].epochs;
     bool written = epochs[WRITE][0].who || epochs[ATOMIC][0].who;
-    if (shared && reads && !written && piece == at)  // later pieces may be a struct's padding
-      note_early_read({UNINITIALIZED, int(bytes), at, 0, access_by(current, site, action)});
     if (!shared) {
       distinct_read += (slot != WRITE && !epochs[READ][0].who && !written) << page.shift;
       distinct_written += (slot != READ && !written) << page.shift;
@@ -192,26 +172,26 @@ static void synchronize_lanes(int warp, unsigned lanes) {
 }
 
 static void synchronize_block() {
-  check_early_reads();
   barrier_time = ++now;
   for (int t = 0; t < thread_count; t++)
     if (clocks[t].received > block_received) block_received = clocks[t].received;
 }
 
 static void races_begin_block() {
-  if (block_number == 0) {
-    size_t blocks = size_t(job->blocks.x) * job->blocks.y * job->blocks.z;
+  if (blocks_done == 0) {
+    size_t blocks = smaller(block_count, tracer->sample_steps / thread_count + 40);  // a thread takes a step
     pages = (ShadowPage**)scratch(job->all_regions * sizeof(ShadowPage*));
     published_by_thread = (unsigned*)scratch(blocks * thread_count * sizeof(unsigned));
     published_by_block = (unsigned*)scratch(blocks * sizeof(unsigned));
     memset(synchronized, 0, warp_count * sizeof synchronized[0]);
-    now = distinct_read = distinct_written = early_read_count = second_write.bytes = 0;
+    now = distinct_read = distinct_written = second_write.bytes = 0;
   }
   barrier_time = ++now, block_received = last_fence = barrier_published = 0;
   memset(clocks, 0, thread_count * sizeof clocks[0]);
 }
 
 void host::fence() {
+  if (!tracer->find_races) return;
   clocks[current].fence = last_fence = ++now, clocks[current].barrier_at_fence = barrier_time;
   memcpy(fenced[current], synchronized[turn][current % 32], sizeof fenced[0]);
 }

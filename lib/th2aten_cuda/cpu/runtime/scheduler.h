@@ -23,7 +23,8 @@ struct Warp { unsigned alive, ready, at_barrier, at_warp_sync, at_activemask; };
 static Thread threads[1024];
 static Warp warps[32];
 static int thread_count, warp_count, current;
-static long long block_number;
+static long long block_number, block_count;
+static int atomics_in_a_row, last_to_use_atomic;
 static int turn, rounds;      // the warp that is running, and for how many rounds so far
 static unsigned this_round;   // its lanes that are still to come
 static int votes, last_votes;
@@ -120,7 +121,9 @@ static bool open_barrier() {
 
 static void begin_block() {
   Dim3 grid = job->blocks, &at = host_launch.block;
-  if (block_number && ++at.x == grid.x && (at.x = 0, ++at.y == grid.y)) at.y = 0, at.z++;
+  long long row = block_number < grid.x ? 0 : block_number / grid.x;
+  at = {unsigned(block_number - row * grid.x), row ? unsigned(row % grid.y) : 0, row ? unsigned(row / grid.y) : 0};
+  last_to_use_atomic = -1;
   for (int w = 0; w < warp_count; w++) {
     int lanes = thread_count - 32 * w;
     warps[w].alive = warps[w].ready = lanes < 32 ? (1u << lanes) - 1 : ~0u;
@@ -142,8 +145,8 @@ __attribute__((noinline)) static void next_round() {
       asked = 0;
       if (open_barrier()) continue;
       hooks::block_ends();
-      if (++block_number == (long long)job->blocks.x * job->blocks.y * job->blocks.z)
-        switch_fiber(&discarded, &caller_context);
+      block_number = hooks::next_block(block_number);
+      if (block_number >= block_count) switch_fiber(&discarded, &caller_context);
       begin_block();
     }
   }
@@ -215,24 +218,33 @@ static inline void wait_in(unsigned Warp::*set) {
   switch_fiber(&me.context, &next.context);
 }
 
-static void run_grid() {
+// Runs blocks from `block_number` on, until all are done, or one faults or is given up.
+static void run_blocks() {
   Dim3 size = job->threads;
-  thread_count = size.x * size.y * size.z, warp_count = (thread_count + 31) / 32;
   for (unsigned t = 0; t < unsigned(thread_count); t++) {
     threads[t].index = {t % size.x, t / size.x % size.y, t / size.x / size.y};
     threads[t].stack = -1;
     free_stacks[t] = thread_count - 1 - t;
   }
   memset(warps, 0, sizeof warps);
-  host_launch.thread = host_launch.block = {0, 0, 0};
+  host_launch.thread = {0, 0, 0};
   host_launch.threads = size, host_launch.blocks = job->blocks;
-  block_number = votes = rounds = current = 0;
+  votes = rounds = current = 0;
   begin_block();
   turn = 0, this_round = warps[0].ready & ~1u, warps[0].ready = 0;
   free_count = thread_count - 1;
   use_stack(threads[0].stack = 0);
   Context first = starting(run_threads, stack_top);
   switch_fiber(&caller_context, &first);
+}
+
+static void run_grid() {
+  Dim3 size = job->threads;
+  thread_count = size.x * size.y * size.z, warp_count = (thread_count + 31) / 32;
+  block_count = (long long)job->blocks.x * job->blocks.y * job->blocks.z;
+  hooks::launch_begins();
+  for (block_number = -1; !job->fault.code && block_number < block_count;)
+    if ((block_number = hooks::next_block(block_number)) < block_count) run_blocks();
 }
 
 int host::lane() { return current % 32; }
@@ -254,7 +266,8 @@ host::WarpSync host::warp_sync(unsigned mask, Word value, int from) {
   }
   me.mask = mask, me.sent = value, me.orders = from < 0, me.caller = hooks::locate(CALLER);
   wait_in(&Warp::at_warp_sync);
-  return {me.mask, from >= 0 && me.mask >> from & 1 ? lane_value(from) : 0};
+  if (from < 0) return {me.mask, 0};
+  return {me.mask, me.mask >> from & 1 ? lane_value(from) : hooks::read_absent_lane(from, mask)};
 }
 
 unsigned host::active(int site) {

@@ -1,5 +1,7 @@
-// The simulator's runtime: checked mode's, with races.h and warps.h listening to every step.
+// The runtime of the traced build: checked.cpp's, with listeners at every access and every branch.
+#include "garbage.h"
 #include "races.h"
+#include "rows.h"
 #include "warps.h"
 
 // Each thread's calls so far, so that what a header does is put down to the line that called it.
@@ -21,12 +23,16 @@ static inline void add_event(const void* at, Event event) {
   mine.events[mine.count++] = event;
 }
 
-// Stops a launch as soon as the blocks so far show that all of them would take too long.
-__attribute__((noinline)) static void check_budget() {
-  double blocks = double(job->blocks.x) * job->blocks.y * job->blocks.z;
-  double expected = block_number ? tracer->steps * blocks / (block_number + 1) : tracer->steps;
-  if (expected <= tracer->max_steps) return;
-  job->fault = {TOO_LONG, 0, 0, (long long)expected, current_access(nullptr)};
+static long long block_began_at, next_check;  // in steps
+
+// Ends the run or gives up the block, if it has used its steps. The simulator stops as soon as the
+// blocks so far show that all of them would take too long.
+__attribute__((noinline)) static void check_budget(const void* at) {
+  double expected = tracer->steps * (counters && block_number ? double(block_count) / (block_number + 1) : 1);
+  Fault too_long = {TOO_LONG, 0, 0, (long long)expected, current_access(at)};
+  if (expected > tracer->max_steps) job->fault = too_long;
+  else if (tracer->steps - block_began_at <= tracer->block_steps) return void(next_check = tracer->steps + (counters ? 1 << 20 : 1 << 12));
+  else if (!tracer->unfinished.code) tracer->unfinished = too_long;
   switch_fiber(&discarded, &caller_context);
 }
 
@@ -38,7 +44,10 @@ static inline void make_room() {
 
 static inline void step(const void* at) {
   check_second_write();
-  if (++tracer->steps % (1 << 20) == 0) check_budget();
+  past_row.site = nullptr;
+  tracer->path = tracer->path * 31ull + uintptr_t(at);
+  if (++tracer->steps >= next_check) check_budget(at);
+  if (!counters) return;
   make_room();
   Event event = {0, 0, site_number(at)};
   if (event.site) event.turns = at <= frame().last_step, frame().last_step = at;
@@ -46,34 +55,57 @@ static inline void step(const void* at) {
 }
 
 static void log_access(uintptr_t at, uintptr_t bytes, int action) {
-  if (tracer->log_count++ < tracer->log_capacity)
-    tracer->log[tracer->log_count - 1] = {at, int(block_number), current, action, int(bytes)};
+  if (counters && counters->log_count++ < counters->log_capacity)
+    counters->log[counters->log_count - 1] = {at, int(block_number), current, action, int(bytes)};
 }
+
+static Fault overflows[1024];  // each thread's last
 
 namespace hooks {
 
-static void block_begins() {
-  tracer = (Tracer*)job->tracer;
-  races_begin_block(), counters_begin_block();
-  for (int t = 0; t < thread_count; t++) calls[t].depth = 0;
+static void launch_begins() {
+  tracer = (Tracer*)job->tracer, counters = (Counters*)tracer->counters;
+  next_check = counters ? 1 << 20 : 0, blocks_done = -1;
+  heap_hidden = tracer->trial ? heap_count : 0;
+  host_frames.fill = 0x0101010101010101ull * tracer->garbage.stack_fill;
+  for (const Region* r = common_begin; tracer->eager && r < common_end; r++)
+    if (r->space == ARGUMENT) copy_on_access(r->begin, r->size, WRITTEN);
 }
 
-static void thread_pauses() { check_second_write(); }
-static void round_ends(int warp) { count_warp(warp); }
+static long long next_block(long long) { return blocks_done++, next_sampled_block(); }
+
+static void block_begins() {
+  block_began_at = tracer->steps;
+  garbage_begin_block();
+  if (tracer->find_races) races_begin_block();
+  if (counters) counters_begin_block();
+  for (int t = 0; t < thread_count; t++) calls[t].depth = overflows[t].code = 0;
+}
+
+static void thread_pauses() { check_second_write(), past_row.site = nullptr; }
+
+static void round_ends(int warp) {
+  if (counters) count_warp(warp);
+}
+
 static void lanes_synchronize(int warp, unsigned lanes) {
-  synchronize_lanes(warp, lanes);
-  count_warp(warp), forget_retained(warp);
+  if (tracer->find_races) synchronize_lanes(warp, lanes);
+  if (counters) count_warp(warp), forget_retained(warp);
 }
 
 static void barrier_opens() {
-  synchronize_block();
+  returned_early = thread_count;
+  for (int warp = 0; warp < warp_count; warp++) returned_early -= __builtin_popcount(warps[warp].alive);
+  if (tracer->find_races) synchronize_block();
+  if (!counters) return;
   totals().barriers++, traffic(0).barriers++;
   count_block_phase();
   for (int warp = 0; warp < warp_count; warp++) forget_retained(warp);
 }
 
 static void block_ends() {
-  check_early_reads(), count_block_phase();
+  if (!counters) return;
+  count_block_phase();
   totals().distinct_read = distinct_read, totals().distinct_written = distinct_written;
 }
 
@@ -98,15 +130,26 @@ static bool records(const Fault& fault) {
 }
 
 static void on_access(const Region& region, uintptr_t at, uintptr_t bytes, int action, int kind,
-                   const void* caller) {
+                      const void* caller) {
   if (region.space == CONSTANT) return;
-  const void* site = locate(caller);
   tracer->steps++;
+  if (region.space == ARGUMENT) {
+    copy_on_access(at, bytes, action == READ ? COPIED : WRITTEN);
+    tracer->sources[&region - job->regions].was_read |= action != WRITE;
+  } else if (region.space == SHARED) {
+    if (past_row.site) check_row(region, at, action);
+    fill_unset_shared(region, at, bytes, action, caller);
+  }
+  if (tracer->watchpoint - at < bytes && action != READ)
+    tracer->last_write = {NONE, int(bytes), at, kind, current_access(caller, action)};
+  if (!tracer->find_races) return;
+  const void* site = locate(caller);
   check_races(region, at, bytes, action, kind, site ? site : caller);
+  if (!counters) return;
   if (region.space != SHARED) log_access(at, bytes, action);
   // A copy reads and writes in one call, and the write comes second.
   add_event((const char*)caller + (action == WRITE),
-       {0, at, site_number(site), int(bytes), short(&region - job->regions), short(action), short(kind)});
+            {0, at, site_number(site), int(bytes), short(&region - job->regions), short(action), short(kind)});
 }
 
 static bool is_in_margin(uintptr_t at, uintptr_t bytes, int action) {
@@ -117,6 +160,7 @@ static bool is_in_margin(uintptr_t at, uintptr_t bytes, int action) {
 
 static void enters(const void* caller) {
   if (!job) return;
+  measure_frame((char*)__builtin_frame_address(0));
   step(caller);
   const void* visible = calls[current].depth ? locate(caller) : nullptr;
   unsigned hash = calls[current].depth ? frame().hash * 31 + unsigned(uintptr_t(caller)) : 0;
@@ -124,9 +168,24 @@ static void enters(const void* caller) {
   frame() = {visible, hash};
 }
 
-static void launch_ends() { free_scratch(); }
+static void launch_ends() {
+  tracer->overflow = overflows[current], tracer->left_on_heap = heap_count - heap_hidden;
+  while (tracer->trial && heap_count > heap_hidden) deallocate((void*)heap[heap_count - 1].begin);
+  second_write.bytes = 0;
+  free_scratch();
+}
 
 }  // namespace hooks
+
+// An int that overflows wraps round on a GPU, and hashes count on that. It is only kept, in case
+// the thread goes on to use it as an index.
+#define OVERFLOW_OF(operation, sign) \
+  extern "C" void __ubsan_handle_##operation##_overflow(Check* of, Word a, Word b) { \
+    if (job && of->first->bits() == 32) \
+      overflows[current] = {SIGNED_OVERFLOW, sign, uintptr_t(of->first->value(a)), of->first->value(b), current_access(CALLER)}; \
+  }
+OVERFLOW_OF(add, '+') OVERFLOW_OF(sub, '-') OVERFLOW_OF(mul, '*')
+extern "C" void __ubsan_handle_negate_overflow(Check*, Word) {}
 
 extern "C" void __tsan_func_exit() {
   if (job) calls[current].depth--;

@@ -108,7 +108,7 @@ static void count_block_phase() {
     int waits = 0, shared = 0;
     for (int warp = 0; warp < warp_count; warp++)
       waits = larger(waits, progress[warp].waits[part]), shared = larger(shared, progress[warp].shared[part]);
-    Traffic& sum = ((Traffic*)tracer->traffic)[part];
+    Traffic& sum = counters->traffic[part];
     sum.waits += waits, sum.shared_in_turn += shared;
   }
   memset(progress, 0, sizeof progress);

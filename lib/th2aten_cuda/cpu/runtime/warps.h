@@ -20,7 +20,7 @@ static void count_access(int warp, const Event& event, Request& request) {
   if (event.kind > PIECES) bits |= event.kind - PIECES;
   if (event.kind == BULK) {
     EACH_LANE(lane, request.lanes) bits |= request.address[lane];
-    Pointee type = tracer->pointees[event.region];
+    Pointee type = counters->pointees[event.region];
     if (type.size == event.bytes) bits |= type.alignment;
 #ifndef __clang__
     else if (event.bytes == 8 || event.bytes == 16) bits |= 4;  // g++ would have said that it is aligned
@@ -36,7 +36,7 @@ static void count_access(int warp, const Event& event, Request& request) {
 
 static void count_step(int warp, const Event& event) {
   static uint64_t loop_depth;
-  Site& site = tracer->sites[event.site];
+  Site& site = counters->sites[event.site];
   if (site.striding) loop_depth = event.order >> 48;
   if (event.order >> 48 >= loop_depth) striding[warp] = site.striding;  // a helper is where its caller is
   site.runs[striding[warp]]++;
@@ -63,7 +63,13 @@ static void count_warp(int warp) {
     int leader = __builtin_ctz(request.lanes);
     const Event event = lanes[leader].events[next[leader]];
     EACH_LANE(lane, request.lanes) {
-      request.address[lane] = lanes[lane].events[next[lane]].address;
+      const Event& own = lanes[lane].events[next[lane]];
+      // One instruction may reach several arrays, as in (c ? x : y)[i]. A request is for one.
+      if (own.region != event.region || own.bytes != event.bytes) {
+        request.lanes &= ~(1u << lane);
+        continue;
+      }
+      request.address[lane] = own.address;
       if (++next[lane] == lanes[lane].count) left_over &= ~(1u << lane), go_on &= !lanes[lane].more;
     }
     if (event.address) count_access(warp, event, request);
@@ -78,9 +84,11 @@ static void count_warp(int warp) {
 static void counters_begin_block() {
   if (block_number == 0) {
     memset(events_of, 0, sizeof events_of);
-    join_evidence = (JoinEvidence(*)[4])scratch((1 + tracer->site_count) * sizeof *join_evidence);
+    join_evidence = (JoinEvidence(*)[4])scratch((1 + counters->site_count) * sizeof *join_evidence);
     traffic_begins();
-    for (int t = 0; t < thread_count; t++) events_of[t].events = (Event*)scratch((2 * MAX_EVENTS + 3) * sizeof(Event), false);
+    const size_t each = 2 * MAX_EVENTS + 3;
+    Event* all = (Event*)scratch(thread_count * each * sizeof(Event), false);
+    for (int t = 0; t < thread_count; t++) events_of[t].events = all + t * each;
   }
   for (int warp = 0; warp < warp_count; warp++) forget_retained(warp), striding[warp] = false;
 }
