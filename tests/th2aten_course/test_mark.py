@@ -34,6 +34,7 @@ WRONG = {
     LEAKY: RIGHT[LEAKY].replace("slope * x", "0  /* </pre><b id=x> */"),
     BYTES: "def my_count_bytes(*arguments, **options):\n    return 1",
 }
+UNSET = "{ float sum; sum += 2 * x[i]; y[i] = sum; }"
 FOREVER = "while True: pass"
 LONG = ["a = 1", *["a += 1"] * 1100, "MINE = a"]
 CRASH = "import ctypes; ctypes.string_at(0)"
@@ -135,6 +136,7 @@ def hand_in_a_class():
     first("crash", bounds_guard=f"{CRASH}\n{RIGHT[GUARD]}")
     first("typo", bounds_guard=RIGHT[GUARD][:-3])
     save(f"class/typo/{three}", lesson("03", count_bytes=f"def my_{BYTES}(*a, **k):\n {FOREVER}"))
+    first("unset", bounds_guard=RIGHT[GUARD].replace("y[i] = 2 * x[i];", UNSET))
     first("deleted", bounds_guard="")
 
     leaky = RIGHT[LEAKY].replace('"y = x > 0 ? x : slope * x;"', "body()")
@@ -166,6 +168,7 @@ def hand_in_a_class():
         "loop": [error, right, missing],
         "crash": [error, right, missing],
         "typo": [error, right, wrong],
+        "unset": [wrong, right, missing],
         "deleted": [missing, right, missing],
         "helpers": [right, right, missing],
         "two files": [right, right, missing],
@@ -192,7 +195,13 @@ def test_a_class_gets_the_right_mark_in_each_cell():
     page = BeautifulSoup(Path("marks/marks.html").read_bytes(), "html.parser")
     assert disagreement in said and disagreement in page.text
     assert f"{GUARD} (passed, wrong)" in said and "The notebook checks best," in page.text
-    for words in "still running after 3 s", "crashed Python", "SyntaxError", "</pre><b id=x>":
+    for words in (
+        "still running after 3 s",
+        "crashed Python",
+        "SyntaxError",
+        "`sum`",
+        "</pre><b id=x>",
+    ):
         assert words in page.text
     assert not page.select("#x, script, [src]")
     assert all(page.find(id=link["href"][1:]) for link in page.select("a"))

@@ -86,14 +86,10 @@ def _parameter_types(code: str, kernel: str) -> list[ParameterType]:
 def with_preamble(exercise: Exercise, answer: Any) -> ta.ElementwiseKernel:
     if not isinstance(answer, ta.ElementwiseKernel):
         raise exercise.file.error((exercise.id, "preamble"), "it is only for an ElementwiseKernel.")
-    declared: tuple[list[str], list[str]] = [], []
-    for p in answer.parameters:
-        declared[p.output].append(f"raw {p.type} {p.name}" if p.raw else f"{p.type} {p.name}")
-    inputs, outputs = map(", ".join, declared)
-    preamble = f'{exercise.preamble}\n#line 1 "preamble"\n{answer.preamble}'
-    return ta.ElementwiseKernel(
-        inputs, outputs, answer.operation, answer.name, preamble=preamble, **answer.kwargs
-    )
+    spec = answer.spec
+    code: dict[str, Any] = dict(spec.texts)
+    code["preamble"] = f'{exercise.preamble}\n#line 1 "preamble"\n{answer.preamble}'
+    return ta.ElementwiseKernel(*spec.declarations(), name=spec.name, options=spec.options, **code)
 
 
 def texts(answer: Any) -> dict[str, str]:

@@ -161,7 +161,7 @@ class KernelHarness(Harness):
         self.launch = simulation.launches[-1] if simulation.launches else None
         for fault in simulation.faults[:1]:
             advice = self.case.source("advice", {}).get(fault.kind)
-            facts = str(fault).rpartition("\n")[0]  # the last line is the simulator's own advice
+            facts = str(fault).removesuffix(fault.fix).rstrip()
             raise WrongAnswer(f"{facts}\n{advice}" if advice else str(fault))
         written = [copies[name] for name in self.outputs]
         inputs = [k for k, x in copies.items() if not any(x is output for output in written)]

@@ -20,7 +20,6 @@ from th2aten_course.exercises import (
 )
 
 STORE = "y[i] = 2 * x[i];"
-FOREVER = "for (volatile int k = 0; k < n; k = k) {}"
 
 
 def failure(id, answer):
@@ -129,7 +128,7 @@ def test_a_compile_error_quotes_the_learners_line():
         ("int n", "int n, int m", "takes 4 arguments, not 3"),
         ("const float* x", "const double* x", "would misread"),
         (STORE, "y[i + (1LL << 44)] = 1;", "out-of-bounds"),
-        (STORE, FOREVER, "It did not finish"),
+        (STORE, "while (true) {}", "It did not finish"),
         (STORE, "{ y[i] = 2 * x[i]; ((float*)x)[i] = 0; }", "changed x, which is an input"),
         (STORE, "y[i - 1] = 2 * x[i];", "wrote y[-1]"),
         (STORE, "y[i] = 2 * x[i / (n - 20)];", "by zero"),

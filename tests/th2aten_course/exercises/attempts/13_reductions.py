@@ -4,10 +4,12 @@ WRONG = {
     "tree_max": [
         ("-3.4e38f", "0", "spare threads hold 0"),
         ("-3.4e38f", "-1e9f", "should be"),
+        ("s[t] = i < n", "if (i >= n) return; s[t] = i < n", "returned before the barrier"),
         ("half = 64", "half = 32", "should be"),
     ],
     "row_sums": [
         ("sum = warp_sum(sum);", "", "not joined"),
+        ("sum = warp_sum", "if (lane == 0) sum = warp_sum", "lane 1.*every lane.*has none\\.$"),
         (
             ALONG,
             "int each = (cols + 31) / 32;"

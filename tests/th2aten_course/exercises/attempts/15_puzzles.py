@@ -88,9 +88,10 @@ WRONG = {
     ],
     "matmul": [
         ("row * inner + k", "row * cols + k", "out-of-bounds"),
-        ("k < inner", "k < inner - 1", "should be"),
+        ("float sum = 0", "float sum", "used `sum` before"),
     ],
     "tiled_matmul": [
+        ("if (row < rows && col < cols) y", "y", "past the edge.*next row"),
         (
             "float sum = 0;",
             "float sum = 0; if (row >= rows || col >= cols) return;",
