@@ -1,6 +1,7 @@
 """The kernels that the installed CuPy defines for itself are a sample of all of its syntax."""
 
 import ast
+import contextlib
 import importlib.util
 import inspect
 import re
@@ -79,8 +80,11 @@ def run_on_harmless_values(kind, given, device):
         arguments.append(torch.from_numpy(values).to(device) if shape else values[()])
     if kind is ta.ReductionKernel:
         return [kind(**given)(*arguments[:-1], axis=0)]
+    scatters = "dense2csr_step2" in given.get("name", "")
     all_raw = all(p[0] == "raw" for p in parameters if p)
-    kind(**given)(*arguments, **({"size": 12} if all_raw else {}))
+    # With all indices alike, this one's threads write different values to one place.
+    with ta.simulate("record") if scatters and device == "cpu" else contextlib.nullcontext():
+        kind(**given)(*arguments, **({"size": 12} if all_raw else {}))
     return arguments
 
 

@@ -17,6 +17,10 @@ MINIMUM = "float v = 1; for (int d = 16; d; d /= 2) v = fminf(v, __shfl_down_syn
 WRONG = {
     "y[0] += 1;": ("race", "atomicAdd"),
     S + "s[t] = x[i]; y[i] = s[63 - t];": ("race", "__syncthreads()"),
+    "if (i) y[i] = y[i - 1];": ("race", "y[1]"),  # on zeros, so no order changes the values
+    "if (i < 127) y[i] = y[i + 1] + 1;": ("race", "y[1]"),
+    "if (y[0] < 9) atomicAdd(y, 1);": ("race", "among atomics"),
+    "if (!t) { y[i] = 1; if (atomicAdd(y + 1, 1) == 1) y[2] = y[0] + y[64]; }": ("race", "fence"),
     "for (int c = t; c <= 64; c += 64) y[i - t + c] = i;": ("race", "one writer"),
     "float sum; for (int k = 0; k < 4; k++) sum += x[k]; y[i] = sum;": ("uninitialized", "`sum`"),
     "float a, top, b; a = b = x[i]; y[i] = fmaxf(top, a + b);": ("uninitialized", "`top`"),
@@ -82,7 +86,11 @@ RIGHT = [
     "y[i] = (t % 2 ? x : y)[i] + 1;",
     "y[0] = 1;",
 ]
-LINES = [*WRONG, *RIGHT]
+BENIGN = [
+    "if (!y[0] && x[i] > 9) y[0] = 1;",
+    "if (i % 50 > *(int*)y) atomicMax((int*)y, i % 50);",
+]
+LINES = [*WRONG, *RIGHT, *BENIGN]
 KERNEL = ta.RawKernel(
     "#define DECLARE(name) float name\nstruct Padded { short a; char b; int c = 0; };\n"
     "__device__ float forgetful(float v) { float total; return total + v; }\n"
@@ -112,6 +120,15 @@ def test_right_code_runs(line, mode):
     with mode():
         KERNEL((2,), (64,), (y := torch.zeros(128), torch.arange(128.0), LINES.index(line)))
     assert y.view(torch.int32).any()
+
+
+@pytest.mark.parametrize("line", BENIGN)
+def test_a_race_that_cannot_change_the_result_is_a_fault_only_in_the_simulator(line):
+    arguments = torch.zeros(128), torch.arange(128.0), LINES.index(line)
+    with pytest.raises(ta.KernelFault, match="race"), ta.simulate():
+        KERNEL((2,), (64,), arguments)
+    KERNEL((2,), (64,), arguments)
+    assert arguments[0].view(torch.int32).any()
 
 
 def test_a_lane_that_does_not_exist():

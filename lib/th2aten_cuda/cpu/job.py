@@ -35,6 +35,8 @@ FaultCode = IntEnum(
     SHIFT_OVERFLOW SIGNED_OVERFLOW UNSET_SHARED UNSET_LANE UNSET_HEAP UNSET_LOCAL""",
 )
 
+READ, WRITE, ATOMIC = range(3)  # an Access's action
+
 
 class Access(ctypes.Structure):
     _fields_ = (

@@ -1,6 +1,7 @@
 """Runs a launch in the traced build, on copies of its arrays, as often as need be."""
 
 import ctypes
+import math
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from operator import index
@@ -52,6 +53,7 @@ class Tracer(ctypes.Structure):
         *_words("code_begin code_size site_at arena_begin arena_size before chunk_states sources"),
         *_words("eager max_steps sample_steps block_steps steps path find_races recording faults"),
         *_words("fault_capacity fault_count trial left_on_heap counters watchpoint"),
+        *_words("backwards stale stale_reads"),
         *(("sample", Sample), ("garbage", Garbage)),
         *(("last_write", Fault), ("unfinished", Fault), ("overflow", Fault)),
     )
@@ -68,6 +70,13 @@ class Outcome(NamedTuple):
     chunks: np.ndarray  # the numbers of those that were written
     contents: np.ndarray  # a row of bytes for each
     variables: list[bytes]
+
+    def has_results_of(self, other: "Outcome") -> bool:
+        """Whether both runs left the same bytes everywhere, and printed the same."""
+        return (self.printed, self.variables) == (other.printed, other.variables) and (
+            np.array_equal(self.chunks, other.chunks)
+            and np.array_equal(self.contents, other.contents)
+        )
 
 
 class Sandbox:
@@ -128,6 +137,14 @@ class Sandbox:
         read = [k for k, source in enumerate(sources) if source.was_read]
         chunks = np.flatnonzero(states == WRITTEN)
         return Outcome(job, tracer, faults, text, read, chunks, self.arena[chunks], variables)
+
+    def limits_to_repeat(self, first: Outcome, slack: int = 2) -> dict[str, Any]:
+        """Settings for `run` that take the same blocks, in up to `slack` times the steps."""
+        sample, ended = first.tracer.sample, first.job.fault
+        if sample.head < 0:  # it ran every block, as far as it got
+            sample = Sample(ended.access.block + 1 if ended.code else math.prod(self.launch.grid))
+        max_steps = slack * first.tracer.steps + 2**20
+        return {"sample": sample, "block_steps": first.tracer.block_steps, "max_steps": max_steps}
 
     def commit(self, outcome: Outcome) -> None:
         """Write back only what an eager run changed: the gaps in a view may be another thread's."""

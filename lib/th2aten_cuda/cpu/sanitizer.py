@@ -18,7 +18,7 @@ import numpy as np
 import torch
 
 from th2aten_cuda.cpu.faults import KernelFault, explain
-from th2aten_cuda.cpu.job import FaultCode, Region
+from th2aten_cuda.cpu.job import READ, Fault, FaultCode, Region
 from th2aten_cuda.cpu.sandbox import CHUNK, Garbage, Outcome, Sample, Sandbox
 from th2aten_cuda.cpu.unset import ORDERING, OTHER_FILLS, find_unset, same
 from th2aten_cuda.launch import Launch, Value
@@ -102,9 +102,11 @@ def _placement(regions: Sequence[Region]) -> list[Any]:
 
 
 def _sanitize(sandbox: Sandbox, limit: int | None = None) -> Outcome:
-    first = sandbox.run(
-        find_races=True, sample_steps=SAMPLE_STEPS, block_steps=limit or BLOCK_STEPS
-    )
+    limits = {"sample_steps": SAMPLE_STEPS, "block_steps": limit or BLOCK_STEPS}
+    first = sandbox.run(find_races=True, **limits)
+    if _reads_an_argument_in_a_race(sandbox, first.job.fault):
+        unchecked = sandbox.run(**limits)
+        first = unchecked if _races_are_benign(sandbox, unchecked) else first
     where = sandbox.launch, sandbox.kernel, sandbox.regions
     unfinished, head = first.tracer.unfinished, first.tracer.sample.head
     if first.job.fault.code in RAISED:
@@ -118,6 +120,32 @@ def _sanitize(sandbox: Sandbox, limit: int | None = None) -> Outcome:
         sys.stdout.write(first.printed)
         raise error
     return first
+
+
+def _reads_an_argument_in_a_race(sandbox: Sandbox, fault: Fault) -> bool:
+    in_argument = 0 <= fault.address - sandbox.base < sandbox.arena.size
+    reads = READ in (fault.access.action, fault.other.action)
+    return fault.code == FaultCode.RACE and in_argument and reads
+
+
+def _races_are_benign(sandbox: Sandbox, usual: Outcome) -> bool:
+    """Some right kernels race on purpose, as in `if (v > *top) atomicMax(top, v)` or a union-find.
+
+    They must give the same results backwards, and whether a read sees the old value or the new.
+    That shows nothing unless the two differ.
+    """
+    if usual.faults or usual.tracer.unfinished.code:
+        return False
+    settings = sandbox.limits_to_repeat(usual, 4) | {"find_races": True, "recording": True}
+    stale_reads = 0
+    for stale, backwards in (True, False), (False, True), (True, True):
+        other = sandbox.run(stale=stale, backwards=backwards, **settings)
+        if not other.has_results_of(usual) or other.tracer.unfinished.code:
+            return False
+        if not all(_reads_an_argument_in_a_race(sandbox, fault) for fault in other.faults):
+            return False
+        stale_reads += other.tracer.stale_reads
+    return stale_reads > 0
 
 
 def _other_data_brings_a_fault(sandbox: Sandbox) -> bool:

@@ -6,14 +6,13 @@ if the results differ, and then a bisection finds the place.
 """
 
 import bisect
-import math
 
 import numpy as np
 
 from th2aten_cuda.cpu import unset_locals
 from th2aten_cuda.cpu.faults import KernelFault, explain, explain_unset_local
 from th2aten_cuda.cpu.job import Fault, FaultCode
-from th2aten_cuda.cpu.sandbox import CHUNK, FILL, Garbage, Outcome, Sample, Sandbox
+from th2aten_cuda.cpu.sandbox import CHUNK, FILL, Garbage, Outcome, Sandbox
 from th2aten_cuda.diagnostics.errors import CompileError
 
 # As a number of any type: zero, a large positive one, and a large negative one.
@@ -50,9 +49,7 @@ def find_unset(sandbox: Sandbox, first: Outcome) -> KernelFault | None:
 
 def same(a: Outcome, b: Outcome) -> bool:
     """Whether two runs ended alike, with the same bytes everywhere."""
-    return (_ending(a), a.printed, a.variables) == (_ending(b), b.printed, b.variables) and (
-        np.array_equal(a.chunks, b.chunks) and np.array_equal(a.contents, b.contents)
-    )
+    return _ending(a) == _ending(b) and a.has_results_of(b)
 
 
 def _ending(outcome: Outcome) -> list[tuple[int, int, bytes]]:
@@ -86,17 +83,7 @@ class _Trials:
 
     def __init__(self, sandbox: Sandbox, first: Outcome, slack: int = 2) -> None:
         self.sandbox, self.first = sandbox, first
-        sample = first.tracer.sample
-        if sample.head < 0:  # it ran every block, as far as it got
-            ended = first.job.fault
-            sample = Sample(
-                ended.access.block + 1 if ended.code else math.prod(sandbox.launch.grid)
-            )
-        self.limits = {
-            "sample": sample,
-            "block_steps": first.tracer.block_steps,
-            "max_steps": slack * first.tracer.steps + 2**20,
-        }
+        self.limits = sandbox.limits_to_repeat(first, slack)
 
     def run(self, stack: int, other: int, other_for: int, watchpoint: int = 0) -> Outcome:
         garbage = Garbage(FILL, stack, other, other_for)

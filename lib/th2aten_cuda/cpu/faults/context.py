@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from th2aten_cuda.cpu.faults.declarations import declared_shape, item_bytes
-from th2aten_cuda.cpu.job import Access, Fault, FaultCode, Region
+from th2aten_cuda.cpu.job import WRITE, Access, Fault, FaultCode, Region
 from th2aten_cuda.cpu.program import Program, shared_declarations
 from th2aten_cuda.launch import Dim3, Launch
 from th2aten_cuda.source import lines_of
@@ -70,7 +70,7 @@ class FaultContext:
         if nearest.distance(address) == 0:
             return nearest
         assigned = rf"(\w+){SUBSCRIPTS}(?:\.\w+\s*)*[-+*/|&^]?=(?!=)"
-        if self.fault.access.action == 1 and (targets := re.findall(assigned, line)):
+        if self.fault.access.action == WRITE and (targets := re.findall(assigned, line)):
             words = subscripted = set(targets)
         else:  # a read is of no array that is only assigned to
             line = re.sub(rf"\w+({SUBSCRIPTS}=(?!=))", r"\1", line)

@@ -4,6 +4,7 @@ import math
 import re
 
 from th2aten_cuda.cpu.faults.context import SUBSCRIPTS, VERBS, FaultContext, Message, coordinates
+from th2aten_cuda.cpu.job import ATOMIC, READ, WRITE
 from th2aten_cuda.diagnostics.user_code import UserCode
 from th2aten_cuda.source import without_comments
 
@@ -20,7 +21,7 @@ def race_message(context: FaultContext) -> Message:
     fenced = "__threadfence" in code
     updated = rf"\b{region and region.name}\b(?:{SUBSCRIPTS})?\s*(?:[-+|&^]=|\+\+|--)"
     once = one_line and region and len(re.findall(rf"\b{region.name}\b", line)) == 1
-    both_write = access.action == other.action == 1
+    both_write = access.action == other.action == WRITE
     if region and region.layout and (spill := _past_the_edge(context, region.layout.count)):
         fix = spill
     elif once and re.search(updated, line):
@@ -29,9 +30,9 @@ def race_message(context: FaultContext) -> Message:
         fix = "Either may come last. Give each element one writer."
         if not one_line and region and region.space == "shared":
             fix += " If one is meant to come second, put __syncthreads() between the two."
-    elif 2 in (access.action, other.action) and one_line:
+    elif ATOMIC in (access.action, other.action) and one_line:
         fix = "An atomic is safe only among atomics. Use the value that it returns."
-    elif access.block != other.block and (other.action, access.action) == (1, 2):
+    elif access.block != other.block and (other.action, access.action) == (WRITE, ATOMIC):
         fix = "No barrier holds between blocks. Give it its first value before the launch."
     elif access.block != other.block and context.fault.value and not fenced:  # after an atomic
         fix = "No barrier holds between blocks. Use a second launch, or if an atomic says that "
@@ -55,7 +56,7 @@ def race_message(context: FaultContext) -> Message:
             )
         if region and region.space != "shared" and math.prod(context.launch.grid) > 1:
             fix += " If other blocks touch it too, no barrier helps: write to another array."
-    if {access.action, other.action} == {0, 2} and not one_line:
+    if {access.action, other.action} == {READ, ATOMIC} and not one_line:
         fix += " For the value at this thread's own turn, use what the atomic returns."
     return Message("race", text, fix)
 

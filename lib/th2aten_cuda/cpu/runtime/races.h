@@ -84,7 +84,23 @@ static ShadowPage& page_of(const Region& region, uintptr_t at, int shift) {
 // Two writes are no fault if they write the same value, which is known only after the second.
 static struct { Fault fault; const void* at; unsigned bytes; char before[64]; } second_write;
 
+// A read that was given an old value, which is in memory until the thread does anything else.
+static struct { void* at; unsigned bytes; char fresh[16]; } stale_read;
+
+static void make_stale(uintptr_t at, uintptr_t bytes) {
+  uintptr_t offset = at - tracer->arena_begin;
+  if (stale_read.bytes || bytes > 16 || offset % CHUNK + bytes > CHUNK) return;
+  memcpy(stale_read.fresh, stale_read.at = (void*)at, stale_read.bytes = bytes);
+  tracer->stale_reads += memcmp((void*)at, tracer->before + offset, bytes) != 0;
+  memcpy((void*)at, tracer->before + offset, bytes);
+}
+
+static inline void end_stale_read() {
+  if (stale_read.bytes) memcpy(stale_read.at, stale_read.fresh, stale_read.bytes), stale_read.bytes = 0;
+}
+
 static inline void check_second_write() {
+  end_stale_read();
   if (!second_write.bytes) return;
   bool same = !memcmp(second_write.at, second_write.before, second_write.bytes);
   second_write.bytes = 0;
@@ -152,6 +168,7 @@ static inline void check_races(const Region& region, uintptr_t at, uintptr_t byt
         bool both_atomic = earlier == ATOMIC ? relaxed : slot == ATOMIC && epoch.relaxed;
         if (!epoch.who || both_atomic || happened_before(epoch) || (earlier == ATOMIC && was_received(epoch))) continue;
         conflict(epoch, earlier, action, at, bytes, site);
+        if (tracer->stale && action == READ && region.space == ARGUMENT) make_stale(at, bytes);
       }
     }
     remember(epochs[slot], mine);

@@ -70,6 +70,8 @@ static void choose_other_blocks(Sample& sample) {
 // Blocks may run in any order, so a sample is the start of a run that a GPU could make.
 static long long sampled_block(long long ordinal) {
   Sample& sample = tracer->sample;
+  long long all = sample.head + sample.count;
+  if (tracer->backwards && ordinal < all) ordinal = all - 1 - ordinal;
   return sample.head < 0 || ordinal < sample.head ? ordinal
          : ordinal - sample.head < sample.count   ? sample.others[ordinal - sample.head]
                                                   : block_count;

@@ -218,17 +218,21 @@ static inline void wait_in(unsigned Warp::*set) {
   switch_fiber(&me.context, &next.context);
 }
 
+static Dim3 thread_index(unsigned t) {
+  Dim3 size = job->threads;
+  return {t % size.x, t / size.x % size.y, t / size.x / size.y};
+}
+
 // Runs blocks from `block_number` on, until all are done, or one faults or is given up.
 static void run_blocks() {
-  Dim3 size = job->threads;
   for (unsigned t = 0; t < unsigned(thread_count); t++) {
-    threads[t].index = {t % size.x, t / size.x % size.y, t / size.x / size.y};
+    threads[t].index = thread_index(t);
     threads[t].stack = -1;
     free_stacks[t] = thread_count - 1 - t;
   }
   memset(warps, 0, sizeof warps);
   host_launch.thread = {0, 0, 0};
-  host_launch.threads = size, host_launch.blocks = job->blocks;
+  host_launch.threads = job->threads, host_launch.blocks = job->blocks;
   votes = rounds = current = 0;
   begin_block();
   turn = 0, this_round = warps[0].ready & ~1u, warps[0].ready = 0;

@@ -76,6 +76,8 @@ static long long next_block(long long) { return blocks_done++, next_sampled_bloc
 
 static void block_begins() {
   block_began_at = tracer->steps;
+  for (int t = 0; tracer->backwards && t < thread_count; t++) threads[t].index = thread_index(thread_count - 1 - t);
+  host_launch.thread = threads[0].index;
   garbage_begin_block();
   if (tracer->find_races) races_begin_block();
   if (counters) counters_begin_block();
@@ -131,6 +133,7 @@ static bool records(const Fault& fault) {
 
 static void on_access(const Region& region, uintptr_t at, uintptr_t bytes, int action, int kind,
                       const void* caller) {
+  end_stale_read();
   if (region.space == CONSTANT) return;
   tracer->steps++;
   if (region.space == ARGUMENT) {
@@ -171,7 +174,7 @@ static void enters(const void* caller) {
 static void launch_ends() {
   tracer->overflow = overflows[current], tracer->left_on_heap = heap_count - heap_hidden;
   while (tracer->trial && heap_count > heap_hidden) deallocate((void*)heap[heap_count - 1].begin);
-  second_write.bytes = 0;
+  end_stale_read(), second_write.bytes = 0;
   free_scratch();
 }
 

@@ -38,6 +38,8 @@ struct Tracer {
   long long trial, left_on_heap;  // a trial run leaves the heap as it was
   void* counters;                 // the simulator's: see counters.h
   uintptr_t watchpoint;
+  long long backwards;            // run the sample's blocks, and their threads, from the last to the first
+  long long stale, stale_reads;  // racing reads get the value from before the launch; how many that changed
 
   Sample sample;
   Garbage garbage;
