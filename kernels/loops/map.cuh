@@ -1,4 +1,4 @@
-// The loops of a pointwise op, out = op(in...). loops/pointwise.py picks one from the strides.
+// The loops of a pointwise op, out = op(in...). Python picks one from the strides.
 // Each is a grid-stride loop, so it is right with any number of blocks.
 #pragma once
 #include "access.cuh"

@@ -30,7 +30,7 @@ struct Tile {
 
   // A thread's way through rows of SIDE elements: neighbouring threads differ in `fast`.
   template <int SIDE>
-  struct Way {
+  struct Traversal {
     static constexpr int ROWS = THREADS * N / SIDE;  // that the block covers at a step
     int fast = threadIdx.x * N % SIDE, slow = threadIdx.x * N / SIDE;
 
@@ -50,7 +50,7 @@ struct Tile {
 
   template <int SIDE = WIDTH, class T>
   __device__ static Cursor<T> cursor(T* corner, i64 along, i64 across) {
-    Way<SIDE> way;
+    Traversal<SIDE> way;
     return {corner + way.fast * along + way.slow * across, way.ROWS * across};
   }
 
@@ -62,10 +62,11 @@ struct Tile {
 
   template <class T>
   __device__ Share<T> read(const View<T, 2>& in) const {
-    bool turned = transposed(in);
-    Cursor<T> from = turned ? cursor<HEIGHT>(in.data, in.stride[1], in.stride[0])
-                            : cursor<WIDTH>(in.data, in.stride[0], in.stride[1]);
-    int steps = turned ? Way<HEIGHT>().steps(height, width) : Way<WIDTH>().steps(width, height);
+    bool is_transposed = transposed(in);
+    Cursor<T> from = is_transposed ? cursor<HEIGHT>(in.data, in.stride[1], in.stride[0])
+                                   : cursor<WIDTH>(in.data, in.stride[0], in.stride[1]);
+    int steps = is_transposed ? Traversal<HEIGHT>().steps(height, width)
+                              : Traversal<WIDTH>().steps(width, height);
     Share<T> share{};
     if (full)  // the usual case needs no tests
       for (int step = 0; step < STEPS; step++) share[step] = load<N>(from.next());
@@ -81,17 +82,17 @@ struct Tile {
   }
 
   template <class T>
-  __device__ static void turn(const View<T, 2>& in, Share<T>& share) {
+  __device__ static void transpose(const View<T, 2>& in, Share<T>& share) {
     if (!transposed(in)) return;
     // Rows that are a bank too long spread a column over all the memory banks.
-    auto* turned = static_cast<T(*)[HEIGHT + (3 + sizeof(T)) / sizeof(T)]>(room());
-    Way<HEIGHT> y;
+    auto* shared = static_cast<T(*)[HEIGHT + (3 + sizeof(T)) / sizeof(T)]>(room());
+    Traversal<HEIGHT> y;
     for (int step = 0; step < STEPS; step++)
-      for (int k = 0; k < N; k++) turned[y.slow + step * y.ROWS][y.fast + k] = share[step][k];
+      for (int k = 0; k < N; k++) shared[y.slow + step * y.ROWS][y.fast + k] = share[step][k];
     __syncthreads();
-    Way<WIDTH> x;
+    Traversal<WIDTH> x;
     for (int step = 0; step < STEPS; step++)
-      for (int k = 0; k < N; k++) share[step][k] = turned[x.fast + k][x.slow + step * x.ROWS];
+      for (int k = 0; k < N; k++) share[step][k] = shared[x.fast + k][x.slow + step * x.ROWS];
     __syncthreads();
   }
 
@@ -99,14 +100,14 @@ struct Tile {
   template <class Visit, class... T>
   __device__ void each(Visit visit, const View<T, 2>&... in) const {
     [&](Share<T>... shares) {
-      (turn(in, shares), ...);
+      (transpose(in, shares), ...);
       if (full) {
 #pragma unroll
         for (int step = 0; step < STEPS; step++) visit(shares[step]...);
       } else {
 #pragma unroll
         for (int step = 0; step < STEPS; step++)
-          if (step < Way<WIDTH>().steps(width, height)) visit(shares[step]...);
+          if (step < Traversal<WIDTH>().steps(width, height)) visit(shares[step]...);
       }
     }(read(in)...);
   }

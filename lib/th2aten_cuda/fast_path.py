@@ -14,7 +14,7 @@ from torch import Tensor
 
 from th2aten_cuda.arrays.layout import Layout
 from th2aten_cuda.dispatch import SIMULATOR
-from th2aten_cuda.private import is_watched, quick_empty
+from th2aten_cuda.private import may_be_recording, quick_empty
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 Key = tuple[Any, ...]
@@ -61,7 +61,7 @@ def fast_path(function: Function) -> Function:
             replay = replays.get(key)
         except (RuntimeError, TypeError):  # a sparse tensor, say: the function will name it
             key = replay = None
-        if key and (is_watched() or SIMULATOR.get()):
+        if key and (may_be_recording() or SIMULATOR.get()):
             key = None
         elif replay and (result := replay(arguments[0], values)) is not None:
             return result

@@ -46,8 +46,8 @@ def is_tracing() -> bool:
     return torch._C._is_tracing()
 
 
-def is_watched() -> bool:
-    """A quick look: if not, then no tensor has a tangent and nothing is tracing."""
+def may_be_recording() -> bool:
+    """A quick test. If it is false, no tensor has a tangent and nothing is tracing."""
     dispatching = _python_dispatch._is_in_torch_dispatch_mode
     return forward_ad._current_level >= 0 or dispatching or torch._C._is_tracing()
 

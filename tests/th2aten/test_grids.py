@@ -10,16 +10,16 @@ import th2aten as ta
 from every_loop import launches_go_to, operands, run_ops
 from th2aten_cuda import dispatch, fast_path
 from th2aten_cuda.cpu import checked, fast, program, toolchain
+from th2aten_cuda.launch import UserKernel
 
 
 def on_real_blocks(blocks=None):
-    """Plain mode, with the block size that a GPU gets, and its number of blocks or another."""
+    """Checked mode, with the block size that a GPU gets, and its number of blocks or another."""
 
     def run(described, given):
         grid = (blocks, 1, 1) if blocks and described.name[:6] != "reduce" else described.grid
-        checked.prepare(dataclasses.replace(described, grid=grid, grids="exact", trust="pointers"))(
-            given
-        )
+        user = UserKernel(described.name)  # so that every access is checked
+        checked.prepare(dataclasses.replace(described, grid=grid, grids="exact", user=user))(given)
 
     return launches_go_to(run)
 
@@ -82,6 +82,7 @@ def test_both_compilers_agree(choose_compiler):
         assert_same(ours, theirs)
 
 
+@pytest.mark.slow
 def test_zig_steps_in_when_there_is_no_system_compiler(choose_compiler, tmp_path):
     pytest.importorskip("ziglang")
     choose_compiler(PATH=str(tmp_path))

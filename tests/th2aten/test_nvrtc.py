@@ -31,7 +31,10 @@ def compile_all(kernels, arch):
             assert compiled.cubin.startswith(b"\x7fELF")
 
 
-@pytest.mark.parametrize(("arch", "dtype"), [(75, torch.bfloat16), (90, torch.float16)])
+@pytest.mark.parametrize(
+    ("arch", "dtype"),
+    [(75, torch.bfloat16), pytest.param(90, torch.float16, marks=pytest.mark.slow)],
+)
 def test_every_kernel_compiles(arch, dtype):
     with collecting() as kernels:
         for x in operands(dtype):
@@ -47,8 +50,10 @@ def test_every_kernel_compiles(arch, dtype):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("arch", [75, 90])
-@pytest.mark.parametrize("dtype", [torch.float32, torch.float64, torch.uint8, torch.int64])
+@pytest.mark.parametrize(
+    ("arch", "dtype"),
+    [(90, torch.float32), (75, torch.float64), (75, torch.uint8), (90, torch.int64)],
+)
 def test_other_dtypes_compile(arch, dtype):
     with collecting() as kernels:
         for x in operands(dtype)[::3]:

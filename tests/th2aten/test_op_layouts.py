@@ -15,6 +15,11 @@ SAMPLERS = [ta.bernoulli_, ta.geometric_]
 shapes = st.lists(st.sampled_from([3, 2, 1, 5, 8, 17, 1, 33, 4, 0]), max_size=3).map(tuple)
 
 
+def dtypes(lib, narrow):
+    """On a GPU the size of an element decides the loop. The CPU has one loop for all sizes."""
+    return st.sampled_from(["float32", narrow] if lib.device == "cuda" else ["float32"])
+
+
 def layouts(shape, expanded=False):
     step = st.sampled_from([1, 1, 1, 2, -1, -3, 0] if expanded else [1, 1, 1, 2, -1, -3])
     return st.builds(
@@ -32,31 +37,36 @@ def broadcastable_to(draw, shape):
     return tuple(draw(st.sampled_from([size, size, 1])) for size in kept)
 
 
-@given(st.data(), st.sampled_from(["float32", "float16"]), shapes)
-def test_exp_in_any_layout(lib, kernel, data, dtype, shape):
+@given(st.data(), shapes)
+def test_exp_in_any_layout(lib, kernel, data, shape):
+    dtype = data.draw(dtypes(lib, "float16"))
     source, target = data.draw(layouts(shape, expanded=True)), data.draw(layouts(shape))
     checks.check_exp(lib, kernel, dtype, shape, source)
     checks.check_exp_out(lib, kernel, dtype, shape, source, target)
     checks.check_exp_(lib, kernel, dtype, shape, target)
 
 
-@given(st.data(), st.sampled_from(["float32", "int8"]), shapes)
-def test_rsub_in_any_layout(lib, kernel, data, dtype, shape):
+@given(st.data(), shapes)
+def test_rsub_in_any_layout(lib, kernel, data, shape):
+    dtype = data.draw(dtypes(lib, "int8"))
     layout, other_shape = data.draw(layouts(shape)), data.draw(broadcastable_to(shape))
     other_layout = data.draw(layouts(other_shape, expanded=True))
     checks.check_rsub_number(lib, kernel, dtype, shape, layout)
     checks.check_rsub_array(lib, kernel, dtype, shape, layout, other_layout, other_shape)
 
 
-@given(st.data(), st.sampled_from(["float32", "int16"]), shapes)
-def test_equal_in_any_layout(lib, kernel, data, dtype, shape):
+@given(st.data(), shapes)
+def test_equal_in_any_layout(lib, kernel, data, shape):
+    dtype = data.draw(dtypes(lib, "int16"))
     first, second = data.draw(layouts(shape, expanded=True)), data.draw(layouts(shape))
     checks.check_equal(lib, kernel, dtype, shape, first, second)
 
 
 @pytest.mark.parametrize("op", SAMPLERS)
-@given(st.data(), st.sampled_from(["float32", "uint8"]), shapes)
-def test_samplers_in_any_layout(lib, kernel, op, data, dtype, shape):
+@given(st.data(), shapes)
+def test_samplers_in_any_layout(lib, kernel, op, data, shape):
+    narrow = lib.device == "cuda" or (kernel, op) == ("tuned", ta.bernoulli_)  # one loop for both
+    dtype = data.draw(st.sampled_from(["float32", "uint8"] if narrow else ["float32"]))
     checks.check_sampler(op, lib, kernel, dtype, shape, data.draw(layouts(shape)))
 
 

@@ -9,7 +9,7 @@ import torch
 
 from th2aten_cuda.arrays.dtypes import FROM_NUMPY, NAMES
 from th2aten_cuda.arrays.layout import CPU, Layout, Sizes, dense_strides, layout_of
-from th2aten_cuda.private import has_tangent, is_tracing, is_watched
+from th2aten_cuda.private import has_tangent, is_tracing, may_be_recording
 
 Array = Any  # a torch.Tensor, a cupy.ndarray or a numpy.ndarray
 
@@ -44,13 +44,13 @@ def is_array(value: object) -> bool:
 def read(op: str, name: str, array: Array) -> Operand:
     """Check the argument `name` of `op`, which will be read."""
     if isinstance(array, torch.Tensor):
-        watched = is_watched()
-        if watched and is_tracing():
+        recording = may_be_recording()
+        if recording and is_tracing():
             raise RuntimeError(
                 f"{op} cannot be traced: the graph would hold its allocation and not its kernel. "
                 "Register the op as lesson 09_port_your_own shows"
             )
-        if (array.requires_grad and torch.is_grad_enabled()) or (watched and has_tangent(array)):
+        if (array.requires_grad and torch.is_grad_enabled()) or (recording and has_tangent(array)):
             raise ValueError(
                 f"{op}: {name} needs a gradient, which these kernels do not record. Pass "
                 f"{name}.detach(), or register the op as lesson 09_port_your_own shows"

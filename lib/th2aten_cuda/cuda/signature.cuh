@@ -1,5 +1,5 @@
 // Lets the compiler say what a kernel's parameters are. It describes each by a number, and puts
-// the numbers into the name of a function, where launch/signature.py reads them.
+// the numbers into the name of a function, where signature.py reads them.
 #pragma once
 
 namespace th2aten_signature {
