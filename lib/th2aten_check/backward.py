@@ -12,7 +12,7 @@ from th2aten_check.guards import GuardedBuffer, repeated
 from th2aten_check.plan import Op, Plan
 from th2aten_check.reference import as_list
 
-SHAPES = each_of((), (1,), (3,), (2, 3), (8, 8), (3, 4, 5), (257,), (4099,), (0,))
+SHAPES = each_of((), (1,), (3,), (64,), (2, 3), (8, 8), (3, 4, 5), (257,), (4099,), (0,))
 LAYOUTS = chain(
     each_of((2, 3), (8, 8), layout="transposed"),
     each_of((2, 3, 4), layout="permuted 1-2-0"),

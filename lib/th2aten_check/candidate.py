@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from th2aten_check.closeness import describe_mismatch, first_index, type_mismatch
-from th2aten_check.guards import GuardedAllocations, GuardedBuffer, poisoned, raw_bytes
+from th2aten_check.guards import POISON, GuardedAllocations, GuardedBuffer, filled, raw_bytes
 from th2aten_check.plan import Plan
 from th2aten_check.reference import (
     Unchecked,
@@ -57,13 +57,17 @@ def wait(device: str) -> None:
 
 
 def call(
-    op: Callable[[], Any], device: str, sample: Sample, simulated: SimulatedCalls
+    op: Callable[[], Any],
+    device: str,
+    sample: Sample,
+    simulated: SimulatedCalls,
+    empty: int = POISON,
 ) -> tuple[Any, Symptom | None]:
     """The result of a call of the candidate, or what went wrong in it."""
     simulator = simulated.over(sample) if device == "cpu" else nullcontext()
     try:
         wait(device)
-        with simulator, GuardedAllocations() as allocations:
+        with simulator, GuardedAllocations(empty) as allocations:
             result = op()
         wait(device)
     except KernelFault as fault:
@@ -103,7 +107,9 @@ def run_sample(plan: Plan, sample: Sample, shift: int = 0) -> Symptom | None:
         if len(expected) > 1 or not isinstance(expected[0], Tensor):
             raise Unchecked("out= is tried only where the result is one tensor")
         layout = sample.out if sample.out and expected[0].ndim else "contiguous"
-        buffers["out"] = GuardedBuffer(poisoned(expected[0]), layout, plan.device, shift - 1)
+        buffers["out"] = GuardedBuffer(
+            filled(expected[0], plan.empty), layout, plan.device, shift - 1
+        )
         output = keywords["out"] = buffers["out"].tensor
     elif plan.target is not None:
         output = inputs[plan.target]
@@ -122,7 +128,7 @@ def run_sample(plan: Plan, sample: Sample, shift: int = 0) -> Symptom | None:
         ]
         for buffer in buffers.values():
             buffer.buffer.copy_(buffer.before)
-    result, symptom = call(run, plan.device, sample, plan.simulated)
+    result, symptom = call(run, plan.device, sample, plan.simulated, plan.empty)
     if symptom:
         return run_sample(plan, sample, shift) if symptom.kind == "again" else symptom
     if not all(torch.equal(raw_bytes(x), before) for x, before in kept):

@@ -22,6 +22,7 @@ class Case:
     name: str
     source: Source  # of its samples, simplest first
     may_refuse: bool = False  # an op may turn down a layout, but not a size or a value
+    only_if: Callable[[Plan], bool] | None = None  # the ops that it applies to, if not to all
 
 
 def shaped(plan: Plan, shape: Shape, layout: str) -> Iterator[Sample]:
@@ -85,6 +86,14 @@ def large(plan: Plan) -> Iterator[Sample]:
         yield contiguous(*plan.draw((2**20 + 4096,)))
 
 
+def takes_integers(plan: Plan) -> bool:
+    return not all(x.dtype.is_floating_point for x in plan.inputs)
+
+
+def may_sum(plan: Plan) -> bool:
+    return not (plan.pointwise or plan.predicate)
+
+
 # Around a vector, a warp and the usual blocks, and at them.
 SIZES = [(n,) for n in (1, 2, 3, 7, 32, 33, 127, 256, 257, 1024, 1025, 4099)]
 SHAPES = [(1, 1), (1, 5), (5, 1), (2, 3), (8, 8), (3, 1, 4), (3, 4, 5), (2, 3, 4, 5)]
@@ -120,7 +129,7 @@ CASES = (
     Case("whole numbers", values.whole_numbers),
     Case("large magnitudes", values.large_magnitudes),
     Case("tiny magnitudes", values.tiny_magnitudes),
-    Case("integer edges", values.integer_edges),
+    Case("integer edges", values.integer_edges, only_if=takes_integers),
     Case("NaN", values.nans),
     Case("infinities", values.infinities),
     Case("subnormals", values.subnormals),
@@ -131,6 +140,7 @@ CASES = (
     Case("misaligned", each_of((3,), (64,), (8, 8), (257,), layout="misaligned"), may_refuse=True),
     Case("out=", outputs, may_refuse=True),
     Case("second call", second_call),
+    Case("accumulation", values.accumulation, only_if=may_sum),
     Case("large", large),
 )
 

@@ -13,6 +13,7 @@ from th2aten_check.reference import Unchecked
 from th2aten_check.report import CaseResult, Failure
 from th2aten_check.sample import Sample
 
+LONG = ("accumulation", "large")  # in which a faulty op could outrun the margins
 UNGUARDED = ", so writes outside the output are seen only past the end of a torch.empty"
 
 
@@ -32,9 +33,9 @@ def column(
             cell = CaseResult(
                 "-", "the candidate takes no out=" + (UNGUARDED if plan.target is None else "")
             )
-        elif case.name == "large" and "FAIL" in seen.values():  # it could outrun the margins
+        elif case.name in LONG and "FAIL" in seen.values():
             cell = CaseResult("-", "a smaller case fails")
-        elif case.name == "integer edges" and all(x.dtype.is_floating_point for x in plan.inputs):
+        elif case.only_if and not case.only_if(plan):
             cell = CaseResult("-", "does not apply")
         else:
             first_call = set(seen.values()) <= {

@@ -5,8 +5,8 @@ from dataclasses import replace
 import torch
 
 from th2aten_check.candidate import Symptom, run_sample
-from th2aten_check.closeness import TOLERANCES
-from th2aten_check.guards import POISON, raw_bytes
+from th2aten_check.closeness import TOLERANCES, mismatches
+from th2aten_check.guards import raw_bytes
 from th2aten_check.plan import Plan
 from th2aten_check.reference import Unchecked, call_reference, to_cpu
 from th2aten_check.sample import Sample, contiguous
@@ -47,6 +47,10 @@ CAUSES = {
     " ignores the storage offset.",
     "unwritten": "Some elements were never written. Is the grid rounded down or capped, or the"
     " tail after the last full vector left out?",
+    "reads empty": "The result depends on what torch.empty or out= held before. Does it add into"
+    " that memory, as atomicAdd does, or count on zeros there? Start from torch.zeros.",
+    "accumulator": "Other inputs pass, but a long sum is off. Is the total, or a partial one, kept"
+    ' in 16 bits? Keep it in a float, as with reduce_type="float", and round once at the end.',
     "unstable": "The same inputs give different results. Is there a race, or uninitialised memory?",
     "index": "The same value comes out right when all elements are equal, so an index is wrong.",
     "subnormal": "A tiny value became zero: subnormals are flushed, as in all float32 code that"
@@ -57,10 +61,11 @@ CAUSES = {
     " inf / inf are NaN.",
     "not finite": "It makes NaN or infinity from finite inputs. Look for 0 / 0, an overflow on the"
     " way, or the root or logarithm of a negative number.",
-    "precision": "It is close, but outside the tolerance. Is a step done in a narrower type, or"
-    " with a fast approximation, here or in the reference? If that is meant, pass rtol= and atol=.",
+    "precision": "It is close, but outside the tolerance. Is a step or a total in a narrower"
+    " type, or a fast approximation, here or in the reference? If that is meant, pass rtol= and"
+    " atol=.",
     "reduction": "Elements are left out, counted twice or combined wrongly. Check the tail, the"
-    " identity and how partial results are joined.",
+    " identity, how partial results are joined, and that the total is no int or 16-bit float.",
     "keeps state": "A call depends on the one before, or spoils its result. Is a buffer or a"
     " result kept from call to call?",
     "overflow": "It is right for ordinary values and wrong for large ones. Does a step on the way"
@@ -93,6 +98,7 @@ BY_CASE = {
     "integer edges": "integer edge",
     "whole numbers": "tie",
     "second call": "keeps state",
+    "accumulation": "accumulator",
     "large": "size",
     "backward, ties": "kink",
     "backward, large": "overflow",
@@ -105,16 +111,18 @@ def diagnose(plan: Plan, sample: Sample, symptom: Symptom, suspect: str | None) 
         return suspect or "gradient"
     if plan.predicate and symptom.kind == "values" and len({x.shape for x in sample.values}) > 1:
         return "ignores shape"
-    if symptom.kind in ("values", "writes outside", "out-of-bounds") and (
-        kind := blame_layout(plan, sample)
-    ):
+    # A rounding error may come and go with the layout, which is then not its cause.
+    stray = symptom.kind in ("writes outside", "out-of-bounds")
+    far_off = symptom.kind == "values" and not is_near(symptom)
+    if (stray or far_off) and (kind := blame_layout(plan, sample)):
         return kind
     if symptom.kind != "values":
         return "raises" if symptom.kind == "refuses" else symptom.kind
-    if (raw_bytes(symptom.got) == POISON).all():
-        return "unwritten"
     if not repeats(symptom, run_sample(plan, sample)):
         return "unstable"
+    if not repeats(symptom, zeroed := run_sample(replace(plan, empty=0), sample)):
+        untouched = zeroed and zeroed.kind == "values" and not zeroed.got.any()
+        return "unwritten" if untouched else "reads empty"
     if not repeats(symptom, run_sample(plan, sample, shift=1)):
         return "reads outside"
     if suspect == "tie" and not right_beside(plan, symptom):
@@ -122,8 +130,8 @@ def diagnose(plan: Plan, sample: Sample, symptom: Symptom, suspect: str | None) 
     if suspect and suspect != "size":
         return suspect
     if right_when_uniform(plan, symptom):
-        untouched = 0 if plan.target is None else symptom.operands[plan.target]
-        return "unwritten" if symptom.got[0] == untouched else "index"
+        before = 0 if plan.target is None else symptom.operands[plan.target]
+        return "unwritten" if symptom.got[0] == before else "index"
     return suspect or blame_values(sample, symptom)
 
 
@@ -186,8 +194,14 @@ def blame_values(sample: Sample, symptom: Symptom) -> str:
         return "inexact"
     if expected.isfinite() and not got.isfinite():
         return "not finite"
-    if got.dtype in TOLERANCES:
-        near = max(1e-2, 4 * TOLERANCES[got.dtype][0])
-        if torch.allclose(symptom.got.double(), symptom.expected.double(), near, 1e-3):
-            return "precision"
+    if is_near(symptom):
+        return "precision"
     return "formula" if symptom.operands else "reduction"
+
+
+def is_near(symptom: Symptom) -> bool:
+    """Whether every wrong element is right in its first digits."""
+    if symptom.got.dtype not in TOLERANCES:
+        return False
+    rtol = max(1e-2, 4 * TOLERANCES[symptom.got.dtype][0])
+    return not mismatches(symptom.got, symptom.expected, rtol, 1e-3).any()

@@ -26,8 +26,8 @@ def raw_bytes(x: Tensor) -> Tensor:
     return packed.view(-1).view(torch.uint8).view(-1, x.itemsize)
 
 
-def poisoned(like: Tensor) -> Tensor:
-    return raw_bytes(like).fill_(POISON).view(like.dtype).view(like.shape)
+def filled(like: Tensor, byte: int) -> Tensor:
+    return raw_bytes(like).fill_(byte).view(like.dtype).view(like.shape)
 
 
 def strides(shape: torch.Size, layout: str) -> tuple[int, ...]:
@@ -85,8 +85,9 @@ class GuardedAllocations(TorchFunctionMode):
     Left alone, an unwritten element may well hold the right value, from an earlier call.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, empty: int) -> None:
         super().__init__()
+        self.empty = empty
         self.margins: list[tuple[Tensor, int, Tensor]] = []
 
     def __torch_function__(
@@ -101,6 +102,8 @@ class GuardedAllocations(TorchFunctionMode):
             storage, used = x.untyped_storage(), x.untyped_storage().nbytes()
             storage.resize_(used + MARGIN * max(x.itemsize, 8))
             everything = x.new_empty(0, dtype=torch.uint8).set_(storage).fill_(POISON)
+            if self.empty != POISON:
+                everything[:used] = self.empty
             self.margins.append((x, x.numel(), everything[used:]))
             if x.is_cuda:  # the candidate may write on another stream
                 torch.cuda.synchronize(x.device)

@@ -12,6 +12,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from th2aten_check.guards import POISON
 from th2aten_check.inputs import InputSpec, Shape
 from th2aten_check.simulated import SimulatedCalls
 from th2aten_cuda.arrays.dtypes import dtype_name
@@ -39,10 +40,12 @@ class Plan:
     out: inspect.Parameter | None  # the candidate's `out`, if it has one
     target: int | None  # the input that the candidate overwrites, if it works in place
     simulated: SimulatedCalls = field(default_factory=SimulatedCalls)
+    empty: int = POISON  # every byte of an output that is yet to be written
     # What calls of the reference have shown:
     rank: int = 1  # the fewest dimensions that it takes
     pointwise: bool = False  # each element of a result depends on its own operands alone
     predicate: bool = False  # the result is one truth value, as that of `equal` is
+    bound: tuple[str, ...] = ()  # dtype and shape of each other tensor that it uses, as a weight
     gradients: bool = False  # the two ops return the gradients of the caller's
 
     def generator(self) -> torch.Generator:

@@ -11,6 +11,7 @@ from torch.overrides import TorchFunctionMode
 from th2aten_check.inputs import Shape
 from th2aten_check.plan import Plan
 from th2aten_check.sample import contiguous
+from th2aten_cuda.arrays.dtypes import dtype_name
 
 
 class Unchecked(Exception):
@@ -76,7 +77,34 @@ def probe(plan: Plan, inplace: bool | None) -> Plan:
     if is_rounding(values, first) and plan.rtol is None and plan.atol is None:
         plan = replace(plan, rtol=0, atol=0)  # or any float32 above 2²⁰ could be off by one
     predicate = first.numel() == 1 and not first.is_floating_point()
-    return replace(plan, rank=len(shape), pointwise=is_pointwise(trying), predicate=predicate)
+    plan = replace(plan, rank=len(shape), pointwise=is_pointwise(trying), predicate=predicate)
+    return replace(plan, bound=bound_tensors(trying, values))
+
+
+class ForeignTensors(TorchFunctionMode):
+    """Collects the tensors that a call uses, but was not given and did not make."""
+
+    def __init__(self, given: Iterable[Tensor]) -> None:
+        super().__init__()
+        self.known = {id(x): x for x in given}  # held, so that no id is used again
+        self.found: list[Tensor] = []
+
+    def __torch_function__(
+        self, func: Callable[..., Any], types: Any, args: Any = (), kwargs: Any = None
+    ) -> Any:
+        result = func(*args, **(kwargs or {}))
+        used = [x for argument in (*args, *(kwargs or {}).values()) for x in as_list(argument)]
+        self.found += [x for x in used if isinstance(x, Tensor) and id(x) not in self.known]
+        self.known |= {id(x): x for x in (*used, *as_list(result))}
+        return result
+
+
+def bound_tensors(plan: Plan, values: Sequence[Tensor]) -> tuple[str, ...]:
+    """The tensors that the reference takes from a closure, a global or a module."""
+    copies = [x.to(plan.device, copy=True) for x in values]
+    with ForeignTensors(copies) as foreign:
+        plan.reference(*copies)
+    return tuple(f"{dtype_name(x.dtype)} {tuple(x.shape)}" for x in foreign.found)
 
 
 def is_rounding(values: Sequence[Tensor], result: Tensor) -> bool:

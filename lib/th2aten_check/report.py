@@ -1,5 +1,6 @@
 """The outcome of a check, as data, as text and as a grid for a notebook."""
 
+import re
 import textwrap
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
@@ -67,9 +68,13 @@ class CheckReport:
         """A line for each thing that was not tried, with the reason."""
         cases, dtypes = self._axes()
         groups: dict[str, list[tuple[str, str]]] = defaultdict(list)
+        first: dict[str, str] = {}  # of the reasons that differ only in sizes and strides
         for key, cell in self.cells.items():
             if cell.reason:
-                groups[textwrap.shorten(cell.reason, 200)].append(key)
+                reason = first.setdefault(
+                    re.sub(r"[(\[][\d, ]*[)\]]", "", cell.reason), cell.reason
+                )
+                groups[textwrap.shorten(reason, 400)].append(key)
         lines = []
         for reason, keys in groups.items():
             rows, columns = (list(dict.fromkeys(axis)) for axis in zip(*keys, strict=True))

@@ -142,14 +142,19 @@ def check(
             }  # as for bitwise_and
             plans = whole if isinstance(whole["int32"], Plan) else plans
         floats_only = {*plans, *map(dtype_name, fixed)} <= {*FLOATS, "mixed"}
-        cases = [case for case in CASES if not (floats_only and case.name == "integer edges")]
+        usable = [plan for plan in plans.values() if isinstance(plan, Plan)]
+        cases = [case for case in CASES if not case.only_if or any(map(case.only_if, usable))]
         cases += BACKWARD if backward else ()
         columns = (cells_of(plan, cases, skipped, required) for plan in plans.values())
         cells = grid(list(plans), [case.name for case in cases], columns)
     omitted = [] if backward else ["the backward: pass backward=True"]
     if floats_only and not required:
         omitted.insert(0, "integer and bool inputs: name them in dtypes=")
-    simulated = [plan.simulated for plan in plans.values() if isinstance(plan, Plan)]
+    what = "its values, dtype and layout were not varied"
+    what += ", and its gradient was not compared" if backward else ""
+    for bound in dict.fromkeys(name for plan in usable for name in plan.bound):
+        omitted.append(f"a bound {bound} tensor: {what}; make it an input")
+    simulated = [plan.simulated for plan in usable]
     return report(f"{name} against {name_of(reference)}, on {device}", cells, omitted, simulated)
 
 

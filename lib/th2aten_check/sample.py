@@ -21,6 +21,7 @@ class Sample:
     subnormal: bool = False  # a result of zero must be exact
     band: int = 0  # how far the magnitudes are from ordinary: above 0 if large, below if tiny
     constant: bool = False  # most elements are equal, so the rounding errors of a sum do not cancel
+    cancels: bool = False  # each value meets its negative, so a sum of them is exactly 0
 
     @property
     def size(self) -> int:

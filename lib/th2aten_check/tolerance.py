@@ -24,10 +24,16 @@ class Comparator:
     k: int
     right: Tensor
 
+    @cached_property
+    def summed(self) -> bool:
+        """Whether this is the gradient of a broadcast input: a sum, even for a pointwise op."""
+        if not self.plan.gradients:
+            return False
+        return self.right.shape != torch.broadcast_shapes(*(x.shape for x in self.sample.values))
+
     @property
     def pointwise(self) -> bool:
-        """The gradient of a broadcast input is a sum, even for a pointwise op."""
-        return self.plan.pointwise and self.right.numel() == self.sample.size
+        return self.plan.pointwise and not self.summed
 
     def wrong(self, got: Tensor) -> Tensor:
         """Which elements of `got` are out of tolerance."""
@@ -137,7 +143,19 @@ class Comparator:
         count = max(sample.size // max(self.right.numel(), 1), *sample.values[0].shape, 1)
         roundings = count if sample.constant else 4 * math.sqrt(count)
         order = summation_error(self.right.dtype, largest(self.exact), largest(terms), roundings)
-        return order + 2 * eps * largest(self.sensitivity)
+        rounded_terms = 2 * eps * largest(self.sensitivity)
+        if sample.cancels and self.right.numel() < sample.size:  # x and -x round alike
+            return order + torch.where(self.exact.abs() <= order, 0, rounded_terms)
+        return order + rounded_terms + (self.broadcast_slack() if self.summed else 0)
+
+    def broadcast_slack(self) -> Tensor:
+        """The errors of the terms that autograd adds up, which remain when the terms cancel."""
+        full = torch.broadcast_tensors(*self.sample.values)
+        sample, shape = replace(self.sample, values=full), self.right.shape
+        terms = Comparator(self.plan, sample, self.k, self.right.expand(full[0].shape))
+        errors = TOLERANCES[self.right.dtype][0] * (terms.exact.abs() + 1) + terms.slack
+        at_random = 4 * errors.square().sum_to_size(shape).sqrt()
+        return torch.minimum(errors.sum_to_size(shape), at_random).nan_to_num(0, 0)
 
     def near_overflow(self, got: Tensor) -> Tensor:
         """Where `got` is off only because the result, or a term of it, is at the dtype's end."""

@@ -222,3 +222,24 @@ def outliers(plan: Plan, shape: Shape) -> Iterator[Sample]:
             x[places] = each.tensor(each.nearest(outlier))
         note = f"constant but for element {' and '.join(map(str, places))}"
         yield replace(contiguous(*(x.view(shape) for x in values)), note=note, constant=True)
+
+
+def accumulation(plan: Plan) -> Iterator[Sample]:
+    """Sums that need a wide total: among random signs, it stays small and its error hides."""
+    generator = plan.generator()
+    fractions = [replace(x, low=x.nearest(0), high=x.nearest(1)) for x in plan.inputs]
+    for shape in ((50_000,), (2, 50_000), (50_000, 2)):  # float16 holds the sum
+        yield contiguous(*(each.draw(shape, generator) for each in fractions))
+    # A tree of 16-bit totals is only a few ulps off, which shows if the sum should be 0.
+    first = plan.inputs[0]
+    narrow = first.dtype in (torch.float16, torch.bfloat16)
+    bound = min(-first.usual[0], first.usual[1])
+    if not narrow or bound <= 0 or plan.atol is not None:
+        return
+    for n in (256, 4096):
+        halves = replace(plan, inputs=(replace(first, low=-bound, high=bound), *plan.inputs[1:]))
+        x, *others = halves.draw((4, n // 2))
+        order = torch.randperm(n, generator=generator, device="cpu")
+        rows = [torch.cat(pair, 1)[:, order] for pair in [(x, -x), *((y, y) for y in others)]]
+        for values in ([y[0] for y in rows], rows, [y.T for y in rows]):
+            yield replace(contiguous(*values), note="in pairs that cancel", cancels=True)
