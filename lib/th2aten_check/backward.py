@@ -13,6 +13,7 @@ from th2aten_check.plan import Op, Plan
 from th2aten_check.reference import as_list
 
 SHAPES = each_of((), (1,), (3,), (64,), (2, 3), (8, 8), (3, 4, 5), (257,), (4099,), (0,))
+LONG = each_of((300_007,), (70_000, 4))  # beyond a capped grid
 LAYOUTS = chain(
     each_of((2, 3), (8, 8), layout="transposed"),
     each_of((2, 3, 4), layout="permuted 1-2-0"),
@@ -20,7 +21,7 @@ LAYOUTS = chain(
     cases.smaller_operands,
 )
 BACKWARD = (
-    Case("backward", SHAPES),
+    Case("backward", chain(SHAPES, LONG)),
     Case("backward, layouts", LAYOUTS, may_refuse=True),
     Case("backward, ties", chain(values.zeros, values.whole_numbers)),
     Case("backward, large", values.large_magnitudes),

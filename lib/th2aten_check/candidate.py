@@ -21,10 +21,12 @@ from th2aten_check.reference import (
     to_cpu,
 )
 from th2aten_check.sample import Sample
-from th2aten_check.simulated import NotSimulated, SimulatedCalls
 from th2aten_check.tolerance import Comparator, require_accurate_reference
 from th2aten_cuda.cpu.faults import FAULT_KINDS, KernelFault
-from th2aten_cuda.simulator import TooLarge
+from th2aten_cuda.cpu.sanitizer import step_limit
+
+# On the CPU, a block that takes more steps than this, on up to so many elements, is endless.
+MAX_STEPS, SMALL = 2**25, 2000
 
 
 class DeviceLost(Exception):
@@ -57,25 +59,18 @@ def wait(device: str) -> None:
 
 
 def call(
-    op: Callable[[], Any],
-    device: str,
-    sample: Sample,
-    simulated: SimulatedCalls,
-    empty: int = POISON,
+    op: Callable[[], Any], device: str, sample: Sample, empty: int = POISON
 ) -> tuple[Any, Symptom | None]:
     """The result of a call of the candidate, or what went wrong in it."""
-    simulator = simulated.over(sample) if device == "cpu" else nullcontext()
+    limit = step_limit(MAX_STEPS) if sample.size <= SMALL else nullcontext()
     try:
         wait(device)
-        with simulator, GuardedAllocations(empty) as allocations:
+        with limit, GuardedAllocations(empty) as allocations:
             result = op()
         wait(device)
     except KernelFault as fault:
-        return None, Symptom(fault.kind if fault.kind in FAULT_KINDS else "raises", str(fault))
-    except TooLarge as error:
-        return None, Symptom("endless", str(error))
-    except NotSimulated:
-        return None, Symptom("again", "")
+        known = fault.kind in (*FAULT_KINDS, "endless")
+        return None, Symptom(fault.kind if known else "raises", str(fault))
     except Exception as error:
         try:
             wait(device)
@@ -121,16 +116,16 @@ def run_sample(plan: Plan, sample: Sample, shift: int = 0) -> Symptom | None:
     if sample.earlier:
         for buffer, x in zip(buffers.values(), sample.earlier, strict=False):
             buffer.fill(x)
-        first = as_list(call(run, plan.device, sample, plan.simulated)[0])
+        first = as_list(call(run, plan.device, sample)[0])
         owned = [x for x in first if isinstance(x, Tensor) and x.device.type == plan.device]
         kept = [
             (x, raw_bytes(x)) for x in owned if not shares(x, [b.tensor for b in buffers.values()])
         ]
         for buffer in buffers.values():
             buffer.buffer.copy_(buffer.before)
-    result, symptom = call(run, plan.device, sample, plan.simulated, plan.empty)
+    result, symptom = call(run, plan.device, sample, plan.empty)
     if symptom:
-        return run_sample(plan, sample, shift) if symptom.kind == "again" else symptom
+        return symptom
     if not all(torch.equal(raw_bytes(x), before) for x, before in kept):
         return Symptom("keeps state", "it changed the result of the call before")
 

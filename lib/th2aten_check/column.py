@@ -43,8 +43,6 @@ def column(
             }  # to refuse the first call is to refuse the dtype
             basics = ["backward"] if gradients else ["contiguous", "awkward sizes"]
             basics_pass = all(seen.get(name) == "pass" for name in basics)
-            if case is backward.BACKWARD[0]:  # its kernels are others
-                plan.simulated.chosen.clear()
             plans = list(backward.plans(plan, case)) if gradients else [plan]
             try:
                 case = replace(case, may_refuse=not required) if first_call else case

@@ -35,8 +35,8 @@ CAUSES = {
     " off by one, or does it come after the access?",
     "misaligned": "A kernel makes a wide access at an address that is no multiple of its size. Take"
     " the fast path only if data_ptr() is aligned.",
-    "uninitialized": "A kernel reads shared memory that no thread has written. Do the threads past"
-    " the end of the input store the identity?",
+    "uninitialized": "A kernel uses a value that was never set. Does each variable start with one,"
+    " and do the threads past the end of the input store the identity?",
     "barrier": "Not every thread comes to the same barrier. Is it inside a branch or a loop that"
     " depends on the thread?",
     "arithmetic": "A kernel divides an integer by zero. If no input can be zero, pass low=.",
@@ -64,8 +64,9 @@ CAUSES = {
     "precision": "It is close, but outside the tolerance. Is a step or a total in a narrower"
     " type, or a fast approximation, here or in the reference? If that is meant, pass rtol= and"
     " atol=.",
-    "reduction": "Elements are left out, counted twice or combined wrongly. Check the tail, the"
-    " identity, how partial results are joined, and that the total is no int or 16-bit float.",
+    "reduction": "Elements are left out, counted twice or combined wrongly. Check the grid, the"
+    " tail, the identity, how partial results are joined, and that the total is no int or 16-bit"
+    " float.",
     "keeps state": "A call depends on the one before, or spoils its result. Is a buffer or a"
     " result kept from call to call?",
     "overflow": "It is right for ordinary values and wrong for large ones. Does a step on the way"
@@ -127,6 +128,8 @@ def diagnose(plan: Plan, sample: Sample, symptom: Symptom, suspect: str | None) 
         return "reads outside"
     if suspect == "tie" and not right_beside(plan, symptom):
         suspect = "overflow" if sample.band else None
+    if suspect == "accumulator" and sample.precision.itemsize > 2:
+        suspect = "size"
     if suspect and suspect != "size":
         return suspect
     if right_when_uniform(plan, symptom):

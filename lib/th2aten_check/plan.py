@@ -5,7 +5,7 @@ import inspect
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from numbers import Integral, Real
 from typing import Any
 
@@ -14,7 +14,6 @@ from torch import Tensor
 
 from th2aten_check.guards import POISON
 from th2aten_check.inputs import InputSpec, Shape
-from th2aten_check.simulated import SimulatedCalls
 from th2aten_cuda.arrays.dtypes import dtype_name
 from th2aten_cuda.dispatch import SIMULATOR
 
@@ -39,7 +38,6 @@ class Plan:
     device: str
     out: inspect.Parameter | None  # the candidate's `out`, if it has one
     target: int | None  # the input that the candidate overwrites, if it works in place
-    simulated: SimulatedCalls = field(default_factory=SimulatedCalls)
     empty: int = POISON  # every byte of an output that is yet to be written
     # What calls of the reference have shown:
     rank: int = 1  # the fewest dimensions that it takes

@@ -31,7 +31,6 @@ from th2aten_check.plan import (
 )
 from th2aten_check.reference import Unchecked, probe
 from th2aten_check.report import CaseResult, CheckReport
-from th2aten_check.simulated import LARGEST, SimulatedCalls
 from th2aten_cuda.arrays.dtypes import dtype_name
 from th2aten_cuda.gpu.machine import choose_device
 
@@ -108,6 +107,7 @@ def check(
     device, name = choose_device(device), name_of(candidate)
     by_name = inplace is None and name.endswith("_") and not name.endswith("__")
     target = 0 if inplace or by_name else None
+    unseen = ['races and unset values in kernels: pass device="cpu"'] if device == "cuda" else []
 
     if random:
         with isolated(device), torch.no_grad():
@@ -118,7 +118,7 @@ def check(
             cells = grid(names, sampler.CASES, (each.column(skipped) for each in columns))
         omitted = ["other dtypes: name them in dtypes="] if dtypes is None else []
         title = f"{name} against {distribution.name}, on {device}"
-        return report(title, cells, omitted, [each.simulated for each in columns])
+        return CheckReport(title, cells, (*omitted, *unseen))
 
     out = parameters(candidate).get("out") if target is None else None
     base = Plan(candidate, reference, (), rtol, atol, seed, device, out, target)
@@ -126,20 +126,18 @@ def check(
     if len(fixed) == len(specs):  # nothing varies, so there is one column
         names = [dtype_name(fixed[-1]) if len(set(fixed)) == 1 else "mixed"]
 
-    def fit(column: str, exhaustive: bool) -> Plan | Unchecked:
+    def fit(column: str) -> Plan | Unchecked:
         each = tuple(InputSpec(dtype or getattr(torch, column), *ends) for dtype, *ends in specs)
         try:
-            return probe(replace(base, inputs=each, simulated=SimulatedCalls(exhaustive)), inplace)
+            return probe(replace(base, inputs=each), inplace)
         except Unchecked as reason:
             return reason
 
     with isolated(device), torch.no_grad():
-        plans = {dtype: fit(dtype, dtype == names[0]) for dtype in names}
+        plans = {dtype: fit(dtype) for dtype in names}
         required = dtypes is not None or len(fixed) == len(specs)
         if not required and all("reference raises" in str(plan) for plan in plans.values()):
-            whole = {
-                dtype: fit(dtype, dtype == "int32") for dtype in INTEGERS if dtype != "bool"
-            }  # as for bitwise_and
+            whole = {dtype: fit(dtype) for dtype in INTEGERS if dtype != "bool"}  # as for &
             plans = whole if isinstance(whole["int32"], Plan) else plans
         floats_only = {*plans, *map(dtype_name, fixed)} <= {*FLOATS, "mixed"}
         usable = [plan for plan in plans.values() if isinstance(plan, Plan)]
@@ -154,24 +152,8 @@ def check(
     what += ", and its gradient was not compared" if backward else ""
     for bound in dict.fromkeys(name for plan in usable for name in plan.bound):
         omitted.append(f"a bound {bound} tensor: {what}; make it an input")
-    simulated = [plan.simulated for plan in usable]
-    return report(f"{name} against {name_of(reference)}, on {device}", cells, omitted, simulated)
-
-
-def report(
-    title: str,
-    cells: dict[tuple[str, str], CaseResult],
-    omitted: list[str],
-    simulated: Sequence[SimulatedCalls],
-) -> CheckReport:
-    """The report, with what the simulator did and did not see."""
-    omissions = [calls.omission for calls in simulated if calls.omission]
-    if launches := sum(calls.launches for calls in simulated):
-        title += f", with {launches:,} launches simulated"
-        omissions.append(f"inputs of over {LARGEST:,} elements were not simulated")
-    return CheckReport(
-        title, cells, (*omitted, *(f"races: {omission}" for omission in dict.fromkeys(omissions)))
-    )
+    title = f"{name} against {name_of(reference)}, on {device}"
+    return CheckReport(title, cells, (*omitted, *unseen))
 
 
 def cells_of(

@@ -19,7 +19,6 @@ from th2aten_check.inputs import Shape
 from th2aten_check.plan import Op, parameters
 from th2aten_check.report import CaseResult, Failure
 from th2aten_check.sample import Sample
-from th2aten_check.simulated import SimulatedCalls
 
 DRAWS = 3 * 2**19  # in one call: more than the 4 × 270,336 of one round of an H100's threads
 RARE = 2**28  # draws in the long run. A fault at one float32 uniform in 2²⁵ shows 8 times
@@ -59,7 +58,6 @@ class SamplerCheck:
     seed: int
     device: str
     keywords: Callable[[], dict[str, Any]] = dict
-    simulated: SimulatedCalls = field(default_factory=SimulatedCalls)
     sample: Sample = field(init=False)  # of the last call
 
     def column(self, skipped: list[str]) -> Iterator[tuple[str, CaseResult]]:
@@ -107,9 +105,7 @@ class SamplerCheck:
         blank = torch.zeros((), dtype=self.dtype, device="cpu").expand(x.shape)
         self.sample = Sample((blank,), (layout,))
         run = partial(self.candidate, x, **self.keywords())
-        result, symptom = call(run, self.device, self.sample, self.simulated)
-        if symptom and symptom.kind == "again":
-            result, symptom = call(run, self.device, self.sample, self.simulated)
+        result, symptom = call(run, self.device, self.sample)
         if symptom:
             raise Rejected(symptom)
         result = x if result is None else result

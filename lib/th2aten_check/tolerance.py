@@ -75,7 +75,7 @@ class Comparator:
         if self.plan.atol is not None:
             floor = self.plan.atol
         elif self.plan.gradients:  # 1 - y * y and its kin are only as exact as the 1
-            floor = max(atol, 8 * rtol)
+            floor = max(atol, info.eps)
         elif self.sample.band < 0:  # atol would pass anything, so ask for the first digit
             floor = torch.where(size >= 16 * info.tiny, (size / 8).clamp(max=atol), atol)
         elif not self.plan.pointwise and right.numel() > 1000:  # a long softmax is all below atol

@@ -56,6 +56,13 @@ def total(x, accumulator=None):
     return running(x.flatten(), 0, accumulator)[-1] if x.numel() else x.new_zeros(())
 
 
+def tree(x):
+    """A sum of rows in pairs, rounded at each level: the most accurate way in a narrow type."""
+    while x.ndim and x.shape[-1] > 1:
+        x = torch.add(*F.pad(x, (0, x.shape[-1] % 2)).chunk(2, -1))
+    return x.sum(-1)
+
+
 def row_total(x):
     return running(x)[..., -1] if x.ndim and x.shape[-1] else x.sum(-1)
 
@@ -353,6 +360,24 @@ WRONG = {
             {"inputs": ["int32", "float32"]},
         ),
     },
+    "accumulation": {
+        "tree in bfloat16": (tree, lambda x: x.sum(-1), {"dtypes": "bfloat16"}),
+        "mean by a tree in float16": (
+            lambda x: tree(x) / x.shape[-1],
+            lambda x: x.mean(-1),
+            {"dtypes": "float16"},
+        ),
+        "dot by a tree in float16": (
+            lambda a, b: tree(a * b),
+            lambda a, b: (a * b).sum(-1),
+            {"dtypes": "float16"},
+        ),
+        "norm in float16": (
+            lambda x: total(x * x).sqrt(),
+            lambda x: x.norm(),
+            {"dtypes": "float16"},
+        ),
+    },
     "second call": {
         "one buffer for every result": (remembers_results(), torch.exp),
         "a cache by identity": (remembers_inputs(), torch.exp),
@@ -370,6 +395,12 @@ RIGHT = {
     "sum of rows": (wide(row_total), lambda x: x.sum(-1)),
     "mean": (wide(lambda x: total(x) / x.numel()), lambda x: x.mean(), {"low": 0.1}),
     "dot": (wide(lambda a, b: total(a * b)), wide(lambda a, b: (a * b).sum())),
+    "sum by a tree": (wide(tree), lambda x: x.sum(-1)),
+    "dot of rounded products": (
+        lambda a, b: (a * b).sum(-1),
+        wide(lambda a, b: (a * b).sum(-1)),
+        {"low": -5, "high": 5},
+    ),
     "norm": (wide(lambda x: total(x * x).sqrt()), wide(lambda x: torch.linalg.vector_norm(x))),
     "variance in two passes": (
         wide(lambda x: total((x - total(x) / x.numel()) ** 2) / x.numel()),

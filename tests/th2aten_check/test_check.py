@@ -282,8 +282,8 @@ def test_a_raw_kernel_is_reported_and_nothing_crashes(check32, device, guard, ki
             kernel((-(-n // 256),), (256,), (pointer(x, n), y, np.int64(n)))
         return y
 
-    kind = "out-of-bounds" if (device, guard) == ("cpu", "true") else kind  # by the simulator
-    assert check32(negate, torch.neg, skip="subnormals").failures[0].kind == kind
+    kind = "out-of-bounds" if (device, guard) == ("cpu", "true") else kind  # by checked mode
+    assert check32(negate, torch.neg, skip=all_but(*BASIC)).failures[0].kind == kind
 
 
 def test_integers_are_compared_exactly(device):

@@ -63,6 +63,7 @@ def test_a_right_op_passes_in_every_float(device, name):
         ("equal that flattens", "empty", "ignores shape"),
         ("one buffer for every result", "second call", "keeps state"),
         ("rows of 8,192", "large", "size"),
+        ("tree in bfloat16", "accumulation", "accumulator"),
     ],
 )
 def test_the_cause_is_named(device, name, case, kind):

@@ -1,4 +1,4 @@
-"""On the CPU, `check` runs our kernels under the simulator."""
+"""`check` on our own kernels: what checked mode finds in them, and what they refuse."""
 
 import numpy as np
 import pytest
@@ -7,7 +7,6 @@ from check_ops import all_but, one_thread  # noqa: F401
 from scipy import stats
 
 import th2aten as ta
-from th2aten_check import simulated
 
 pytestmark = pytest.mark.usefixtures("one_thread")
 
@@ -25,13 +24,13 @@ extern "C" __global__ void sum(const float* x, float* y, int n) {
 }"""
 
 
-def summing(source, blocks=lambda n: -(-n // 64)):
+def summing(source, new=torch.Tensor.new_zeros, prepare=torch.Tensor.contiguous):
     kernel = ta.RawKernel(source, "sum")
 
     def op(x):
-        y = x.new_zeros(())
+        y = new(x, ())
         if n := x.numel():
-            kernel((blocks(n),), (64,), (x.contiguous(), y, np.int32(n)))
+            kernel((-(-n // 64),), (64,), (prepare(x), y, np.int32(n)))
         return y
 
     return op
@@ -42,12 +41,8 @@ def check(candidate, *cases, reference=torch.sum, **options):
     return ta.check(candidate, reference, dtypes="float32", device="cpu", skip=skip, **options)
 
 
-def test_a_right_kernel_passes_and_the_report_says_what_was_simulated():
-    report = check(summing(SUM))
-    report.assert_ok()
-    assert "launches simulated" in report.title
-    assert "races: inputs of over 10,000 elements were not simulated" in report.not_checked
-    assert "simulated" not in str(check(torch.sum, "contiguous"))
+def test_a_right_kernel_passes():
+    check(summing(SUM), "contiguous", "awkward sizes", "many dimensions", "empty").assert_ok()
 
 
 @pytest.mark.parametrize(
@@ -60,6 +55,7 @@ def test_a_right_kernel_passes_and_the_report_says_what_was_simulated():
             "float v = x[i]; part[t] = i < n ? v : 0;",
             "out-of-bounds",
         ),
+        ("float total = 0;", "float total;", "uninitialized"),
     ],
 )
 def test_a_fault_that_gives_the_right_values_fails_with_the_line_quoted(right, wrong, kind):
@@ -81,39 +77,46 @@ def test_a_race_in_a_backward_is_found():
     assert report.cells["backward", "float32"].failure.kind == "race"
 
 
-def test_a_sampler_is_simulated_too():
+def test_a_race_in_a_sampler_is_found():
     racy = summing(SUM.replace("atomicAdd(y, total);", "*y += total;"))
     skip = ["support", "fit", "neighbours", "calls", "same seed", "rare values"]
     report = ta.check(lambda x: (racy(x), x.normal_())[1], stats.norm(), skip=skip, device="cpu")
     assert report.failures[0].kind == "race"
 
 
-def test_a_large_grid_is_simulated_less_and_the_report_says_so(monkeypatch):
-    monkeypatch.setattr(simulated, "BUDGET", 100)
-    racy = summing(
-        SUM.replace("atomicAdd(y, total);", "if (total != 0) *y += total;"), lambda n: 99
-    )
-    report = check(racy, "contiguous", "awkward sizes")
-    assert report.failures[0].kind == "race"
-    assert any("only some calls" in line for line in report.not_checked)
+def test_an_endless_kernel_is_stopped(monkeypatch):
+    monkeypatch.setattr("th2aten_check.candidate.MAX_STEPS", 10_000)
+    report = check(summing(SUM.replace("k++", "k += 0")), "contiguous", "awkward sizes")
+    assert [failure.kind for failure in report.failures] == ["endless"]
 
 
-def test_a_grid_that_the_simulator_refuses_is_run_plainly():
-    source = SUM.replace("int t =", "if (blockIdx.x) return;\n  int t =")
-    report = check(summing(source, lambda n: 2**15 + 1), "contiguous")
-    report.assert_ok()
-    assert any("the limits are" in line for line in report.not_checked)
+def test_adding_into_an_empty_tensor_is_named():
+    report = check(summing(SUM, new=torch.Tensor.new_empty), "contiguous")
+    assert report.failures[0].kind == "reads empty"
 
 
-def test_a_kernel_that_only_a_gpu_refuses_passes_with_a_warning_and_a_note():
-    candidate = summing(SUM.replace("void sum", "void __launch_bounds__(32) sum"))
-    with pytest.warns(UserWarning, match="would not start on a GPU"):
-        report = check(candidate, "contiguous")
-    report.assert_ok()
-    assert any("would not start on a GPU" in line for line in report.not_checked)
+def test_a_layout_or_dtype_that_a_raw_kernel_refuses_is_listed_once_with_the_remedy():
+    candidate = summing(SUM, prepare=lambda x: x)
+    skip = all_but("contiguous", "transposed", "sliced")
+    report = ta.check(candidate, torch.sum, device="cpu", skip=skip)
+    assert report.ok
+    assert report.cells["transposed", "float32"].status == "refused"
+    assert report.cells["contiguous", "float64"].status == "refused"
+    assert sum("x.contiguous()" in line for line in report.not_checked) == 1
+
+
+@pytest.mark.parametrize("dtype", ["bfloat16", pytest.param("float16", marks=pytest.mark.slow)])
+def test_a_reduction_kernel_passes_unless_its_total_has_16_bits(device, dtype):
+    def report(**total):
+        kernel = ta.ReductionKernel("T x", "T y", "x", "a + b", "y = a", "0", "total", **total)
+        skip = all_but("accumulation")
+        return ta.check(kernel, torch.sum, dtypes=dtype, device=device, skip=skip)
+
+    report().assert_ok()
+    assert report(reduce_type="T").failures
 
 
 def test_a_check_inside_a_simulation_is_left_out_of_it():
     with ta.simulate() as simulation:
-        check(summing(SUM), "contiguous", "large").assert_ok()
+        check(summing(SUM), "contiguous").assert_ok()
     assert not simulation.launches
