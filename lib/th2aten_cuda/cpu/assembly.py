@@ -38,8 +38,10 @@ CONVERSION = re.compile(r"v?cvtts[sd]2si[lq]?\s.*,\s*(%\w+)")
 COPY = re.compile(
     r"@llvm\.memcpy\S+\((ptr|i8\*) align (\d+) (.+), \1 align (\d+) (.+), i64 (\d+), i1 \w+\)"
 )
-CORRECTION = (  # see runtime/casts.h
+CORRECTION = (  # see runtime/casts.h. A branch may be waiting on the flags, so they are kept
+    "lea -128(%rsp), %rsp\npushfq\n"
     "cmp host_cast_wrong(%rip), {0}\ncmove host_cast_right(%rip), {0}\n"
+    "popfq\nlea 128(%rsp), %rsp\n"
     "movq $0, host_cast_wrong(%rip)\nmovq $0, host_cast_right(%rip)"
 )
 INSTRUCTION = re.compile(r"[a-z]\w*(?:\s|$)")
