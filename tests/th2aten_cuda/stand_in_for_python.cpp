@@ -1,9 +1,8 @@
-// Does what job.py does, on a system for which there is no Python here.
+// Does what job.py and sandbox.py do, on a system for which there is no Python here.
 //   stand_in_for_python LIBRARY CASE...
 // For each case it launches `kernel(int* out, int which)` on 2 blocks of 256 threads, interrupts
 // it if `which` is negative, and prints how it ended, where, what it printed, and `out`.
-// TRACER is defined as the names of the fields of the simulator's Tracer.
-#include <job.h>
+#include <tracer.h>
 
 #ifdef _WIN32
 #include <windows.h>
@@ -33,7 +32,7 @@ static Space space(const char* name) {
   return *name == 's' ? SHARED : *name == 'g' ? GLOBAL : CONSTANT;
 }
 
-static uintptr_t zeros() { return uintptr_t(calloc(1 << 20, 1)); }
+static char* zeros() { return (char*)calloc(1 << 20, 1); }
 
 static void* run(void*) {
   ((void (*)(Job*))find(library, "host_run"))(job);
@@ -48,7 +47,7 @@ int main(int count, char** words) {
   const char* about = (const char*)(table + 1 + table[0]);
   printf("%s\n", about);
 
-  static int out[512];
+  alignas(256) static int out[512];
   static Region regions[512] = {{uintptr_t(out), sizeof out, ARGUMENT},
                                 {uintptr_t(address(1)), 1024, SHARED}};
   int known = 2;
@@ -68,11 +67,11 @@ int main(int count, char** words) {
     struct { alignas(1024) int* out; alignas(1024) int which; } given = {out, atoi(words[k])};
     Job launch = {{2, 1, 1}, {256, 1, 1}, (char*)&given, sizeof given, regions, 2, known};
     launch.stacks_end = stacks + room;
-    struct { uintptr_t TRACER; } tracer = {};
-    tracer.code_begin = code_begin, tracer.code_size = code_size, tracer.site_at = uintptr_t(site_at);
-    tracer.pointees = zeros(), tracer.sites = zeros();
-    tracer.totals = zeros(), tracer.rows = zeros(), tracer.traffic = zeros();
-    tracer.max_steps = 1ull << 40, launch.watch = &tracer;
+    Tracer tracer = {code_begin, code_size, site_at, uintptr_t(out), sizeof out, zeros(), zeros()};
+    tracer.sources = (Source*)zeros(), tracer.sources->begin = zeros();
+    tracer.max_steps = tracer.sample_steps = tracer.block_steps = 1ll << 40;
+    tracer.find_races = true, tracer.sample.head = -1, tracer.garbage.stack_fill = 0x7b;
+    launch.tracer = &tracer;
     memset(out, 0, sizeof out);
     job = &launch, finished = 0;
     start(run);

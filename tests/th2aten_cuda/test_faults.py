@@ -1,6 +1,8 @@
 """No mistake in a kernel costs the process, and none goes by in silence."""
 
 import _thread
+import contextlib
+import io
 import os
 import subprocess
 import sys
@@ -93,11 +95,26 @@ def test_a_mistake_is_a_fault_that_quotes_it_and_harms_nothing_else(line):
 def test_an_interrupt_ends_an_endless_loop(line, capsys):
     launch(OTHERS[3])  # compiled before the clock starts
     threading.Timer(0.2, _thread.interrupt_main).start()  # as Jupyter does it on Windows
-    with pytest.raises(KeyboardInterrupt):
+    with pytest.raises(KeyboardInterrupt) as caught:
         launch(line)
+    (shown,) = caught.value._render_traceback_()
+    assert "mistake was stopped, in block 0 of 1" in shown
     capsys.readouterr()
     launch(OTHERS[3], torch.arange(8.0))
     assert capsys.readouterr().out == "".join(f"{t} of {t}.0\n" for t in range(8))
+
+
+def test_a_long_launch_shows_how_far_it_is(monkeypatch):
+    class Interrupting(io.StringIO):
+        def write(self, text):
+            if "has run" in text:
+                _thread.interrupt_main()
+            return super().write(text)
+
+    monkeypatch.setattr(job, "QUIET_SECONDS", 0)
+    with pytest.raises(KeyboardInterrupt), contextlib.redirect_stderr(Interrupting()) as shown:
+        launch(OTHERS[0])
+    assert "mistake has run for 0 s, in block 0 of 1" in shown.getvalue()
 
 
 def test_a_shift_by_the_whole_width_is_carried_out_with_one_warning(recwarn):

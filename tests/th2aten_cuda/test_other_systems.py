@@ -18,8 +18,8 @@ import torch
 import th2aten as ta
 from th2aten_cuda import signature
 from th2aten_cuda.cpu import fast, program, toolchain
+from th2aten_cuda.cpu.job import FaultCode
 from th2aten_cuda.files import CPU_RUNTIME
-from th2aten_cuda.simulator.trace import Tracer
 from th2aten_cuda.source import labelled
 
 pytestmark = pytest.mark.slow
@@ -48,6 +48,11 @@ __device__ __noinline__ int deeper(volatile int* above) {
   return deeper(room) + room[0];
 }
 
+__device__ int never_set(float a, int b, int c, int d, int e, int f, int g, int h, int j) {
+  int unset[300];
+  return unset[100 * b] + int(a) + b + c + d + e + f + g + h + j;
+}
+
 extern "C" __global__ void kernel(int* out, int which) {
   __shared__ int tile[256];
   extern __shared__ float dynamic[];
@@ -67,6 +72,7 @@ extern "C" __global__ void kernel(int* out, int which) {
     return;
   }
   if (which == 1 && i == 0) {
+    for (int k = 0; k < 2; k++) out[99] = never_set(x, 2, 3, 4, 5, 6, 7, 8, 9);
     float one = which, s, c;
     sincospif(one / 6, &s, &c);
     double values[] = {erfinvf(one / 2), exp10f(one), j0f(one), yn(2, 1.0 * one), s, M_PI,
@@ -103,8 +109,6 @@ FAULTS = {
     9: ("ASSERTION", "exit"),
     **dict.fromkeys([-1, -2, -3], ("STOPPED", "")),
 }
-JOB = (CPU_RUNTIME / "job.h").read_text(encoding="utf-8")
-KINDS = re.findall(r"\w+", re.findall(r"enum FaultCode \{(.*?)\}", JOB, re.DOTALL)[0])
 
 
 def build(tool, traced=False):
@@ -141,7 +145,7 @@ def environment(tmp_path_factory):
     shutil.rmtree(prefix, ignore_errors=True)
 
 
-@pytest.mark.parametrize("traced", [False, True], ids=["checked", "simulated"])
+@pytest.mark.parametrize("traced", [False, True], ids=["checked", "traced"])
 @pytest.mark.parametrize("system", SYSTEMS)
 def test_threads_take_turns_and_every_fault_is_survived(system, traced, tmp_path, environment):
     command, emulator = SYSTEMS[system]
@@ -149,10 +153,7 @@ def test_threads_take_turns_and_every_fault_is_survived(system, traced, tmp_path
     if not tool or not shutil.which(emulator[0]) or not all(map(os.path.exists, emulator[2:])):
         pytest.skip(f"needs {command[0]} and {' '.join(emulator)}; see .ci/run")
     main, source = tmp_path / "main.exe", Path(__file__).with_name("stand_in_for_python.cpp")
-    fields = "-DTRACER=" + ",".join(name for name, _ in Tracer._fields_)
-    done = tool.run(
-        *toolchain.FLAGS, fields, "-I", CPU_RUNTIME, *tool.linking[1:], source, "-o", main
-    )
+    done = tool.run(*toolchain.FLAGS, "-I", CPU_RUNTIME, *tool.linking[1:], source, "-o", main)
     assert done.returncode == 0, done.stderr
 
     endings = FAULTS | ({10: ("RACE", "tile[me] = i,")} if traced else {})
@@ -165,14 +166,15 @@ def test_threads_take_turns_and_every_fault_is_survived(system, traced, tmp_path
     assert_describes_the_kernel(about)
     assert first == last == [0, -1, "255 1.5 1099511627776", *cooperating()]
     assert maths[3:14] == [477, 10000, 765, -1651, 500, 3142, 841, 2719, 334, 1000, 1414]
+    assert maths[3 + 99] == 0x7B7B7B7B + 44 or not traced
     assert maths[14:17] == [500, 1000, -1000]
     assert maths[17:20] == [0, 2**31 - 1, 0]
     for (kind, site, *_), (expected, piece) in zip(faults, endings.values(), strict=True):
         line = CODE.splitlines()[about["sites"][site][1] - 1] if site >= 0 else ""
-        assert (KINDS[kind], piece in line) == (expected, True), (piece, line)
+        assert (FaultCode(kind).name, piece in line) == (expected, True), (piece, line)
 
 
-@pytest.mark.parametrize("traced", [False, True], ids=["checked", "simulated"])
+@pytest.mark.parametrize("traced", [False, True], ids=["checked", "traced"])
 @pytest.mark.parametrize("target", ["x86_64-macos", "aarch64-macos"])
 def test_it_builds_for_macos(target, traced):
     library = build(toolchain.find("zig", "-target", target), traced).read_bytes()
