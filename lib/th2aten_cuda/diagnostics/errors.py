@@ -36,6 +36,10 @@ class CompileError(RuntimeError):
         return [f"{type(self).__name__}: {self}"]
 
 
+class NeedsGpu(CompileError):
+    """The code uses a part of CUDA that only a GPU runs. gpu_only.py lists those."""
+
+
 def compile_error(title: str, source: str, log: str) -> CompileError:
     user = UserCode(title, source)
     return CompileError(user.render(f"{title} did not compile.", diagnose(user, log)), log)
