@@ -5,6 +5,7 @@ import itertools
 import json
 import os
 import sys
+import warnings
 from collections.abc import Callable, Sequence
 from functools import cached_property
 from pathlib import Path
@@ -22,6 +23,7 @@ from th2aten_course.files import RECORDED
 from th2aten_course.fingerprint import edited, fingerprint
 from th2aten_course.show import say, tabulate
 from th2aten_cuda.cpu.toolchain import compiler
+from th2aten_cuda.gpu.compatibility import NOT_CHECKED
 from th2aten_cuda.gpu.machine import choose_device
 from th2aten_cuda.gpu.nvrtc import available, compile_kernel
 
@@ -68,6 +70,7 @@ class Lesson:
         self._findings: dict[str, Any] = {}
         self._fingerprints: dict[str, Any] = {}
         self._edited: list[str] = []  # behind the latest finding
+        warnings.filterwarnings("ignore", NOT_CHECKED)  # it is said where the lesson is shown
         torch.manual_seed(0)
         plt.rcParams.update({"figure.dpi": 90, "axes.titlelocation": "left", "axes.titlesize": 11})
 
@@ -77,7 +80,7 @@ class Lesson:
         return (
             f"Kernels run on **the CPU**, compiled by `{Path(compiler().name).name}`, and every "
             f"check is real. GPU figures were {self.recorded.label}, and say so."
-        )
+        ) + ("" if available() else f" {NOT_CHECKED}")
 
     @cached_property
     def recorded(self) -> Recording:

@@ -48,7 +48,7 @@ WRONG = {
     "a capped grid": (torch.clone, lambda g, x: g * (g.numel() <= 2**18), "backward"),
     "a broadcast input's mean": (
         torch.mul,
-        lambda g, a, b: ((g * b).sum_to_size(a.shape) * a.numel() / max(g.numel(), 1), g * a),
+        lambda g, a, b: ((g * b).sum_to_size(a.shape) * (a.numel() / max(g.numel(), 1)), g * a),
         "backward, layouts",
     ),
     "strides": (torch.exp, lambda g, x: in_memory_order(g) * x.exp(), "backward, layouts"),

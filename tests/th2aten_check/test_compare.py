@@ -1,6 +1,7 @@
 """`ta.compare` with shapes, ranges and many contenders. Never how fast."""
 
 import itertools
+import math
 
 import matplotlib.pyplot as plt
 import pytest
@@ -9,6 +10,7 @@ from check_ops import row_total, running
 
 import th2aten as ta
 from th2aten_check.bench import Recording
+from th2aten_check.bench.estimates import estimate_call
 
 SHAPES = [(512, 4), (4, 512), 100]
 
@@ -118,11 +120,13 @@ def test_the_estimate_cuts_the_input_only_where_that_does_no_harm():
     assert seen.shape == out.shape == (2**18,) and seen.gbps > 0
 
 
-def test_a_racy_kernel_is_timed_but_gets_no_estimate():
+def test_a_racy_kernel_is_neither_timed_nor_estimated():
     racy = ta.ElementwiseKernel("float32 x", "raw float32 y", "y[0] += x", "racy")
-    ops = {"racy": lambda x: racy(x, x.new_zeros(1))}
-    result = ta.compare(ops, sizes=[(8, 8), (4, 4)], device="cpu", quick=True)
-    assert result.markdown().count("| none | the simulator finds a fault (race)") == 2
+    with pytest.raises(ta.KernelFault, match="race"):
+        ta.compare({"racy": lambda x: racy(x, x.new_zeros(1))}, sizes=64, device="cpu")
+    # Checked mode samples a large launch, so the simulator may be the first to see it.
+    seen = estimate_call(lambda: racy(torch.rand(64), torch.zeros(1)), (64,), moved=0, cut=False)
+    assert math.isnan(seen.gbps) and "race" in seen.limit
 
 
 def test_many_long_names_stay_readable():

@@ -26,7 +26,7 @@ TEMPLATES = {
 INVITED = {
     "01_first_kernel": (
         {"total[0] += x[i]": "atomicAdd(&total[0], x[i])"},
-        [EDITED, "`careless_sum` has no fault", "The simulator found no fault."],
+        [EDITED, "`careless_sum` has no fault", "The total is 4096"],
     ),
     "04_exp": (
         {

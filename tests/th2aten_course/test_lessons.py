@@ -83,34 +83,27 @@ def without_cupy(folder):
 # Running
 
 
-@pytest.mark.parametrize("name", corpus.sample(LESSONS, "01_first_kernel", "05_rsub"))
-def test_it_runs_with_parameters_as_people_type_them(name, device, tmp_path, tmp_path_factory):
-    """On the CPU it runs without CuPy. The full run has it, if it is installed."""
+@pytest.mark.parametrize("name", corpus.sample(LESSONS, "01_first_kernel"))
+def test_it_runs_in_full_with_the_solutions(name, device, tmp_path, tmp_path_factory):
+    """With parameters as people type them, and on the CPU without CuPy.
+
+    The other runs, of edited lessons, are `quick` and have CuPy if it is installed.
+    """
     notebook = stored(name)
-    notebook.cells.append(new_code_cell(f"assert (device, quick) == ({device!r}, True)"))
+    notebook.cells.append(new_code_cell(f"assert (device, quick) == ({device!r}, False)"))
     path = [without_cupy(tmp_path_factory.mktemp("path") / "mac")] if device == "cpu" else []
-    executed, problem = run(notebook, tmp_path, *path, device=device.upper(), quick="true")
-    assert not problem, problem
-    assert not [output.text for output in outputs(executed) if output.get("name") == "stderr"]
-    assert ("Kernels run on **the CPU**" in text_of(executed)) == (device == "cpu")
-    assert EDITED not in text_of(executed), f"its code has changed since it was recorded; {FIX}"
-    assert sorted(os.listdir(tmp_path)) == ["in.ipynb", "out.ipynb"]
-
-
-@pytest.mark.slow
-@each_lesson
-def test_it_runs_in_full_with_the_solutions(name, device, tmp_path):
-    notebook = stored(name)
-    notebook.cells.append(new_code_cell("assert quick is False"))
     mode = {"exercises": "solutions"} if name in WITH_EXERCISES else {}
-    executed, problem = run(notebook, tmp_path, device=device, quick="false", **mode)
+    executed, problem = run(notebook, tmp_path, *path, device=device.upper(), quick="false", **mode)
     assert not problem, problem
     text = text_of(executed)
     assert not [output.text for output in outputs(executed) if output.get("name") == "stderr"]
+    assert ("Kernels run on **the CPU**" in text) == (device == "cpu")
+    assert text.count("GPU compatibility was not checked") == (device == "cpu")
     assert "Not built here" not in text or device == "cuda"  # lesson 14, which then needs nvcc
     assert EDITED not in text, f"its code has changed since it was recorded; {FIX}"
     solved = re.findall(r"(\w+): the solution passed", text)
     assert sorted(solved) == sorted(e.id for e in EXERCISES.values() if e.lesson == name)
+    assert sorted(os.listdir(tmp_path)) == ["in.ipynb", "out.ipynb"]
 
 
 @pytest.mark.slow
