@@ -180,7 +180,7 @@ def right_when_uniform(plan: Plan, symptom: Symptom) -> bool:
         again = run_sample(plan, uniform)
     except Unchecked:
         return False
-    pointwise = torch.allclose(expected.double(), symptom.expected[0].double(), 1e-2, 0, True)
+    pointwise = not mismatches(expected, symptom.expected[0], 1e-2, 0).any()
     return pointwise and (again is None or (again.kind == "values" and again.index != (0,)))
 
 

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 from torch.overrides import TorchFunctionMode
 
+from th2aten_check.closeness import mismatches
 from th2aten_check.inputs import Shape
 from th2aten_check.plan import Plan
 from th2aten_check.sample import contiguous
@@ -48,7 +49,7 @@ def call_reference(plan: Plan, values: Iterable[Tensor]) -> tuple[list[Any], lis
 
 
 def agree(a: Tensor, b: Tensor) -> bool:
-    return a.shape == b.shape and torch.allclose(a.double(), b.double(), 2e-2, 1e-3, True)
+    return a.shape == b.shape and not mismatches(a, b, 2e-2, 1e-3).any()
 
 
 def probe(plan: Plan, inplace: bool | None) -> Plan:

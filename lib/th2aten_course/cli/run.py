@@ -22,7 +22,7 @@ from th2aten_course.cli.notebook import Notebook
 from th2aten_course.cli.options import Device, choose_device_apart
 
 
-class Exercises(StrEnum):
+class ExerciseMode(StrEnum):
     learn = "learn"
     strict = "strict"
     solutions = "solutions"
@@ -42,13 +42,13 @@ def run(
     device: Device = "auto",
     quick: Annotated[bool, typer.Option("--quick", help="Use small sizes.")] = False,
     exercises: Annotated[
-        Exercises,
+        ExerciseMode,
         typer.Option(
             case_sensitive=False,
             help="learn passes over unanswered exercises, strict fails on them, "
             "solutions puts the answers in, and into the pages.",
         ),
-    ] = Exercises.learn,
+    ] = ExerciseMode.learn,
     html: Annotated[bool, typer.Option("--html", help="Also write a handout in HTML.")] = False,
     cell_timeout: Annotated[
         int, typer.Option(min=0, metavar="SECONDS", help="Time limit for each cell, 0 for none.")
@@ -64,7 +64,7 @@ def run(
     out = out and out.expanduser()
     paths = lessons.find(names or [])
     if refresh:
-        if device == "cpu" or quick or exercises != Exercises.learn:
+        if device == "cpu" or quick or exercises != ExerciseMode.learn:
             raise UserError(
                 "--refresh stores full GPU runs with the exercises unanswered. "
                 "Leave out --device cpu, --quick and --exercises."
@@ -97,7 +97,7 @@ def run(
                 problem = failure(executed) or parameters.unchecked(executed, exercises)
                 if refresh and not problem:
                     stored.store(path, executed, record)
-                if exercises == Exercises.solutions:
+                if exercises == ExerciseMode.solutions:
                     book.keep_solutions(executed)
                 if out:
                     results.save_notebook(out / path.name, executed)
@@ -136,7 +136,7 @@ def _read(
             failures[path.stem] = str(error)
     if not sources:
         raise UserError("\n".join(f"{name}: {why}" for name, why in failures.items()))
-    if exercises != Exercises.learn and not any(
+    if exercises != ExerciseMode.learn and not any(
         "exercises" in parameters.declared(source) or copies.lesson_of(source)
         for source in sources.values()
     ):
