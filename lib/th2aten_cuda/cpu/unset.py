@@ -26,7 +26,7 @@ ORDERING = (FaultCode.RACE, FaultCode.OTHER_BARRIER, FaultCode.ABSENT_LANE, Faul
 def find_unset(sandbox: Sandbox, first: Outcome) -> KernelFault | None:
     """The fault, if the blocks of that first run depend on a value that was never set."""
     skipped = (*ORDERING, FaultCode.STACK, FaultCode.TOO_LONG)
-    if first.tracer.left_on_heap or any(fault.code in skipped for fault in first.faults):
+    if first.tracer.left_on_heap or any(fault.code in skipped for fault in first.faults[:1]):
         return None  # a block of the heap has another address in each run
     trials = _Trials(sandbox, first)
     for fill in OTHER_FILLS:
