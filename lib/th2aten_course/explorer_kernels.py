@@ -155,7 +155,7 @@ def _sampler(choice: Choice, aligned: int, x: Layout, *p: Layout) -> tuple[list[
 
 def _kernel(launch: Launch, cupy: Any) -> Kernel:
     blocks, threads = launch.grid[0], launch.block[0]
-    grid = f"{blocks:,} block{'s' * (blocks > 1)} of {threads:,} threads"
+    grid = f"{blocks:,} {'blocks' if blocks > 1 else 'block'} of {threads:,} threads"
     if launch.grids == "resident" and blocks > 1:
         grid += ", or as many of them as the card runs at once"
     from_strings = cupy and launch.name == cupy.name
@@ -165,7 +165,9 @@ def _kernel(launch: Launch, cupy: Any) -> Kernel:
 def _as_python(kernel: Any) -> str:
     strings = {
         side: ", ".join(
-            f"{'raw ' * p.raw}{p.type} {p.name}" for p in kernel.parameters if p.output == output
+            f"{'raw ' if p.raw else ''}{p.type} {p.name}"
+            for p in kernel.parameters
+            if p.output == output
         )
         for side, output in [("in_params", False), ("out_params", True)]
     }

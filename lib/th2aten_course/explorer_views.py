@@ -95,7 +95,9 @@ def cards(choice: Choice, recordings: Mapping[str, Recording]) -> View:
         colour, marker = next(colours), next(markers)
         if series := found[name]:
             ax, gbps = panels[recording.device], series.gbps
-            label = plot.plain(f"{number}. {one_line(name, 24)}: {one_line(recording.label, 70)}")
+            label = plot.escape_math(
+                f"{number}. {one_line(name, 24)}: {one_line(recording.label, 70)}"
+            )
             curves += ax.plot(series.sizes, gbps, color=colour, marker=marker, ms=5, label=label)
             if ceiling := recording.ceiling(series.ceiling):
                 ax.axhline(ceiling, color=colour, ls=":", lw=1)

@@ -107,7 +107,7 @@ def no_kernel(monkeypatch):
         return source
 
     monkeypatch.setattr(run, "execute", pretend)
-    monkeypatch.setattr(run, "choose_device_apart", lambda name: "cpu")
+    monkeypatch.setattr(run, "choose_device_in_subprocess", lambda name: "cpu")
 
 
 @pytest.fixture
@@ -115,7 +115,7 @@ def served(monkeypatch):
     """What JupyterLab would have been started with."""
     calls = []
     monkeypatch.setattr(lab, "_serve", lambda words: calls.append((words, dict(os.environ))))
-    monkeypatch.setattr(lab, "choose_device_apart", lambda name: "cpu")
+    monkeypatch.setattr(lab, "choose_device_in_subprocess", lambda name: "cpu")
     return calls
 
 
@@ -192,7 +192,7 @@ def test_the_fix_comes_back_from_the_process_that_tries_the_gpu(monkeypatch):
     monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "-1")
     with pytest.raises(machine.UnusableGPU, match="Fix: unset"):
-        options.choose_device_apart("cuda")
+        options.choose_device_in_subprocess("cuda")
 
 
 # run
@@ -447,7 +447,7 @@ def test_html_overwrites_no_page_that_was_changed(no_kernel, name):
 
 
 def test_refresh_stores_the_lessons_that_passed(course, monkeypatch):
-    monkeypatch.setattr(run, "choose_device_apart", lambda name: name)
+    monkeypatch.setattr(run, "choose_device_in_subprocess", lambda name: name)
     record = (
         "import os, pathlib\n"
         "_ = pathlib.Path(os.environ['TH2ATEN_RECORD'], '{}.json').write_text(f'\"{{device}}\"')"

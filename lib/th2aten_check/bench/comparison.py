@@ -114,7 +114,7 @@ class Comparison:
         """Bandwidth against size, or a bar for each callable if they take no inputs."""
         from th2aten_check.bench import plot
 
-        before, names = self._before, [plot.folded(name, 32) for name in self.series]
+        before, names = self._before, [plot.wrapped_label(name, 32) for name in self.series]
         for k, name in enumerate(self.series):
             estimates = self.estimates.get(name, [])
             if len(estimates) == 1 and not math.isnan(estimates[0].gbps):
@@ -131,7 +131,7 @@ class Comparison:
             ax.barh(range(len(names)), times, tick_label=names, color=plot.OTHERS[0][0])
             ax.set_xlabel("µs a call")
             ax.invert_yaxis()
-        ax.set_title(plot.folded(title or self._finding(), 72), loc="left", fontsize=11)
+        ax.set_title(plot.wrapped_label(title or self._finding(), 72), loc="left", fontsize=11)
         plot.note_source(ax, self.recording.label)
         return ax
 

@@ -26,7 +26,7 @@ MARKERS = dict(zip(COLOURS, "vs^ox*+", strict=True))
 OTHERS = [("#0072B2", "D"), ("#CC79A7", "P"), ("#882255", "X"), ("#999933", "h"), ("#332288", "p")]
 
 
-def plain(text: str) -> str:
+def escape_math(text: str) -> str:
     """Keep matplotlib from reading $...$ as mathematics."""
     return text.replace("$", r"\$")
 
@@ -39,15 +39,15 @@ def note_source(ax: Axes, label: str) -> None:
     """Say under the axes where the figures come from."""
     place: dict[str, Any] = {"xycoords": ("axes fraction", ax.xaxis.label), "xy": (1.0, 0.0)}
     style: dict[str, Any] = {"ha": "right", "va": "top", "fontsize": 8, "color": "#555555"}
-    ax.annotate(plain(label), xytext=(0, -3), textcoords="offset points", **place, **style)
+    ax.annotate(escape_math(label), xytext=(0, -3), textcoords="offset points", **place, **style)
 
 
-def folded(text: str, width: int, lines: int = 3) -> str:
+def wrapped_label(text: str, width: int, lines: int = 3) -> str:
     """`text` on a few short lines. If it must lose some, it loses the middle: names differ last."""
     wrapped = textwrap.wrap(text, width)
     if len(wrapped) > lines:
         wrapped = [*wrapped[: lines - 1], "…" + text[1 - width :]]
-    return plain("\n".join(wrapped))
+    return escape_math("\n".join(wrapped))
 
 
 def styles(names: Sequence[str]) -> Iterator[dict[str, Any]]:
@@ -68,7 +68,7 @@ def styles(names: Sequence[str]) -> Iterator[dict[str, Any]]:
 
 def legend_beside(ax: Axes, names: Sequence[str] = ()) -> None:
     """A legend that covers no curve, however long it is. `names` replace its first labels."""
-    labels = [folded(str(line.get_label()).replace(r"\$", "$"), 32) for line in ax.lines]
+    labels = [wrapped_label(str(line.get_label()).replace(r"\$", "$"), 32) for line in ax.lines]
     labels[: len(names)] = names
     place: dict[str, Any] = {"loc": "upper left", "bbox_to_anchor": (1.01, 1), "borderaxespad": 0}
     legend = ax.legend(ax.lines, [""] * len(labels), frameon=False, fontsize=9, **place)
@@ -85,12 +85,12 @@ def draw(
     """
     for (name, series), style in zip(curves.items(), styles(list(curves)), strict=True):
         places = range(len(ticks)) if ticks else series.sizes
-        ax.plot(places, series.gbps, ms=5, label=plain(name), **style)
+        ax.plot(places, series.gbps, ms=5, label=escape_math(name), **style)
         band = series.rates(series.high), series.rates(series.low)
         ax.fill_between(places, *band, color=style["color"], alpha=0.15, lw=0)
     for (name, gbps), dashes in zip(ceilings.items(), itertools.cycle([":", "-."])):
         ax.axhline(
-            gbps, color="#666666", ls=dashes, lw=1.2, label=f"{plain(name)}, {gbps:,.0f} GB/s"
+            gbps, color="#666666", ls=dashes, lw=1.2, label=f"{escape_math(name)}, {gbps:,.0f} GB/s"
         )
     if ticks:
         ax.set_xticks(range(len(ticks)), ticks, rotation=30, ha="right", fontsize=9)

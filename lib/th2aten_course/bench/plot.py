@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from matplotlib.axes import Axes
 
-from th2aten_check.bench.plot import draw, new_axes, note_source, plain
+from th2aten_check.bench.plot import draw, escape_math, new_axes, note_source
 from th2aten_check.bench.recording import Recording
 
 
@@ -31,6 +31,6 @@ def bandwidth(
     if not title and ours and "torch" in found:
         speed = found["torch"].us[-1] / found[ours[-1]].us[-1]
         title = f"{op}: at the largest size, {ours[-1]} runs at {speed:.2f}× torch's speed"
-    ax.set_title(plain(title or op), loc="left", fontsize=11)
+    ax.set_title(escape_math(title or op), loc="left", fontsize=11)
     note_source(ax, f"{dtype}, {case}; {recording.label}")
     return ax

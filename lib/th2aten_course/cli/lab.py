@@ -10,9 +10,7 @@ from th2aten_course import files
 from th2aten_course.cli import copies, lessons, notebook
 from th2aten_course.cli.errors import UserError
 from th2aten_course.cli.kernelspec import own_kernel
-from th2aten_course.cli.options import Device, choose_device_apart
-
-DEFAULT_FOLDER = "th2aten-work"
+from th2aten_course.cli.options import DEFAULT_FOLDER, Device, choose_device_in_subprocess
 
 
 def lab(
@@ -32,7 +30,7 @@ def lab(
     """
     folder, passed_on = _split([folder, *context.args] if folder else context.args)
     root = Path(folder).expanduser().resolve()
-    chosen = choose_device_apart(device)
+    chosen = choose_device_in_subprocess(device)
     course = lessons.all_lessons()
     new = _copy_missing(root, course)
     typer.echo(f"Work folder: {root} ({len(new)} of {len(course)} lessons newly copied)")

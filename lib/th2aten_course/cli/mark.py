@@ -11,7 +11,7 @@ from rich.progress import MofNCompleteColumn, Progress
 
 from th2aten_course.cli import lessons, results
 from th2aten_course.cli.errors import UserError
-from th2aten_course.cli.lab import DEFAULT_FOLDER
+from th2aten_course.cli.options import DEFAULT_FOLDER, WorkFolder
 
 if TYPE_CHECKING:
     from th2aten_course.exercises.file import Exercise
@@ -79,16 +79,7 @@ def mark(
     typer.echo(f"\nWrote {out / results.SHEET} and {out / results.PAGE}")
 
 
-def progress(
-    folder: Annotated[
-        Path | None,
-        typer.Argument(
-            metavar="[DIR]", help=f"Your work folder: {DEFAULT_FOLDER}, or else this one."
-        ),
-    ] = None,
-    only: Only = None,
-    time_limit: TimeLimit = 15,
-) -> None:
+def progress(folder: WorkFolder = None, only: Only = None, time_limit: TimeLimit = 15) -> None:
     """Check the answers in your saved notebooks, and show how far you have come."""
     from th2aten_course.marking import report, submission
 

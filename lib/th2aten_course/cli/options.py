@@ -2,12 +2,19 @@
 
 import multiprocessing
 from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
 from typing import Annotated
 
 import torch
 import typer
 
 from th2aten_cuda.gpu.machine import choose_device, device_name
+
+DEFAULT_FOLDER = "th2aten-work"
+WorkFolder = Annotated[
+    Path | None,
+    typer.Argument(metavar="[DIR]", help=f"Your work folder: {DEFAULT_FOLDER}, or else this one."),
+]
 
 
 def _parse_device(typed: str) -> str:
@@ -27,7 +34,7 @@ Device = Annotated[
 ]
 
 
-def choose_device_apart(name: str) -> str:
+def choose_device_in_subprocess(name: str) -> str:
     """choose_device, for a command that only starts notebooks and should hold no GPU memory."""
     if name == "cpu" or not torch.cuda.is_available():
         return choose_device(name)

@@ -19,7 +19,7 @@ from th2aten_course.cli.errors import UserError
 from th2aten_course.cli.execute import execute, failure
 from th2aten_course.cli.kernelspec import own_kernel
 from th2aten_course.cli.notebook import Notebook
-from th2aten_course.cli.options import Device, choose_device_apart
+from th2aten_course.cli.options import Device, choose_device_in_subprocess
 
 
 class ExerciseMode(StrEnum):
@@ -70,7 +70,7 @@ def run(
                 "Leave out --device cpu, --quick and --exercises."
             )
         stored.check_request(paths)
-    asked, device = device, choose_device_apart("cuda" if refresh else device)
+    asked, device = device, choose_device_in_subprocess("cuda" if refresh else device)
     sources, failures = _read(paths, asked, quick, exercises)
     if out:
         _prepare(out, list(sources), html)

@@ -3,24 +3,16 @@
 import itertools
 import os
 from pathlib import Path
-from typing import Annotated
 
 import typer
 
 from th2aten_course.cli import copies, lessons, notebook, results
 from th2aten_course.cli.errors import UserError
-from th2aten_course.cli.lab import DEFAULT_FOLDER
+from th2aten_course.cli.options import DEFAULT_FOLDER, WorkFolder
 from th2aten_course.files import BACKUPS
 
 
-def upgrade(
-    folder: Annotated[
-        Path | None,
-        typer.Argument(
-            metavar="[DIR]", help=f"Your work folder: {DEFAULT_FOLDER}, or else this one."
-        ),
-    ] = None,
-) -> None:
+def upgrade(folder: WorkFolder = None) -> None:
     """Bring older copies of the lessons up to date, with your answers and cells in them.
 
     Close them in Jupyter first. The old files are kept in the subfolder before-upgrade.

@@ -82,9 +82,11 @@ def _draw(picture: Illustration, whose: str) -> None:
         return
     import matplotlib.pyplot as plt
 
+    from th2aten_check.bench.plot import escape_math
+
     title, png = f"{whose}: {picture.case}", io.BytesIO()
     if isinstance(picture.subject, Writes):
-        picture.subject.plot(title.replace("$", r"\$"))
+        picture.subject.plot(escape_math(title))
         alt = f"{title}: {picture.subject}"
     else:
         picture.subject.plot(picture.line)

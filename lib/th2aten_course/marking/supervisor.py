@@ -1,5 +1,7 @@
 """Has a worker grade an answer, and stops it if it takes too much time or memory.
 
+It watches from outside, since a learner's cells are any code at all: an import, a shell command, a
+thread. exercises/runaway.py only guards one call of a function, inside a running notebook.
 This keeps one answer's accidents from the others. It is no defence against code that means harm.
 """
 

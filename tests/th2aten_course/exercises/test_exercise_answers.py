@@ -20,7 +20,7 @@ def param(id, *more, number=0):
     """Each answer in C costs a compile, so few are tried by default."""
     slow = id in IN_C and (id not in QUICK or number > 0)
     name = f"{EXERCISES[id].lesson}-{id}-{number}"
-    return pytest.param(id, *more, id=name, marks=[pytest.mark.slow] * slow)
+    return pytest.param(id, *more, id=name, marks=pytest.mark.slow if slow else ())
 
 
 def attempts(table):

@@ -40,7 +40,12 @@ EQUIVALENT = {
         "6:  = 1; gap < [128 -> 129]",
         "6:  = 1; gap < [128 -> 127]",
     ],
-    "tiled_matmul": ["8:  k0 = 0; k0 [< -> <=]"],
+    "tiled_matmul": [
+        "8:  k0 = 0; k0 [< -> <=]",
+        # One tile's padding is multiplied by the other's zeros.
+        "9:  k0 + tx] : [0 -> 1]",
+        "10: ls + col] : [0 -> 1]",
+    ],
 }
 # What the message must say.
 EXPECTED = {"barrier": "race", "initialiser": "uninitialized"}
