@@ -27,6 +27,11 @@ WRONG = {
     "float low; y[i] = fminf(low, -x[i] - 1);": ("uninitialized", "`low`"),
     "bool seen; if (x[i] < 0) seen = true; if (seen) y[i] = 1;": ("uninitialized", "`seen`"),
     "int at; y[i] = x[at];": ("uninitialized", "`at`"),
+    S + "int slot; s[slot + 1] = t; __syncthreads(); y[i] = s[0];": ("uninitialized", "`slot`"),
+    TILE + "for (int col; col < 1; col++) if (t > 7) y[i] = q[t / 8][col];": (
+        "uninitialized",
+        "`col`",
+    ),
     "for (int j; j < 4; j++) y[i] += 1;": ("uninitialized", "`j`"),
     "float acc[4]; acc[t % 4] = 0; y[i] = acc[0];": ("uninitialized", "element of `acc`"),
     "y[i] = forgetful(x[i]);": ("uninitialized", "`total`"),

@@ -110,7 +110,7 @@ def _sanitize(sandbox: Sandbox, limit: int | None = None) -> Outcome:
     where = sandbox.launch, sandbox.kernel, sandbox.regions
     unfinished, head = first.tracer.unfinished, first.tracer.sample.head
     if first.job.fault.code in RAISED:
-        error: KernelFault | None = explain(first.job.fault, *where)
+        error: KernelFault | None = find_unset(sandbox, first) or explain(first.job.fault, *where)
     elif limit and unfinished.code and (head < 0 or unfinished.access.block < head):
         unfinished.value = limit  # a later block may only be waiting for one that was skipped
         error = explain(unfinished, *where)

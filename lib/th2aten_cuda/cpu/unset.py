@@ -25,10 +25,12 @@ ORDERING = (FaultCode.RACE, FaultCode.OTHER_BARRIER, FaultCode.ABSENT_LANE, Faul
 
 def find_unset(sandbox: Sandbox, first: Outcome) -> KernelFault | None:
     """The fault, if the blocks of that first run depend on a value that was never set."""
-    skipped = (*ORDERING, FaultCode.STACK, FaultCode.TOO_LONG)
-    if first.tracer.left_on_heap or any(fault.code in skipped for fault in first.faults[:1]):
+    code = first.faults[0].code if first.faults else None
+    if first.tracer.left_on_heap or code in (FaultCode.STACK, FaultCode.TOO_LONG):
         return None  # a block of the heap has another address in each run
     trials = _Trials(sandbox, first)
+    if code in ORDERING:  # unless an unset index or loop counter has led to it
+        return _blame_a_local(trials, *OTHER_FILLS)
     for fill in OTHER_FILLS:
         if same(first, trials.run(fill, fill, ALL)):
             continue
