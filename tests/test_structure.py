@@ -10,7 +10,7 @@ import pytest
 import torch
 
 import th2aten as ta
-from th2aten_cuda import private
+from th2aten_cuda import private, private_torch
 from th2aten_cuda.arrays.layout import layout_of
 from th2aten_cuda.cpu import toolchain
 from th2aten_cuda.files import PACKAGE
@@ -50,15 +50,15 @@ def test_private_names_are_used_in_one_module():
         for path in MODULES
         for text in [*imports(path), path.read_text(encoding="utf-8")]
         for name in re.findall(pattern, text)
-        if path.name != "private.py"
+        if not path.name.startswith("private")
     ]
     assert not found
 
 
 def test_torchs_private_names_are_still_there():
-    assert not private.is_tracing()
-    assert not private.has_tangent(torch.ones(1))
-    assert callable(torch.cuda._sleep) and callable(private.parallel_for())
+    assert not private_torch.is_tracing()
+    assert not private_torch.has_tangent(torch.ones(1))
+    assert callable(torch.cuda._sleep) and callable(private_torch.parallel_for())
     assert hasattr(torch._C, "_cuda_getCurrentRawStream") or not torch.version.cuda
 
 
@@ -75,8 +75,8 @@ def test_cupys_private_names_are_still_there():
 @pytest.mark.gpu
 def test_the_raw_stream_is_torchs():
     with torch.cuda.stream(stream := torch.cuda.Stream()):
-        private.spin(1)
-        assert private.stream_finder()(torch.cuda.current_device()) == stream.cuda_stream
+        private_torch.spin(1)
+        assert private_torch.stream_finder()(torch.cuda.current_device()) == stream.cuda_stream
 
 
 def test_describing_a_launch_needs_no_compiler_and_no_device(monkeypatch):

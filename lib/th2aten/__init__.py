@@ -7,10 +7,9 @@ from th2aten.geometric import geometric_
 from th2aten.philox import Philox
 from th2aten.rsub import rsub, rsub_
 from th2aten_check import check, compare
-from th2aten_cuda import strided
 from th2aten_cuda.cpu.faults import KernelFault
 from th2aten_cuda.diagnostics.errors import CompileError
-from th2aten_cuda.kernel_classes import ElementwiseKernel, RawKernel, ReductionKernel
+from th2aten_cuda.kernel_classes import ElementwiseKernel, RawKernel, ReductionKernel, strided
 from th2aten_cuda.simulator import simulate
 from th2aten_cuda.version import __version__ as __version__
 

@@ -9,7 +9,6 @@ import math
 from th2aten.philox import Generator
 from th2aten.rungs import sampler
 from th2aten.rungs.in_packs import in_packs, threads_for_packs
-from th2aten_cuda import ElementwiseKernel
 from th2aten_cuda.arrays.dtypes import dtype_name, number
 from th2aten_cuda.arrays.layout import broadcast_shape
 from th2aten_cuda.arrays.operands import (
@@ -21,6 +20,7 @@ from th2aten_cuda.arrays.operands import (
     require_same_device,
 )
 from th2aten_cuda.dispatch import target
+from th2aten_cuda.kernel_classes import ElementwiseKernel
 from th2aten_cuda.loops.loop import functor
 from th2aten_cuda.loops.packs import alignment
 from th2aten_cuda.loops.pointwise import copy_if_overlapping

@@ -6,12 +6,12 @@ import torch
 
 from th2aten.rungs import check_rung, predicate
 from th2aten.rungs.by_rows import holds_by_rows
-from th2aten_cuda import ReductionKernel
 from th2aten_cuda.arrays.dtypes import promote
 from th2aten_cuda.arrays.layout import Layout
 from th2aten_cuda.arrays.operands import Array, read, require_same_device
 from th2aten_cuda.dispatch import refuse_capture
 from th2aten_cuda.fast_path import fast_path
+from th2aten_cuda.kernel_classes import ReductionKernel
 from th2aten_cuda.loops.loop import functor
 from th2aten_cuda.loops.pointwise import converted
 from th2aten_cuda.source import source

@@ -7,9 +7,9 @@ loop that carries it over the elements.
 import torch
 
 from th2aten.rungs import check_rung, pointwise
-from th2aten_cuda import ElementwiseKernel
 from th2aten_cuda.arrays.operands import Array, Operand, mark_written, read, writable
 from th2aten_cuda.fast_path import fast_path
+from th2aten_cuda.kernel_classes import ElementwiseKernel
 from th2aten_cuda.loops.loop import functor
 from th2aten_cuda.source import source
 

@@ -13,10 +13,10 @@ import torch
 from th2aten.philox import Generator
 from th2aten.rungs import sampler
 from th2aten.rungs.in_packs import in_packs, threads_for_packs
-from th2aten_cuda import ElementwiseKernel
 from th2aten_cuda.arrays.dtypes import NAMES, largest, number
 from th2aten_cuda.arrays.operands import Array, mark_written
 from th2aten_cuda.dispatch import target
+from th2aten_cuda.kernel_classes import ElementwiseKernel
 from th2aten_cuda.loops.loop import Functor, functor
 from th2aten_cuda.loops.packs import alignment
 from th2aten_cuda.source import source

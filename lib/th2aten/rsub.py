@@ -8,7 +8,6 @@ import numpy as np
 import torch
 
 from th2aten.rungs import check_rung, pointwise
-from th2aten_cuda import ElementwiseKernel
 from th2aten_cuda.arrays.dtypes import NAMES, dtype_name, largest, number, promote
 from th2aten_cuda.arrays.layout import broadcast_shape
 from th2aten_cuda.arrays.operands import (
@@ -21,6 +20,7 @@ from th2aten_cuda.arrays.operands import (
     writable,
 )
 from th2aten_cuda.fast_path import fast_path
+from th2aten_cuda.kernel_classes import ElementwiseKernel
 from th2aten_cuda.loops.loop import functor
 from th2aten_cuda.loops.pointwise import copy
 from th2aten_cuda.source import source

@@ -8,7 +8,7 @@ from typing import Any
 import torch
 
 from th2aten_course.show import show_code, table
-from th2aten_cuda.private import TorchDispatchMode, dispatch_keys, dispatch_table
+from th2aten_cuda.private_torch import TorchDispatchMode, dispatch_keys, dispatch_table
 
 _FILES = {"native_functions.yaml": "ATen/native", "derivatives.yaml": "autograd"}
 

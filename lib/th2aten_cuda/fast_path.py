@@ -14,7 +14,7 @@ from torch import Tensor
 
 from th2aten_cuda.arrays.layout import Layout
 from th2aten_cuda.dispatch import SIMULATOR
-from th2aten_cuda.private import may_be_recording, quick_empty
+from th2aten_cuda.private_torch import may_be_recording, quick_empty
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 Key = tuple[Any, ...]

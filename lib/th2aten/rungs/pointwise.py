@@ -9,11 +9,12 @@ import torch
 from torch.autograd.graph import increment_version
 
 from th2aten.rungs import history
-from th2aten_cuda import ElementwiseKernel, fast_path
+from th2aten_cuda import fast_path
 from th2aten_cuda.arrays.dtypes import NAMES, dtype_name
 from th2aten_cuda.arrays.layout import CPU, Layout, broadcast_shape, result_layout
 from th2aten_cuda.arrays.operands import Operand, allocate, require_same_device
 from th2aten_cuda.dispatch import compiled, run, target
+from th2aten_cuda.kernel_classes import ElementwiseKernel
 from th2aten_cuda.loops.loop import Functor
 from th2aten_cuda.loops.packs import alignment
 from th2aten_cuda.loops.pointwise import converted, copy, copy_if_overlapping, map_launch

@@ -7,9 +7,9 @@ from typing import Any
 from th2aten.philox import Generator, Philox, check_generator, reserve
 from th2aten.rungs import history
 from th2aten.rungs.names import check_rung
-from th2aten_cuda import ElementwiseKernel
 from th2aten_cuda.arrays.operands import Array, Operand, writable
 from th2aten_cuda.dispatch import refuse_capture, run, target
+from th2aten_cuda.kernel_classes import ElementwiseKernel
 from th2aten_cuda.loops.loop import Functor
 from th2aten_cuda.loops.packs import alignment
 from th2aten_cuda.loops.sampler import fill_launch

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
-from th2aten_cuda.private import spin
+from th2aten_cuda.private_torch import spin
 
 Call = Callable[[], object]
 

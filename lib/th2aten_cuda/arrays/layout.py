@@ -3,9 +3,10 @@
 import math
 from collections.abc import Sequence
 from functools import lru_cache
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
-import torch
+if TYPE_CHECKING:
+    import torch
 
 Sizes = tuple[int, ...]
 CPU = -1  # a device is a GPU's index, or this
@@ -15,7 +16,7 @@ class Layout:
     """All that a kernel must know of an array, except its address. Strides count elements."""
 
     def __init__(
-        self, library: str, device: int, dtype: torch.dtype, shape: Sizes, strides: Sizes
+        self, library: str, device: int, dtype: "torch.dtype", shape: Sizes, strides: Sizes
     ) -> None:
         self.library, self.device, self.dtype = library, device, dtype
         self.shape, self.strides = tuple(shape), strides
@@ -127,7 +128,7 @@ def broadcast_shape(op: str, *layouts: Layout, names: str = "the arrays") -> Siz
 
 
 @lru_cache(maxsize=4096)
-def result_layout(op: str, dtype: torch.dtype, *inputs: Layout) -> Layout:
+def result_layout(op: str, dtype: "torch.dtype", *inputs: Layout) -> Layout:
     """The layout of a new result: dense, with its dimensions in the order of the inputs'."""
     shape = broadcast_shape(op, *inputs)
     order = memory_order(shape, [layout.broadcast(shape) for layout in inputs])

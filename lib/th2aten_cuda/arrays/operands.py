@@ -9,7 +9,7 @@ import torch
 
 from th2aten_cuda.arrays.dtypes import FROM_NUMPY, NAMES
 from th2aten_cuda.arrays.layout import CPU, Layout, Sizes, dense_strides, layout_of
-from th2aten_cuda.private import has_tangent, is_tracing, may_be_recording
+from th2aten_cuda.private_torch import has_tangent, is_tracing, may_be_recording
 
 Array = Any  # a torch.Tensor, a cupy.ndarray or a numpy.ndarray
 

@@ -9,7 +9,6 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from th2aten_cuda import private
 from th2aten_cuda.cache import cached
 from th2aten_cuda.cpu.toolchain import compiler
 from th2aten_cuda.diagnostics.errors import compile_error
@@ -42,6 +41,8 @@ PROBING = """
 
 
 def prepare(launch: Launch) -> Callable[[tuple[Any, ...]], None]:
+    from th2aten_cuda.private_torch import parallel_for  # a whole program runs without torch
+
     kernel = _load(launch.source, launch.name, launch.title, launch.grids != "exact")
     room = ctypes.c_char * launch.argument_bytes
     blocks = min(launch.grid[0], 2**31) if launch.grids == "exact" else 1
@@ -55,7 +56,7 @@ def prepare(launch: Launch) -> Callable[[tuple[Any, ...]], None]:
         if blocks <= least or os.getpid() != PROCESS:  # a fork has none of its parent's threads
             kernel(0, blocks, job)
         else:  # threads of our own would compete with torch's, which spin after each of its ops
-            private.parallel_for()(0, blocks, least, kernel, job)
+            parallel_for()(0, blocks, least, kernel, job)
 
     return start
 

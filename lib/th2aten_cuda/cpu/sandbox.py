@@ -8,7 +8,6 @@ from operator import index
 from typing import Any, NamedTuple
 
 import numpy as np
-import torch
 
 from th2aten_cuda.cpu import program
 from th2aten_cuda.cpu.job import (
@@ -214,8 +213,10 @@ def _may_write(field: Any, operand: Any) -> bool:
 def _storage(operand: Any) -> int:
     """The address at which the memory behind an array begins."""
     array = getattr(operand, "array", None)
-    while isinstance(getattr(array, "base", None), np.ndarray | torch.Tensor):
+    while hasattr(getattr(array, "base", None), "dtype"):
         array = array.base  # type: ignore[union-attr]
-    if isinstance(array, torch.Tensor):
-        return array.untyped_storage().data_ptr()
-    return index(operand) if array is None else array.ctypes.data
+    if array is None:
+        return index(operand)
+    return (
+        array.ctypes.data if isinstance(array, np.ndarray) else array.untyped_storage().data_ptr()
+    )

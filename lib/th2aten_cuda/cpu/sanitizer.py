@@ -15,7 +15,6 @@ from functools import cache
 from typing import Any
 
 import numpy as np
-import torch
 
 from th2aten_cuda.cpu.faults import KernelFault, explain
 from th2aten_cuda.cpu.job import READ, Fault, FaultCode, Region
@@ -164,15 +163,15 @@ def _other_data_brings_a_fault(sandbox: Sandbox) -> bool:
 
 
 @cache
-def _pattern(kind: int, dtype: torch.dtype, seed: int) -> np.ndarray:
+def _pattern(kind: int, dtype: Any, seed: int) -> np.ndarray:
     """Zeros; numbers that often collide; bytes; and numbers of both signs and many sizes."""
     random, count = np.random.default_rng(seed), 4096
     if kind < 3:
         values = random.integers(0, (1, 4, 256)[kind], count)
     else:
         values = random.standard_normal(count) * 10 ** random.uniform(-2, 4, count)
-    elements = torch.tensor(values, device="cpu").to(dtype)
-    data = np.frombuffer(ctypes.string_at(elements.data_ptr(), elements.nbytes), np.uint8)
+    with np.errstate(all="ignore"):
+        data = values.astype(str(dtype).removeprefix("torch.")).view(np.uint8)
     return np.concatenate([data, data[:CHUNK]])
 
 

@@ -13,16 +13,12 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-import torch
 
 from th2aten_cuda import private
-from th2aten_cuda.arrays.dtypes import NAMES
 from th2aten_cuda.cache import cached
 from th2aten_cuda.diagnostics.errors import CompileError
 from th2aten_cuda.gpu import nvrtc
 from th2aten_cuda.launch import CupyCall, Launch
-
-DTYPES = {names.c: names.numpy for names in NAMES.values()}
 
 Texts = tuple[tuple[str, str], ...]
 # Such as "raw T x"; whether it is an output; its dtype; its ndim, or None for a number.
@@ -49,6 +45,11 @@ def trial_build(launch: Launch) -> TrialBuild | None:
 
 
 def _typed_parameters(launch: Launch, call: CupyCall) -> tuple[TypedParameter, ...]:
+    if not call.parameters:
+        return ()
+    from th2aten_cuda.arrays.dtypes import NAMES  # a whole program runs without torch
+
+    dtypes = {names.c: names.numpy for names in NAMES.values()}
     sees_dimensions = any(re.search(r"_ind\.get|_raw_", text) for _, text in call.texts)
     typed = []
     for (name, letter, raw, output), argument in zip(
@@ -58,7 +59,7 @@ def _typed_parameters(launch: Launch, call: CupyCall) -> tuple[TypedParameter, .
         if ndim and not raw and not sees_dimensions:
             ndim = 1  # so that one build serves every shape
         declaration = f"raw {letter} {name}" if raw else f"{letter} {name}"
-        typed.append((declaration, output, DTYPES[c_type], int(ndim) if ndim else None))
+        typed.append((declaration, output, dtypes[c_type], int(ndim) if ndim else None))
     return tuple(typed)
 
 
@@ -108,7 +109,7 @@ def _build(
 @cache
 def _installed() -> str:
     """Something that changes with CuPy or CUDA."""
-    spec = importlib.util.find_spec("cupy")
-    if not spec or not spec.origin:
+    cupy, torch = map(importlib.util.find_spec, ("cupy", "torch"))  # torch brings NVRTC
+    if not cupy:
         raise _NoNvrtc
-    return f"{spec.origin} {os.stat(spec.origin).st_mtime} {torch.version.cuda}"
+    return str([(x.origin, os.stat(x.origin).st_mtime) for x in (cupy, torch) if x and x.origin])

@@ -1,0 +1,79 @@
+"""Every private name of torch that th2aten uses. tests/test_structure.py tries each."""
+
+import ctypes
+import sys
+from collections.abc import Callable
+from functools import cache
+from typing import Any
+
+import torch
+from torch.autograd import forward_ad
+from torch.utils import _python_dispatch
+
+
+def stream_finder() -> Callable[[int], int]:
+    """Gives torch's current stream on a device. cuda.current_stream() costs as much as a launch."""
+    return torch._C._cuda_getCurrentRawStream
+
+
+def spin(cycles: int) -> None:
+    """Keep the GPU busy."""
+    torch.cuda._sleep(cycles)
+
+
+@cache
+def parallel_for() -> Any:
+    """Of torch's stable C interface: (begin, end, grain, function(begin, end, data), data)."""
+    library = "torch_cpu.dll" if sys.platform == "win32" else torch._C.__file__
+    function = ctypes.CDLL(library).torch_parallel_for
+    function.argtypes = (*[ctypes.c_int64] * 3, ctypes.c_void_p, ctypes.c_char_p)
+    return function
+
+
+def has_tangent(tensor: torch.Tensor) -> bool:
+    return forward_ad._current_level >= 0 and forward_ad.unpack_dual(tensor).tangent is not None
+
+
+def is_tracing() -> bool:
+    """Whether torch.jit.trace or make_fx is recording torch's ops into a graph."""
+    if _python_dispatch._is_in_torch_dispatch_mode:
+        from torch.fx.experimental.proxy_tensor import get_proxy_mode
+
+        if get_proxy_mode() is not None:
+            return True
+    return torch._C._is_tracing()
+
+
+def may_be_recording() -> bool:
+    """A quick test. If it is false, no tensor has a tangent and nothing is tracing."""
+    dispatching = _python_dispatch._is_in_torch_dispatch_mode
+    return forward_ad._current_level >= 0 or dispatching or torch._C._is_tracing()
+
+
+def quick_empty(device: int) -> Callable[..., torch.Tensor]:
+    """torch.empty_strided(shape, strides, dtype) without the dispatcher, as Inductor calls it."""
+    guards: Any = torch._C._dynamo.guards
+    if device < 0:
+        return guards._empty_strided_cpu
+    current, on_current = torch._C._cuda_getDevice, guards._empty_strided_cuda
+    if torch.cuda.device_count() == 1:
+        return on_current
+
+    def empty(shape: Any, strides: Any, dtype: torch.dtype) -> torch.Tensor:
+        if current() == device:
+            return on_current(shape, strides, dtype)
+        return torch.empty_strided(shape, strides, dtype=dtype, device=f"cuda:{device}")
+
+    return empty
+
+
+def dispatch_keys(tensor: torch.Tensor) -> str:
+    return repr(torch._C._dispatch_keys(tensor))
+
+
+def dispatch_table(op: str) -> str:
+    """A line for each key that has a kernel, with the place where it was registered."""
+    return torch._C._dispatch_dump_table(op)
+
+
+TorchDispatchMode = _python_dispatch.TorchDispatchMode
