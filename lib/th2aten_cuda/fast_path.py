@@ -23,34 +23,30 @@ Key = tuple[Any, ...]
 Replay = Callable[[Any, tuple[Any, ...]], Any]
 
 MAX_REPLAYS = 4096
-replays: dict[Key, Replay] = {}
+replays: dict[Key, Replay | None] = {}  # None for a kind of call that leaves none
+_UNSEEN: Any = object()
 _running: ContextVar[Key | None] = ContextVar("running", default=None)
 
 
 def fast_path(function: Function) -> Function:
     """Cache the launch for calls with the same layouts. For an op, or a kernel's `__call__`."""
     takes_self = function.__name__ == "__call__"
-    defaults = function.__kwdefaults__ or {}
-    numbers = {name: x for name, x in defaults.items() if type(x) in (int, float)}
+    numbers = {name for name, x in (function.__kwdefaults__ or {}).items() if type(x) is int}
 
     @wraps(function)
     def call(*arguments: Any, kernel: Any = ..., **options: Any) -> Any:
         given = arguments
-        if options or numbers:  # a call with another keyword, such as out=, has no key
-            named = numbers | options
-            given = (*arguments, *named.values()) if len(named) == len(numbers) else (None,)
-        key: Any = (function, kernel)
+        if options:  # a call with a keyword that is no number, such as out=, has no key
+            given = (*arguments, *options.values()) if options.keys() == numbers else (None,)
+        key: Any = (function, kernel, len(arguments))
         values: tuple[Any, ...] = ()
         try:
             for x in given:
-                if (
-                    type(x) is Tensor
-                    and not (x.requires_grad or x.is_neg())
-                    and (at := x.data_ptr())
-                ):
+                kind = type(x)
+                if kind is Tensor and not (x.requires_grad or x.is_neg()) and (at := x.data_ptr()):
                     key += (x.get_device(), x.dtype, x.shape, x.stride(), at & 15)
                     values += (at,)
-                elif type(x) is float or type(x) is int:
+                elif kind is float or kind is int:
                     key += (None,)
                     values += (x,)
                 elif takes_self and x is arguments[0]:
@@ -58,12 +54,12 @@ def fast_path(function: Function) -> Function:
                 else:
                     key = None
                     break
-            replay = replays.get(key)
+            replay = replays.get(key, _UNSEEN)
         except (RuntimeError, TypeError):  # a sparse tensor, say: the function will name it
-            key = replay = None
-        if key and (may_be_recording() or SIMULATOR.get()):
             key = None
-        elif replay and (result := replay(arguments[0], values)) is not None:
+        if not key or not replay or may_be_recording() or SIMULATOR.get():
+            key = None
+        elif replay is not _UNSEEN and (result := replay(arguments[0], values)) is not None:
             return result
 
         if kernel is not ...:
@@ -72,7 +68,10 @@ def fast_path(function: Function) -> Function:
             return function(*arguments, **options)
         token = _running.set(key)
         try:
-            return function(*arguments, **options)
+            result = function(*arguments, **options)
+            if key not in replays:
+                remember(None)
+            return result
         finally:
             _running.reset(token)
 
@@ -84,7 +83,7 @@ def can_replay() -> bool:
     return _running.get() is not None
 
 
-def remember(replay: Replay) -> None:
+def remember(replay: Replay | None) -> None:
     """Have later calls with the key of the running one run `replay`."""
     if key := _running.get():
         if len(replays) >= MAX_REPLAYS:

@@ -41,6 +41,19 @@ def test_a_repeated_op(device, kernel, dtype):
     assert not is_replayed(lambda: ta.exp(x, out=y, kernel=kernel))
 
 
+def test_a_repeated_rsub_of_two_arrays(device):
+    memory = torch.rand(24, device=device)
+    x = memory[:8]
+    for other in memory[16:], memory[8:16], x, memory[4:12]:  # the last overlaps x
+        for options in {}, {"alpha": 3}, {"alpha": -0.5}:
+            expected = torch.rsub(x, other, **options)
+            assert_close(ta.rsub(x, other, **options), expected)
+            assert_close(ta.rsub_(x, other, **options), expected)
+    before = x.clone()
+    assert_close(ta.rsub_(memory[4:12], x, alpha=0), before)
+    assert is_replayed(lambda: ta.rsub_(x, memory[8:16]))
+
+
 def test_what_the_checks_refuse_or_mend(device):
     x = torch.rand(8, device=device)
     ta.exp(x), ta.exp_(x), ta.rsub(x, 1, alpha=2)

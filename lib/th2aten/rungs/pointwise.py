@@ -66,7 +66,7 @@ def run_loop(
         launch = LOOPS[rung](op, target(out.device), alignment(operands), *layouts)
         run(launch, out, b"".join(scalars), *operands)
         if replay and _is_replayable(operands):
-            _remember(compiled(launch, out.device, out.library), operands)
+            _remember(compiled(launch, out.device, out.library), operands, scalars)
     return operands[0]
 
 
@@ -84,39 +84,46 @@ def run_cupy(
     if out.layout.dtype is not dtype:
         result = allocate(result_layout("copy", dtype, out.layout), out)
     kernel(*[converted(x, dtype) for x in inputs], *[x.value for x in scalars], result)
-    if out.layout.device != CPU and _is_replayable(operands):
+    if out.layout.device != CPU and len(inputs) == 1 and _is_replayable(operands):
         start = kernel.launcher((out.layout, *[None] * len(scalars), out.layout))
         code = NAMES[dtype].math._type_
-        _remember(lambda x: start([x[2], *memoryview(x[0]).cast(code), x[1]]), operands)
+        _remember(lambda x: start([x[2], *memoryview(x[0]).cast(code), x[1]]), operands, scalars)
     return out if result is out else copy(result, out)
 
 
 def _is_replayable(operands: Sequence[Operand]) -> bool:
-    """One floating input, and a result just like it."""
+    """Floating inputs and a result that are all alike."""
     out = operands[0].layout
-    alike = len(operands) == 2 and out is operands[1].layout
-    return alike and out.dtype.is_floating_point and fast_path.can_replay()
+    alike = all(x.layout is out for x in operands) and out.dtype.is_floating_point
+    return alike and fast_path.can_replay()
 
 
-def _remember(start: Callable[[tuple[bytes, int, int]], None], operands: Sequence[Operand]) -> None:
-    """For the fast path. `start` takes the functor's members, the result and the input."""
-    out, x = operands
-    in_place, empty = out is x, fast_path.allocator(out.layout)
-    code = NAMES[out.layout.dtype].math._type_
+def _remember(
+    start: Callable[[tuple[Any, ...]], None], operands: Sequence[Operand], scalars: Sequence[Any]
+) -> None:
+    """For the fast path. `start` takes the functor's members, the result, `other` and `x`."""
+    out, has_other = operands[0].layout, len(operands) == 3
+    in_place, empty = operands[0] is operands[-1], fast_path.allocator(out)
+    first, last_members = 1 + has_other, b"".join(scalars)  # where a call's numbers begin
+    code, span = NAMES[out.dtype].math._type_, out.high - out.low
+    packs = [struct.Struct(code * count).pack for count in range(len(scalars) + 1)]
 
     def replay(x: torch.Tensor, values: tuple[Any, ...]) -> torch.Tensor | None:
-        address, members = values[0], b""
-        if numbers := values[1:]:
-            if not -1e18 < min(numbers) <= max(numbers) < 1e18:  # the op's checks may refuse it
-                return None
-            members = struct.pack(code * len(numbers), *numbers)
+        address, members = values[0], last_members
+        if last_members and (numbers := values[first:]):
+            for number in numbers:
+                if not -1e18 < number < 1e18:  # the op's checks may refuse it
+                    return None
+            members = packs[len(numbers)](*numbers)
+            members += last_members[len(members) :]  # those that the call leaves at their default
         if not in_place:
-            out = empty()
-            start((members, out.data_ptr(), address))
-            return out
-        if x.is_inference():
+            result = empty()
+            at = result.data_ptr()
+            start((members, at, values[1], address) if has_other else (members, at, address))
+            return result
+        if x.is_inference() or (has_other and 0 < abs(values[1] - address) < span):
             return None
-        start((members, address, address))
+        start((members, address, values[1], address) if has_other else (members, address, address))
         increment_version(x)
         return x
 
