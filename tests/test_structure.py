@@ -10,7 +10,7 @@ import pytest
 import torch
 
 import th2aten as ta
-from th2aten_cuda import private, private_torch
+from th2aten_cuda import private_cupy, private_torch
 from th2aten_cuda.arrays.layout import layout_of
 from th2aten_cuda.cpu import toolchain
 from th2aten_cuda.files import PACKAGE
@@ -65,10 +65,10 @@ def test_torchs_private_names_are_still_there():
 @pytest.mark.skipif(not importlib.util.find_spec("cupy"), reason="CuPy is not installed")
 def test_cupys_private_names_are_still_there():
     text = (PACKAGE / "gpu" / "device.py").read_text(encoding="utf-8")
-    for name, module in zip(("driver", "runtime"), private.cuda_bindings(), strict=True):
+    for name, module in zip(("driver", "runtime"), private_cupy.cuda_bindings(), strict=True):
         used = set(re.findall(rf"\b{name}\.(\w+)", text))
         assert used and used <= set(dir(module))
-    assert any(option.startswith("-I") for option in private.cupy_options())
+    assert any(option.startswith("-I") for option in private_cupy.cupy_options())
     assert nvrtc.available()
 
 
@@ -81,7 +81,7 @@ def test_the_raw_stream_is_torchs():
 
 def test_describing_a_launch_needs_no_compiler_and_no_device(monkeypatch):
     monkeypatch.setattr(toolchain.Compiler, "run", None)
-    monkeypatch.setattr(private, "nvrtc", None)
+    monkeypatch.setattr(private_cupy, "nvrtc", None)
     x = layout_of("torch", 5, torch.float16, (2**33,), (1,))
     launch = map_launch(functor("Exp", torch.float16, source("exp.cuh")), H100, 16, x, x)
     assert launch.name.startswith("map_contiguous<8, ") and "exp_op" in launch.source

@@ -140,7 +140,8 @@ def _finishes(running: Future[Any]) -> bool:
 
 def _progress(launch: Launch, kernel: Program) -> str:
     if not kernel.build.one_thread:
-        return f", in block {kernel.block.value:,} of {math.prod(launch.grid):,}"
+        blocks = math.prod(launch.grid)
+        return f", in block {min(kernel.block.value, blocks - 1):,} of {blocks:,}"
     return f", at element {kernel.element.value:,}" if kernel.element.value >= 0 else ""
 
 

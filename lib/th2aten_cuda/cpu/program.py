@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from th2aten_cuda import signature
 from th2aten_cuda.cache import cached
-from th2aten_cuda.cpu import assembly, name_clashes
+from th2aten_cuda.cpu import assembly, conditionals, name_clashes
 from th2aten_cuda.cpu.toolchain import Compiler, compiler
 from th2aten_cuda.diagnostics.errors import compile_error
 from th2aten_cuda.files import CPU_RUNTIME
@@ -141,7 +141,10 @@ def library(build: Build, tool: Compiler) -> Path:
     def to_assembly(code: str, out: Path) -> CompletedProcess[str]:
         if clang and build.traced:
             return _by_way_of_llvm(tool, code, flags, out)
-        return tool.compile(code, *flags, "-o", out)
+        done = tool.compile(code, *flags, "-o", out)
+        if not clang and not done.returncode and (mended := conditionals.mended(code, flags, tool)):
+            return tool.compile(mended, *flags, "-o", out)
+        return done
 
     def link(path: Path) -> None:
         written = path.with_suffix(".s")

@@ -215,8 +215,6 @@ def _storage(operand: Any) -> int:
     array = getattr(operand, "array", None)
     while hasattr(getattr(array, "base", None), "dtype"):
         array = array.base  # type: ignore[union-attr]
-    if array is None:
-        return index(operand)
-    return (
-        array.ctypes.data if isinstance(array, np.ndarray) else array.untyped_storage().data_ptr()
-    )
+    if hasattr(array, "untyped_storage"):  # a tensor
+        return array.untyped_storage().data_ptr()  # type: ignore[union-attr]
+    return index(operand) if array is None else array.ctypes.data

@@ -8,7 +8,7 @@ from typing import Any
 
 from th2aten_cuda.gpu import nvrtc
 from th2aten_cuda.launch import SLOT, Launch, Target
-from th2aten_cuda.private import cuda_bindings
+from th2aten_cuda.private_cupy import cuda_bindings
 from th2aten_cuda.private_torch import stream_finder
 
 try:

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from functools import cache
 from typing import NamedTuple
 
-from th2aten_cuda import private, signature
+from th2aten_cuda import private_cupy, signature
 from th2aten_cuda.cache import cached
 from th2aten_cuda.diagnostics.errors import compile_error
 from th2aten_cuda.source import WRAPPER, source
@@ -26,7 +26,7 @@ class Compiled(NamedTuple):
 def available() -> bool:
     """Whether CuPy is installed and finds NVRTC. Neither exists for a Mac."""
     try:
-        private.nvrtc().getVersion()
+        private_cupy.nvrtc().getVersion()
     except (ImportError, RuntimeError, OSError):
         return False
     return True
@@ -34,7 +34,7 @@ def available() -> bool:
 
 def compile_text(code: str, name: str, options: Sequence[str], title: str = "") -> Compiled:
     """Compile `code` as it is. `name` is an expression such as "scale<float>", or empty."""
-    nvrtc = private.nvrtc()
+    nvrtc = private_cupy.nvrtc()
     program = nvrtc.createProgram(code, "kernel.cu", [], [])
     try:
         if name:
@@ -61,13 +61,13 @@ def options(code: str) -> list[str]:
     """For one of our loops. A user's strings in it see what CuPy would show them."""
     if "#include <cupy/" not in code:
         return ["--std=c++17"]
-    folders = [flag for flag in private.cupy_options() if "std=" not in flag]
+    folders = [flag for flag in private_cupy.cupy_options() if "std=" not in flag]
     return ["--std=c++17", *folders, DEVICE_BY_DEFAULT]
 
 
 def architecture(arch: int) -> str:
     """For a card newer than this NVRTC, PTX for the newest it knows. The driver finishes that."""
-    known = private.nvrtc().getSupportedArchs()
+    known = private_cupy.nvrtc().getSupportedArchs()
     if arch < min(known):
         raise RuntimeError(
             f"This NVRTC has no code for a card of compute capability {arch / 10}. "
@@ -87,7 +87,7 @@ def cached_binary(code: str, name: str, arch: int) -> tuple[str, bytes]:
         symbol, cubin, ptx, _ = compile_kernel(code, name, arch)
         return symbol.encode() + b"\n" + (cubin or ptx.encode() + b"\0")
 
-    key = f"{private.nvrtc().getVersion()} {arch} {name} {HALF}{code}"
+    key = f"{private_cupy.nvrtc().getVersion()} {arch} {name} {HALF}{code}"
     path = cached(key, ".cubin", lambda path: path.write_bytes(build()))
     symbol, binary = path.read_bytes().split(b"\n", 1)
     return symbol.decode(), binary
@@ -97,12 +97,12 @@ def cached_binary(code: str, name: str, arch: int) -> tuple[str, bytes]:
 def parameters(code: str, name: str, arch: int, *options: str) -> list[signature.ParameterType]:
     """The types of the parameters of a raw kernel that CuPy is to compile with `options`."""
     text = signature.BEFORE + code + WRAPPER + signature.AFTER
-    flags = [flag for flag in private.cupy_options(*options) if "std=" not in flag]
+    flags = [flag for flag in private_cupy.cupy_options(*options) if "std=" not in flag]
     flags += ["--std=c++17", architecture(arch).replace("sm_", "compute_"), DEVICE_BY_DEFAULT]
 
     def build() -> str:
         return compile_text(text, signature.probe(name), flags, name).symbol
 
-    key = f"{private.nvrtc().getVersion()} {flags} {name} {text}"
+    key = f"{private_cupy.nvrtc().getVersion()} {flags} {name} {text}"
     symbol = cached(key, ".txt", lambda path: path.write_text(build())).read_text()
     return [signature.decode(code) for code in signature.codes(symbol)]

@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from th2aten_cuda import private
+from th2aten_cuda import private_cupy
 from th2aten_cuda.cache import cached
 from th2aten_cuda.diagnostics.errors import CompileError
 from th2aten_cuda.gpu import nvrtc
@@ -86,20 +86,24 @@ def _build(
     if not nvrtc.available():
         raise _NoNvrtc
     h100 = ["-arch=sm_90", "--ptxas-options=-v"]
-    if private.nvrtc().getVersion() >= (12, 9):
+    if private_cupy.nvrtc().getVersion() >= (12, 9):
         h100 += ["--no-cache"]  # its cache would start the driver, which a fork cannot share
     if "tuned" in texts:
         text, expression, flags = nvrtc.HALF + texts["tuned"], name, nvrtc.options(texts["tuned"])
     else:
         text = (
-            texts["code"] if "code" in texts else private.cupy_kernel_text(name, texts, parameters)
+            texts["code"]
+            if "code" in texts
+            else private_cupy.cupy_kernel_text(name, texts, parameters)
         )
-        expression, flags = "", [*private.cupy_options(*options), nvrtc.DEVICE_BY_DEFAULT]
+        expression, flags = "", [*private_cupy.cupy_options(*options), nvrtc.DEVICE_BY_DEFAULT]
     try:
         done = nvrtc.compile_text(text, expression, h100 + flags, name)
     except CompileError as error:
         try:  # a refusal counts only if this NVRTC knows an H100, and finds CUDA's headers
-            nvrtc.compile_text("#include <cuda_fp16.h>\n", "", [*h100, *private.cupy_options()])
+            nvrtc.compile_text(
+                "#include <cuda_fp16.h>\n", "", [*h100, *private_cupy.cupy_options()]
+            )
         except CompileError:
             raise _NoNvrtc from None
         return TrialBuild(False, error.log, text)

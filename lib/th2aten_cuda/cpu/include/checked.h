@@ -30,6 +30,8 @@ template <class T> decltype(nullptr) declared_unset(T& variable, int number) {
   return nullptr;
 }
 
+template <class T> HOST_INLINE T&& unchanged(T&& value) { return (T&&)value; }  // see conditionals.py
+
 // In assembly, so that the store is not checked as one of the kernel's own.
 HOST_INLINE void now_at(long long element) {
 #ifdef __x86_64__
