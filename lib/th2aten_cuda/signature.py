@@ -38,6 +38,11 @@ def probe(kernel: str) -> str:
     return f"th2aten_signature::th2aten_parameters<decltype(th2aten_signature::of(&::{kernel}))>"
 
 
+def bare_name(kernel: str) -> str:
+    """`k` from `outer::k<float, 16>`."""
+    return kernel.partition("<")[0].rpartition("::")[2].strip()
+
+
 def codes(symbols: str) -> list[int]:
     """The numbers in that symbol, which is somewhere in this text."""
     symbol = re.findall(r"th2aten_parameters\w+", symbols)[0]

@@ -68,7 +68,7 @@ CASES = {
     "two brackets": (raw("x[0][1] = 0;"), "row * columns", "[1]"),
     "no type": (each("t = x * 2; y = t"), "needs its type", "t = x"),
     "no type for an index": (raw("i = threadIdx.x; x[i] = 1;"), "`int` for an index", "i = "),
-    "std": (each("y = std::exp(x)"), "need no prefix", "std::"),
+    "std": (each("y = std::vector<T>(3)[0]"), "only a part of `std::`", "std::"),
     "dtype": (raw("float32 t = 1;"), "NumPy's name", "float32"),
     "misspelt": (raw("x[threadidx.x] = 1;"), "mean `threadIdx`?", "threadidx"),
     "unknown": (each("y = x;\n/* é */ y += oops"), "`oops` is not declared", "oops"),
@@ -100,8 +100,9 @@ CASES = {
 }
 ON_THE_CPU = {
     "frame": (raw("float b[2000000];\nb[n] = 1; x[0] = b[(int)x[1]];"), "allows 512 KB", "b[2"),
-    "ptx": (raw('asm("mov.u32 %0, %%laneid;" : "=r"(n)); x[0] = n;'), "only on a GPU", "asm"),
-    "cub": (raw("", "#include <cub/cub.cuh>\n"), "basic headers", "cub/"),
+    "ptx": (raw('asm("mov.u32 %0, %%laneid;" : "=r"(n)); x[0] = n;'), "(`asm`) needs a GPU", "asm"),
+    "thrust": (raw("", "#include <thrust/sort.h>\n"), "Thrust needs a GPU", "thrust/"),
+    "texture": (raw("x[0] = tex2D<float>(n, 0, 0);"), "A texture or a surface needs", "tex2D"),
 }
 
 

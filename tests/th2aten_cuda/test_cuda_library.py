@@ -17,7 +17,6 @@ from scipy import special
 import th2aten as ta
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")  # NumPy's, on special values
-cpu_only = pytest.mark.filterwarnings("ignore:.*would not compile on a GPU")
 INF, NAN = math.inf, math.nan
 C_TYPES = {"float32": "float", "float64": "double", "int64": "long long"}
 ROUNDINGS = {"rn": np.rint, "rz": np.trunc, "ru": np.ceil, "rd": np.floor}
@@ -491,15 +490,6 @@ def test_all_code_is_device_code(device):
     assert each(x) == each.tuned()(x) == total(x) == 2
 
 
-@cpu_only
-def test_the_includes_of_a_whole_program_are_harmless():
-    headers = ["cuda.h", "cuda_runtime.h", "device_launch_parameters.h", "stdio.h", "stdlib.h"]
-    headers += ["math.h", "assert.h", "cassert", "cstdio", "cstdlib", "cstring", "cstddef", "cmath"]
-    before = "".join(f"#include <{h}>\n" for h in headers)
-    expected, inputs = {"std::abs(-x)": 2.5, "std::pow(x, 2)": 6.25}, np.array([2.5])
-    assert_all(evaluate("cpu", expected, inputs, before=before), expected, inputs)
-
-
 def test_a_kernel_may_define_what_it_took_to_be_missing():
     before = """
     __device__ float erfinvf(float x) { return 1; }
@@ -510,14 +500,6 @@ def test_a_kernel_may_define_what_it_took_to_be_missing():
     expected = {"erfinvf(x)": 1, "sinpi(x)": 2, "norm({x, x})": 3, "__clz(i)": 4, "fdim(x, x)": 5}
     inputs = np.array([0.5], "float32")
     assert_all(evaluate("cpu", expected, inputs, before=before), expected, inputs)
-
-
-@cpu_only
-def test_a_kernel_may_have_the_name_of_a_maths_function():
-    x = torch.zeros(1)
-    code = 'extern "C" __global__ void norm(float* x) { *x = uint(clock64() > 0); }'
-    ta.RawKernel(code, "norm")((1,), (1,), (x,))
-    assert x == 1
 
 
 def test_constructing_a_shared_array_is_no_race():
@@ -536,7 +518,6 @@ def test_constructing_a_shared_array_is_no_race():
     assert x.tolist() == [2 * (i ^ 1) for i in range(32)]
 
 
-@cpu_only
 def test_a_stray_pointer_given_to_the_library_is_blamed_on_the_line_that_gave_it():
     calls = [
         "sincosf(a, &b, far)",
@@ -548,13 +529,12 @@ def test_a_stray_pointer_given_to_the_library_is_blamed_on_the_line_that_gave_it
         "atomicAdd((half*)far, half(a))",
         "*(half*)far += half(a)",
         "b = *(half*)far",
-        "exit(1)",
+        "__trap()",
     ]
     cases = "".join(
         f"case {k}:\n x[1] = a;\n {c};\n x[2] = b;\n break;\n" for k, c in enumerate(calls)
     )
     code = f"""#include <cuda_fp16.h>
-    #include <stdlib.h>
     extern "C" __global__ void stray(float* x, int which) {{
       float a = x[0], b = 0, *far = x + 1000;
       switch (which) {{ {cases} }}

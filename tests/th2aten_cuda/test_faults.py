@@ -16,6 +16,7 @@ from torch.fx.experimental.proxy_tensor import make_fx
 import th2aten as ta
 from th2aten import philox
 from th2aten_cuda.cpu import job, program, toolchain
+from th2aten_cuda.gpu import compatibility
 
 HELPERS = """struct Big { float a[5]; };
 __device__ __noinline__ float total(Big b) { return b.a[0] + b.a[4]; }
@@ -107,9 +108,10 @@ def test_an_interrupt_ends_an_endless_loop(line, capsys):
 def test_a_long_launch_shows_how_far_it_is(monkeypatch):
     class Interrupting(io.StringIO):
         def write(self, text):
+            written = super().write(text)
             if "has run" in text:
                 _thread.interrupt_main()
-            return super().write(text)
+            return written
 
     monkeypatch.setattr(job, "QUIET_SECONDS", 0)
     with pytest.raises(KeyboardInterrupt), contextlib.redirect_stderr(Interrupting()) as shown:
@@ -174,7 +176,7 @@ UNUSUAL = {
 }
 
 
-@pytest.mark.filterwarnings("ignore:k runs here, but would not")
+@pytest.mark.filterwarnings("ignore:GPU compatibility was not checked")
 @pytest.mark.slow
 @pytest.mark.parametrize("case", UNUSUAL)
 @pytest.mark.parametrize("compiler", ["c++", "clang++", "zig"])
@@ -182,6 +184,7 @@ def test_what_is_unusual_and_right_runs(case, compiler, monkeypatch):
     if not (tool := toolchain.find(compiler)):
         pytest.skip(f"{compiler} is not installed")
     monkeypatch.setattr(program, "compiler", lambda: tool)
+    monkeypatch.setattr(compatibility, "trial_build", lambda launch: None)  # NVRTC refuses some
     before, body = UNUSUAL[case]
     code = f'{before}\nextern "C" __global__ void k(float* y) {{\n{body}\n}} // {compiler}'
     ta.RawKernel(code, "k")((1,), (1,), (y := torch.zeros(1),))

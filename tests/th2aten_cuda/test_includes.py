@@ -45,10 +45,10 @@ def test_an_edit_reaches_the_next_call(kind, headers, device):
 def test_compatibility_is_checked_again(headers):
     line, inner = headers
     kernel = raw(f"#ifdef __CUDACC__\n{line}\n#else\n#define N 1\n#endif")
-    with pytest.warns(UserWarning, match="cannot be found"):
+    with pytest.raises(ta.CompileError, match="cannot be found"):
         kernel(np.ones(1, "float32"))
-    inner.write_text("#define N M_PI\n")
-    with pytest.warns(UserWarning, match="M_PI"):
+    inner.write_text("#define N oops\n")
+    with pytest.raises(ta.CompileError, match="oops"):
         kernel(np.ones(1, "float32"))
 
 

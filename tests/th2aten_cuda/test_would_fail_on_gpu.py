@@ -1,4 +1,4 @@
-"""Code that runs on the CPU and would fail on a GPU, and lints that compile on both."""
+"""What a GPU refuses is an error on the CPU too; and lints, which compile on both."""
 
 import subprocess
 import sys
@@ -42,13 +42,14 @@ def array(kind, count):
 
 
 KERNEL = 'extern "C" __global__'
+STDLIB = "#include <stdlib.h>\n"
 TABLE = "__constant__ float table[%d] = {1, 2};\n" + KERNEL
 BOUNDED = KERNEL + " __launch_bounds__(64)"
 HELD = """float r[96];
   _Pragma("unroll") for (int k = 0; k < 96; k++) r[k] = ((volatile float*)x)[k % 4];
   __syncthreads();
   _Pragma("unroll") for (int k = 0; k < 96; k++) ((volatile float*)x)[k % 4] = r[k];"""
-# The call, and words of the warning. These need no NVRTC.
+# The call, and words of the error. These need no NVRTC.
 LIMITS = {
     "grid y": (raw(grid=(1, 65_536)), "65,536 blocks in y"),
     "grid z": (raw(grid=(1, 1, 65_536)), "65,536 blocks in z"),
@@ -62,29 +63,21 @@ BY_NVRTC = {
     "both": (raw(array("__shared__", 1024), shared_mem=45_057), "beside 4,096"),
     "constant": (raw("x[1] = table[(int)x[2]];", TABLE % 16_385), "65,540 bytes"),
     "bounds": (raw(before=BOUNDED, block=(65,)), "at most 64"),
-    "no extern": (raw(before="__global__"), 'Put `extern "C"`'),
     "no global": (raw(before='extern "C"'), "__global__ void k("),
-    "stdio": (raw(before="#include <stdio.h>\n" + KERNEL), "`stdio.h` cannot be found"),
-    "raw pow": (raw("x[1] = pow(x[2], 0.5);"), "overload of `pow`"),
-    "raw pi": (raw("x[1] = M_PI;"), "`M_PI` is not declared"),
     "raw name": (raw(name="norm"), "called `norm` already"),
-    "pow": (each("y = pow(x, 0.5)"), "overload of `pow`"),
-    "max": (each("y = max(x, 0)"), "overload of `max`"),
     "name": (each("y = x", "exp"), "called `exp` already"),
-    "constant of math.h": (each("y = x * M_SQRT1_2"), "Write the number"),
-    "infinity": (each("T t = x;\ny = t - INFINITY"), "operation, line 2:  y = t - INFINITY"),
+    "host function": (raw("x[1] = rand();", STDLIB + KERNEL), "`rand` is not declared"),
     "semicolon": (fold(last="total = a;"), "with no `;`"),
     "two lines": (fold(join="a +\n b", n=1), "on one line"),  # CUB's variant has no macro
     "comment": (fold("value  // as it is"), "swallows the `)`"),
     "comment on an operation": (each("y = x  // as it is"), "swallows the `;`"),
     "floor division": (each("y = i // 2"), "To divide, write `/`"),
-    "root of an int": (each("y = x + sqrt((int)i)"), "overload of `sqrt`"),
-    "in reduce_expr": (fold(join="pow(a + b, 1.0)"), "reduce_expr, line 1"),
+    "in reduce_expr": (fold(join="a + b * j0l(0)"), "reduce_expr, line 1"),
     "in a template": (
-        each("y = f(x)", preamble="template <class U>\nU f(U u) { return pow(u, 0.5); }"),
+        each("y = f(x)", preamble="template <class U>\nU f(U u) { return j0l(u); }"),
         "preamble, line 2",
     ),
-    "Windows' line ends": (each("T t = x;\r\ny = sqrt((int)t);"), "operation, line 2"),
+    "Windows' line ends": (each("T t = x;\r\ny = j0l(t);"), "operation, line 2"),
     "own float3": (raw(before="struct float3 { float x; };\n" + KERNEL), "float3"),
     "option": (each("y = x", options=("-O3",)), "no option `-O3`"),
     "variable length": (raw(array("", "(int)x[0] + 9")), "constant value"),
@@ -110,7 +103,7 @@ FINE = {
     "raw input": each("y = x[_ind.size() - 1 - i]", inputs="raw T x"),
     "reduction": fold("exp(value)", last="total = sqrt(a)"),
 }
-WARNED = LIMITS | BY_NVRTC
+REFUSED = LIMITS | BY_NVRTC
 
 
 def forget():
@@ -133,23 +126,32 @@ def warnings_of(call, x=None, times=1):
     return [str(warning.message) for warning in caught]
 
 
-QUICK = ("block z", "dynamic", "static", "no extern", "pow")
+def refusal_of(call, x):
+    with pytest.raises(ta.CompileError) as caught:
+        call(x)
+    return str(caught.value)
 
 
 @needs_nvrtc
-@pytest.mark.parametrize("case", corpus.sample(WARNED, *QUICK))
-def test_it_runs_with_one_warning(case):
-    call, words = WARNED[case]
-    (message,) = warnings_of(call, times=2)
-    assert "runs here, but would not" in message and words in message, message
+@pytest.mark.parametrize("case", corpus.sample(REFUSED, "block z", "dynamic", "static", "name"))
+def test_it_is_refused_each_time_and_does_not_run(case):
+    (call, words), x = REFUSED[case], torch.zeros(4)
+    for _ in range(2):
+        message = refusal_of(call, x)
+        assert "would not" in message and words in message, message
+    assert not x.any()
 
 
 def test_without_nvrtc_it_says_so_once_and_checks_the_limits(monkeypatch):
+    def calls(x):
+        REFUSED["name"][0](x)
+        for call, words in (REFUSED["block z"], REFUSED["dynamic"]):
+            assert words in refusal_of(call, x)
+
     monkeypatch.setattr(compatibility, "trial_build", lambda launch: None)
-    cases = [WARNED[case] for case in ("pow", "block z", "dynamic")]
-    first, *limits = warnings_of(lambda x: [call(x) for call, _ in cases])
-    assert "not checked" in first
-    assert all(words in message for (_, words), message in zip(cases[1:], limits, strict=True))
+    (message,) = warnings_of(calls)
+    forget()
+    assert "not checked" in message
 
 
 @needs_nvrtc
@@ -159,19 +161,14 @@ def test_no_false_alarm(case):
 
 
 @needs_nvrtc
-@pytest.mark.parametrize("case", ["block z", "pow"])
+@pytest.mark.parametrize("case", ["block z", "name"])
 def test_the_simulator_refuses_it(case):
-    call, words = WARNED[case]
+    call, words = REFUSED[case]
     x = torch.zeros(4)
     for _ in range(2):
         with ta.simulate("record"), pytest.raises(ta.CompileError, match=words):
             call(x)
     assert not x.any()
-
-
-@needs_nvrtc
-def test_the_dtype_decides():
-    assert not warnings_of(WARNED["pow"][0], torch.ones(4, dtype=torch.float64))
 
 
 @needs_nvrtc
@@ -185,12 +182,13 @@ def test_cupys_text_compiles_for_other_dtypes(dtype):
 @needs_nvrtc
 @pytest.mark.slow
 def test_a_cached_trial_build_needs_no_cupy():
-    call = "ta.ElementwiseKernel('T x', 'T y', 'y = x + sqrt((int)i)')(torch.ones(2))"
-    with pytest.warns(UserWarning, match="overload of `sqrt`"):
+    call = "ta.ElementwiseKernel('T x', 'T y', 'y = j0l(x)')(torch.ones(2))"
+    with pytest.raises(ta.CompileError, match="`j0l` is not declared"):
         exec(call)
-    program = f"import sys, torch, th2aten as ta; {call}; print('cupy' in sys.modules)"
+    at_exit = "atexit.register(lambda: print('cupy' in sys.modules))"
+    program = f"import atexit, sys, torch, th2aten as ta; {at_exit}; {call}"
     done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
-    assert done.stdout.strip() == "False" and "overload of `sqrt`" in done.stderr
+    assert done.stdout.strip() == "False" and "`j0l` is not declared" in done.stderr
 
 
 @needs_nvrtc
@@ -205,18 +203,18 @@ def test_the_corpus_is_silent(monkeypatch):
 
 
 @pytest.mark.gpu
-@pytest.mark.parametrize("case", WARNED)
+@pytest.mark.parametrize("case", REFUSED)
 def test_a_gpu_does_refuse_it(case):
-    call, _ = WARNED[case]
+    call, _ = REFUSED[case]
     with pytest.raises(Exception, match=r"did not compile|did not start|CUDA_ERROR") as caught:
         call(torch.ones(4, device="cuda"))
         torch.cuda.synchronize()
     print(caught.value)
-    (warning,) = warnings_of(call)
+    on_cpu = refusal_of(call, torch.ones(4))
     if isinstance(caught.value, ta.CompileError):  # in the same words
-        assert str(caught.value).partition(". ")[2] == warning.partition("on a GPU. ")[2]
-    elif "CUDA_ERROR" in warning:
-        assert str(caught.value).partition(":")[0] in warning
+        assert str(caught.value).partition(". ")[2] == on_cpu.partition("on a GPU. ")[2]
+    elif "CUDA_ERROR" in on_cpu:
+        assert str(caught.value).partition(":")[0] in on_cpu
 
 
 def test_a_parameters_name_may_be_part_of_another_word(device):

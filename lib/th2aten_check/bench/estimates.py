@@ -68,7 +68,7 @@ def estimate_call(
             shape, math.nan, f"the simulator finds a fault ({fault.kind}); run ta.check"
         )
     except GpuCompatibilityError:
-        return CallEstimate(shape, math.nan, "a GPU would refuse this kernel; see the warning")
+        return CallEstimate(shape, math.nan, "a GPU would refuse this kernel")
     except TooLarge:
         return CallEstimate(shape, math.nan, "it is too large to simulate")
     parts = []

@@ -21,11 +21,16 @@ def renamed(code: str, log: str) -> str:
     """`code`, with new names for the user's definitions that `log` says clash with ours."""
     quoted = r"redefinition with different types.*\n.*"  # clang names a typedef only on that line
     complaints = " ".join(re.findall(rf"{quoted}|(?:{CLASH}).*|'.*' (?:{CLASH}|is ambigu)", log))
-    own = " ".join(UserCode("", code).code.values())
+    user = UserCode("", code)
+    own = " ".join(user.code.values())
+    for label, line, column in re.findall(r"(?m)^(.+?):(\d+):(\d+): error", log):
+        if at := user.locate(label, int(line), int(column) - 1):  # g++ does not name every macro
+            complaints += " " + re.split(r"\W", user.texts[at.label][at.offset :], maxsplit=1)[0]
     names = {"".join(found) for found in DEFINED.findall(own)} & set(re.findall(r"\w+", complaints))
     macros = "".join(
         f"#undef {name}\n#define {name} own_{name}\n"
         for name in sorted(names)
         if not re.fullmatch(OF_THREADS, name)
     )
-    return re.sub(r'(?=#line 1 "(?:code|preamble)")', macros, code, count=1)
+    first = "|".join(map(re.escape, user.code))
+    return re.sub(rf'(?=#line \d+ "(?:{first})")', macros, code, count=1)

@@ -60,9 +60,8 @@ const void* host_table[] = {{(void*){assembly.TABLE}}};
 void (*host_parameters)() = &%s;
 }}
 """
-SHARED = re.compile(
-    r"(?:\b(?:static|extern|volatile|__device__)\s+|\b__align__\(\w+\)\s*)*\b__shared__\b[^;{]*"
-)
+SHARED = re.compile(r'(?:\b(?:static|extern|alignas)\b[^;{}#=/"]*?)?\b__shared__\b[^;{]*')
+ALIGNMENT = r"\b(?:alignas|__align__)\s*\((?:[^()]|\([^()]*\))*\)"
 # A declaration ends with the macro that it is in, and there is none in a comment or a string.
 PIECES = re.compile(
     rf"{COMMENT_OR_LITERAL.pattern}|(?P<macro>#[ \t]*define(?:\\\r?\n|.)*)|{SHARED.pattern}"
@@ -195,12 +194,20 @@ def _as_cpp(declaration: re.Match[str]) -> str:
         return SHARED.sub(_as_cpp, declaration[0])
     if COMMENT_OR_LITERAL.match(declaration[0]):
         return declaration[0]
-    text = re.sub(r"\bstatic\b|\balignas\(\w+\)", lambda word: " " * len(word[0]), declaration[0])
-    if not re.search(r"\bextern\b", text) or "[" not in text:
+    text = _blanked(rf"\bstatic\b|{ALIGNMENT}", declaration[0])
+    is_extern, text = re.search(r"\bextern\b", text), _blanked(r"\bextern\b", text)
+    if is_extern and re.search(r"\[\s*\]", text):
+        pointer = r"(*const \1)\2 = (decltype(\1))host_dynamic_shared"
+        text = re.sub(r"(\w+)\s*\[\s*\]((?:\s*\[[^\]]+\])*)", pointer, text)
+    elif is_extern and "[" not in text:  # a typedef holds the brackets
+        text = re.sub(r"(\w+)\s*$", r"&\1 = (decltype(\1))host_dynamic_shared", text)
+    else:  # with a size, even an `extern` array is static
         return text
-    text = re.sub(r"\bextern\b|\b__shared__\b", lambda word: " " * len(word[0]), text)
-    pointer = r"(*const \1)\2 = (decltype(\1))host_dynamic_shared"
-    return re.sub(r"(\w+)\s*\[\s*\]((?:\s*\[[^\]]+\])*)", pointer, text)
+    return _blanked(r"\b__shared__\b", text)
+
+
+def _blanked(pattern: str, text: str) -> str:
+    return re.sub(pattern, lambda found: re.sub(r".", " ", found[0]), text)
 
 
 def _no_wide_registers(tool: Compiler) -> tuple[str, ...]:

@@ -8,7 +8,7 @@ import sys
 from functools import cache
 from typing import NamedTuple
 
-from th2aten_cuda.files import CPU_HEADERS, CPU_RUNTIME
+from th2aten_cuda.files import CPU_HEADERS, CPU_RUNTIME, STD_HEADERS
 
 FLAGS = (
     *("-std=c++17", "-fPIC", "-fvisibility=hidden", "-nostdinc++", "-fsigned-char"),
@@ -58,12 +58,13 @@ class Compiler(NamedTuple):
         )
 
     def compile(self, code: str, *arguments: object) -> subprocess.CompletedProcess[str]:
-        return self.run(*FLAGS, "-I", CPU_HEADERS, *arguments, "-x", "c++", "-", code=code)
+        folders = "-I", CPU_HEADERS, "-I", STD_HEADERS
+        return self.run(*FLAGS, *folders, *arguments, "-x", "c++", "-", code=code)
 
 
 @cache
 def _headers() -> str:
-    files = sorted([*CPU_HEADERS.rglob("*"), *CPU_RUNTIME.glob("*")])
+    files = sorted([*CPU_HEADERS.rglob("*"), *CPU_RUNTIME.glob("*"), *STD_HEADERS.glob("*")])
     return hashlib.sha256(b"".join(f.read_bytes() for f in files if f.is_file())).hexdigest()
 
 

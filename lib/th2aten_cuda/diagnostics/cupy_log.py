@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from th2aten_cuda.diagnostics import hints, lint
 from th2aten_cuda.diagnostics.errors import NVRTC_LOCATION, diagnose
 from th2aten_cuda.diagnostics.user_code import EXPRESSIONS, Diagnostic, Location, UserCode
-from th2aten_cuda.signature import declared_kernels
+from th2aten_cuda.signature import bare_name, declared_kernels
 from th2aten_cuda.source import line_comments
 
 MACROS = {"post_map_expr": "POST_MAP(", "reduce_expr": "REDUCE("}  # what CuPy makes of these
@@ -19,19 +19,15 @@ def diagnose_cupy(user: UserCode, text: str, log: str) -> Diagnostic:
 
 
 def not_found(user: UserCode) -> Diagnostic:
-    """Why the driver finds no kernel of that name in the compiled code."""
-    name, template, _ = user.title.partition("<")
-    where = user.find(rf"\b{re.escape(name)}\s*\(")
-    if not where:
+    """Why the driver finds no kernel of that name in what nvcc compiled, which cannot be asked."""
+    name = bare_name(user.title)
+    if name not in declared_kernels("\n".join(user.code.values())):
         return hints.no_such_kernel(user)
-    if template or user.find(rf"\btemplate\b[^;{{]*\b{re.escape(name)}\s*\("):
-        advice = 'Make the template a `__device__` function, and call it from an `extern "C"` one.'
-    elif name in declared_kernels(user.texts["code"]):
-        advice = 'Put `extern "C"` before `__global__`, or C++ changes the name.'
-    else:
-        advice = f'Begin it with `extern "C" __global__ void {name}(`.'
-    message = f"CuPy cannot find `{user.title}` in the compiled code (CUDA_ERROR_NOT_FOUND)."
-    return Diagnostic(message, where, advice)
+    return Diagnostic(
+        f"CuPy cannot find `{user.title}` in the compiled code (CUDA_ERROR_NOT_FOUND).",
+        user.find(rf"\b{re.escape(name)}\s*\("),
+        'Put `extern "C"` before `__global__`, or leave out backend="nvcc".',
+    )
 
 
 def _badly_pasted(user: UserCode, text: str) -> Iterator[Diagnostic]:

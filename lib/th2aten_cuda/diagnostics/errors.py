@@ -1,20 +1,24 @@
 """What a compiler said, put so that it points at the user's own line."""
 
 import re
+from collections.abc import Iterator
 
-from th2aten_cuda.diagnostics import hints
+from th2aten_cuda.diagnostics import gpu_only, hints
 from th2aten_cuda.diagnostics.user_code import Diagnostic, Location, UserCode
 
 ERROR = re.compile(r"(?im)^.*?\b(?:error|ptxas fatal)(?: #\d+(?:-D)?)? *: (.*)")
 # As g++ and clang write a location, and as NVRTC does: with the line and a caret below.
 NVRTC_LOCATION = r"\((?P<number>\d+)\):(?P<rest>.*(?:\n.+){0,12}?\n  (?P<indent>[ \t]*)\^$)"
 LOCATION = re.compile(
-    rf"(?m)^(?P<label>[\w .]+)(?::(?P<line>\d+):(?P<column>\d+):|{NVRTC_LOCATION})"
-    r"|at line (?P<at>\d+) of (?P<file>\w+)"
+    rf"(?m)^(?P<label>(?:\w:)?[^:\n]+?)(?::(?P<line>\d+):(?P<column>\d+):|{NVRTC_LOCATION})"
+    r"|at line (?P<at>\d+) of (?P<file>.+)"
 )
 UNDEFINED = (
     r"(?:undefined symbol:|undefined reference to|Unresolved extern function|[Ss]ymbol not found"
     r"[^'\n:]*:?|Undefined symbols.*\n)\s*['`\"]?([\w:]+)"
+)
+NOT_THERE = (
+    r"not (?:been )?declared|does not name|not a member|undeclared|unknown type|no \w+ named"
 )
 INTERNAL_NAMES = {  # names in a complaint that the user never wrote
     r" ?[{(]aka '.*?'[})]| \[-[fW].*\]$|\b(?:host|thrust)::(?:\w+::)*|\b_raw_": "",
@@ -40,9 +44,50 @@ class NeedsGpu(CompileError):
     """The code uses a part of CUDA that only a GPU runs. gpu_only.py lists those."""
 
 
-def compile_error(title: str, source: str, log: str) -> CompileError:
+def compile_error(title: str, source: str, log: str, on_cpu: bool = True) -> CompileError:
     user = UserCode(title, source)
+    if on_cpu and (refusal := next(_gpu_only(user, log), None)):
+        return NeedsGpu(user.render(f"{title} cannot run on the CPU.", refusal), log)
     return CompileError(user.render(f"{title} did not compile.", diagnose(user, log)), log)
+
+
+def _gpu_only(user: UserCode, log: str) -> Iterator[Diagnostic]:
+    """The parts of CUDA that a C++ compiler stopped at, and that the CPU does not have."""
+    ptx = "Put it under `#ifdef __CUDACC__`, with plain C under `#else`."
+    asm = [at for at, _ in user.matches(r"\b_*asm(?:__)?\b")]
+    if asm and re.search(r"Assembler messages|<inline asm>", log):
+        yield Diagnostic(gpu_only.INLINE_PTX.sentence, asm[0], ptx)
+    errors = list(ERROR.finditer(log))
+    for error, end in zip(errors, [*(each.start() for each in errors[1:]), None], strict=False):
+        said = re.split(r"did you mean", error[1])[0]
+        where = _location(user, log[error.start() : end], log[: error.start()])
+
+        def on_the_line(pattern: str, where: Location | None = where) -> list[tuple[Location, str]]:
+            found = user.matches(pattern)
+            return [(at, m[0]) for at, m in found if where and user.line(at) == user.line(where)]
+
+        header = re.search(hints.NO_HEADER, said)
+        if header and (sentence := gpu_only.for_header(header[1] or header[2])):
+            yield Diagnostic(sentence, user.find(re.escape(header[1] or header[2])) or where)
+        names = re.findall(r"needs a GPU: (\w+)", said)
+        names += re.findall(r"\w+", said) if re.search(NOT_THERE, said) else []
+        names += [name for _, name in on_the_line(r"\b__\w+")]
+        for name in names:
+            if sentence := gpu_only.for_name(name):
+                yield Diagnostic(sentence, user.find(rf"\b{name}\b") or where)
+        for at, _ in on_the_line("<<<"):
+            if _in_device_code(user.code[at.label][: at.offset]):
+                yield Diagnostic(gpu_only.DYNAMIC_PARALLELISM.sentence, at)
+        if asm and re.search(r"\basm\b|constraint|instruction|register", said):
+            at = next((at for at, _ in on_the_line(r"\b_*asm(?:__)?\b")), asm[0])
+            yield Diagnostic(gpu_only.INLINE_PTX.sentence, at, ptx)
+
+
+def _in_device_code(before: str) -> bool:
+    """Whether this text ends inside a `__global__` or `__device__` function."""
+    while before != (shorter := re.sub(r"\{[^{}]*\}", ";", before)):
+        before = shorter
+    return bool(re.search(r"__(?:global|device)__[^;{]*\{", before))
 
 
 def diagnose(user: UserCode, log: str) -> Diagnostic:
@@ -99,8 +144,6 @@ def _without_a_line(user: UserCode, log: str) -> Diagnostic | None:
         return too_much_memory(user, "local", int(frame[1]))
     if data := re.search(r"too much (?:global )?(shared|constant|local) \w+ \((0x\w+) bytes", log):
         return too_much_memory(user, data[1], int(data[2], 16))
-    if re.search(r"Assembler messages|<inline asm>", log) and (asm := user.find(r"\basm\b")):
-        return next(hints.explain(user, "asm", asm), None)
     return None
 
 

@@ -1,6 +1,7 @@
 """The parts of CUDA that the CPU does not have, by their headers and by their names.
 
-The table only words an error that a compiler has already reported.
+The table only words an error that a compiler has already reported. Where cpu/include/ has a class
+but not all of it, a failed `static_assert` there says "needs a GPU:" and one of these names.
 """
 
 import re
@@ -18,8 +19,14 @@ class Feature(NamedTuple):
 
 
 INLINE_PTX = Feature("Inline PTX (`asm`)", r"cuda/ptx", r"__cvta_\w+")
+DYNAMIC_PARALLELISM = Feature(
+    "A launch from inside a kernel (dynamic parallelism)",
+    r"cuda_device_runtime_api\.h",
+    r"cudaStream(?:TailLaunch|FireAndForget)",
+)
 FEATURES = (
     INLINE_PTX,
+    DYNAMIC_PARALLELISM,
     Feature("Thrust", r"thrust/.*", r"thrust"),
     Feature("cuBLAS", r"cublas.*", r"cublas[A-Z]\w+|CUBLAS_\w+"),
     Feature("cuRAND", r"curand.*", r"curand(?:[A-Z_]\w+)?|CURAND_\w+"),
@@ -58,11 +65,7 @@ FEATURES = (
         names=r"this_cluster|cluster_group|__cluster_dims__|__cluster[A-Z]\w+",
     ),
     Feature("A tile of more than 32 threads", names=r"block_tile_memory|large_tile"),
-    Feature(
-        "A launch from inside a kernel (dynamic parallelism)",
-        r"cuda_device_runtime_api\.h",
-        r"cudaStream(?:TailLaunch|FireAndForget)",
-    ),
+    Feature("A wmma fragment that is not of half or bfloat16", names=r"wmma_of_other_types"),
     Feature(
         "An asynchronous barrier or pipeline",
         r"cuda/(?:std/)?(?:barrier|pipeline|latch|semaphore)|cuda_awbarrier.*",

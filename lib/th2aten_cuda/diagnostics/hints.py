@@ -11,7 +11,7 @@ from typing import NamedTuple
 from th2aten_cuda.diagnostics import lint
 from th2aten_cuda.diagnostics.lint import POWER
 from th2aten_cuda.diagnostics.user_code import EXPRESSIONS, Diagnostic, Location, UserCode
-from th2aten_cuda.signature import declared_kernels
+from th2aten_cuda.signature import bare_name, declared_kernels
 
 HOST = "Keep only the `__global__` and `__device__` functions. Python does the rest."
 INDEX = "A thread finds its element with `int i = blockIdx.x * blockDim.x + threadIdx.x;`."
@@ -34,7 +34,7 @@ HINTS = [  # the first that fits is given
     Hint(r"<<<", "", "`<<<...>>>` is how a C++ program launches a kernel.", HOST),
     Hint(r"^\s*(?P<at>@\w|def\s+\w+\s*\(|import\s+\w)", "",
          "This is Python, and the string must hold CUDA C.",
-         'A kernel begins like `extern "C" __global__ void scale(float* x, int n) {`.'),
+         "A kernel begins like `__global__ void scale(float* x, int n) {`."),
     Hint(r"\bfor\s*\(?\s*(?:\w+[ ,]+){1,2}in\b", "", "C has no `for ... in`.",
          "Write `for (int k = 0; k < n; k++) { ... }`."),
     Hint(r"(?<!#)\belif\b", "", "C has no `elif`.", "Write `else if (...) { ... }`."),
@@ -64,11 +64,9 @@ HINTS = [  # the first that fits is given
     Hint(r"\[[^][]*\d\.\d", "integral", "An index must be an integer.", "Write `2`, not `2.0`."),
     Hint(r"\batomic\w+\(\s*(?P<at>\w+\[[^][]*\])\s*,", "atomic[A-Z]", "An atomic takes an address.",
          "Put `&` before the element, as in `atomicAdd(&y[i], v)`."),
-    Hint(r"\bstd::", r"""followed by "::"|['"]std['"]""", "A kernel has no `std::`.",
-         "The maths functions, `min` and `max` need no prefix."),
-    Hint(r"\b_*asm(?:__)?\b", r"asm|constraint|instruction|register",
-         "Inline PTX runs only on a GPU.",
-         "Put it under `#ifdef __CUDACC__`, with plain C under `#else`."),
+    Hint(r"\bstd::", r"""['"]std['":]""", "A kernel has only a part of `std::`.",
+         "It has the maths functions, and parts of <algorithm>, <array>, <functional>, <limits>, "
+         "<type_traits> and <utility> after their #include."),
     Hint(r"[^\x00-\x7f]", rf"{SYNTAX}|character|\\[uU]|[^\x00-\x7f]",
          "This character is not part of C.", "It may have come with pasted text. Type it again."),
 ]  # fmt: skip
@@ -84,23 +82,12 @@ WANTED = {
     "__shfl(?:_up|_down|_xor)?|__ballot|__any|__all": "Today's GPUs have only the form that ends "
     "in `_sync`. Its first argument names the lanes, as in `__shfl_down_sync(0xffffffff, v, 1)`.",
     r"cuda[A-Z]\w+|cout|s?rand": f"That is host code. {HOST}",
-    "inf|nan|INFINITY|NAN|CUDART_(?:INF|NAN)(?:_F)?": "Write `CUDART_INF_F` or `CUDART_NAN_F`, "
-    "which in a RawKernel need `#include <cupy/math_constants.h>`.",
-    r"M_[A-Z\d_]+|(?:FLT|DBL|U?INT)_(?:MAX|MIN|EPSILON)": "NVRTC has no <math.h>, <float.h> or "
-    "<limits.h>. Write the number itself.",
-    r"u?int\d+_t|uint": "NVRTC has no <stdint.h>. Write `int`, `unsigned int` or `long long`.",
+    "inf|nan": "Write `INFINITY` or `NAN`.",
+    r"CUDART_(?:INF|NAN|PI)(?:_F)?": "Add `#include <math_constants.h>`.",
     r"(?:__)?half2?": "Add `#include <cuda_fp16.h>`.",
 }
 PYTHON_MODULES = ("np", "numpy", "math", "torch", "cp", "cupy", "tl", "cuda")
-HEADERS = {
-    "iostream|vector|string$|chrono|random|algorithm|torch/|ATen/": f"It is for host code. {HOST}",
-    r"c?(?:std(?:io|lib|int|def)|math|float|limits|string|assert)(?:\.h)?$": (
-        "NVRTC has no C library. Drop the line: `printf` and the maths functions are built in."
-    ),
-    r"cub/|thrust/|cuda/|cupy/|mma\.h|curand": (
-        "On the CPU there are only CUDA's basic headers: docs/kernels.md lists them."
-    ),
-}
+HOST_HEADERS = "iostream|vector|string$|chrono|random|torch/|ATen/"
 NO_HEADER = r"([\w./+-]+)(?:: No such file|' file not found)|source file \"(.+?)\""
 UNDECLARED = (
     r"'(\w+)' (?:was not declared|has not been declared|does not name a type|is not captured)"
@@ -108,6 +95,9 @@ UNDECLARED = (
     r'|the global scope has no "(\w+)"'
     r"|(?:undeclared identifier|unknown type name|no template named) '(\w+)'"
     r'|identifier "(\w+)" is undefined|no arguments to \'(\w+)\' that depend'
+)
+AMBIGUOUS = (  # what compilers say of our launcher's use of the kernel's name
+    r"call to .(?:call|of)(?:.<unresolved overloaded|.$)|which instance of|instance of .*::of"
 )
 READ_ONLY = r"read-only|const-qualified|const value|modifiable lvalue|captured by copy"
 # The target of an assignment or an increment, with its operator. Compilers point at one of them.
@@ -129,6 +119,7 @@ def explain(user: UserCode, error: str, where: Location | None) -> Iterator[Diag
         return user.line(other) == user.line(where)
 
     yield from _unknown_to_cuda(user, error, where)
+    yield from _wrong_name(user, error, where)
     end = where and _unfinished_before(user, where)
     for found in lint.floor_divisions(user):
         above = end and found.location and user.line(end) == user.line(found.location)
@@ -159,39 +150,52 @@ def semicolons(user: UserCode) -> Iterator[Diagnostic]:
 
 
 def no_such_kernel(user: UserCode) -> Diagnostic:
-    kernels = list(declared_kernels(user.texts.get("code", "")))
-    message = f"The code has no kernel named `{user.title}`."
+    kernels = list(declared_kernels("\n".join(user.code.values())))
+    message, name = f"The code has no kernel named `{user.title}`.", bare_name(user.title)
     if not kernels:
-        advice = f'Begin one with `extern "C" __global__ void {user.title}(`.'
-        return Diagnostic(message, None, advice)
+        return Diagnostic(message, None, f"Begin one with `__global__ void {name}(`.")
+    if name in kernels:
+        advice = f"Name it with its namespaces, as in `outer::inner::{name}`."
+        return Diagnostic(message, user.find(rf"\b{name}\s*\("), advice)
     advice = f"It has `{'`, `'.join(kernels)}`. The name that you pass must match."
     return Diagnostic(message, user.find(rf"\b{kernels[0]}\s*\("), advice)
 
 
 def _unknown_to_cuda(user: UserCode, error: str, where: Location | None) -> Iterator[Diagnostic]:
-    """An option, a header or an overload that is missing, or a name that is taken."""
+    """An option or a header that is missing."""
     if option := re.search(r"unrecognized option (\S+)", error):
         yield Diagnostic(f"NVRTC has no option `{option[1]}`.", None, "Take it out of options=.")
     if header := re.search(NO_HEADER, error):
         name = header[1] or header[2]
-        advice = next((say for names, say in HEADERS.items() if re.match(names, name)), "")
+        advice = f"It is for host code. {HOST}" if re.match(HOST_HEADERS, name) else ""
         at = where and where._replace(offset=max(user.texts[where.label].find(name), 0))
         yield Diagnostic(f"The header `{name}` cannot be found.", at, advice)
+
+
+def _wrong_name(user: UserCode, error: str, where: Location | None) -> Iterator[Diagnostic]:
+    """The kernel's name picks out no kernel, or more than one."""
+    name = re.escape(bare_name(user.title))
+    ambiguous = re.search(AMBIGUOUS, error) and not where
+    template = user.find(rf"\btemplate\b[^;{{]*\b(?P<at>{name})\s*\(")
+    if ambiguous and template:
+        advice = f"Name it with one argument for each parameter, as in `{name}<float, 16>`."
+        yield Diagnostic(
+            f"`{user.title}` names no one instance of this template.", template, advice
+        )
     redeclared = re.search(r'"C" linkage|conflicting (?:decl|types)', error)
-    ambiguous = re.search(r"call to .call(?:.<unresolved overloaded|.$)", error)  # in our launcher
-    if ambiguous or (redeclared and re.search(rf"\b{re.escape(user.title)}\b", error)):
+    if ambiguous or (redeclared and re.search(rf"\b{name}\b", error)):
         yield Diagnostic(
             f"There is a function called `{user.title}` already, CUDA's or your own.",
             where,
-            f"Give the kernel another name, such as `my_{user.title}`.",
+            f"Give the kernel another name, such as `my_{name}`.",
         )
-    overloaded = re.search(r'more than one instance of overloaded function "(\w+)" matches', error)
-    if overloaded and not user.find(rf"\b(?!return|else)\w+\s+{overloaded[1]}\s*\("):
-        yield Diagnostic(
-            f"More than one overload of `{overloaded[1]}` matches these arguments' types.",
-            where,
-            "NVRTC wants all floats or all doubles: write `0.5f`, `0.0f` or `(float)n`.",
-        )
+    if "non-__global__" in error:
+        at = user.find(rf"\b{name}\s*\(")
+        yield Diagnostic(f"`{name}` is no kernel.", at, f"Begin it with `__global__ void {name}(`.")
+    missing = re.search(rf"{UNDECLARED}|not a member|has no member|no member named", error)
+    in_launcher = not where or re.search(rf"'::{name}'|'{name}' in the global", error)
+    if missing and in_launcher and user.is_raw:
+        yield no_such_kernel(user)
 
 
 def _unfinished_before(user: UserCode, where: Location) -> Location | None:
@@ -205,8 +209,6 @@ def _unfinished_before(user: UserCode, where: Location) -> Location | None:
 
 
 def _undeclared(user: UserCode, name: str, where: Location | None) -> Iterator[Diagnostic]:
-    if not where and name == user.title.partition("<")[0] and "code" in user.texts:
-        yield no_such_kernel(user)
     if uses := [at for at, _ in user.matches(rf"(?<![\w.]){name}\b")]:
         at = next((at for at in uses if where and user.line(at) == user.line(where)), uses[0])
         yield Diagnostic(f"`{name}` is not declared.", at, _advice_on(user, name, at))
@@ -224,8 +226,8 @@ def _advice_on(user: UserCode, name: str, at: Location) -> str:
     similar = _similar(user, name)
     if re.match(r"\s*=(?!=)", after) and not similar:
         advice = "A new variable needs its type: `int` for an index, `float` for a real number."
-        return advice if at.label == "code" else f"{advice} An output must be in out_params."
-    if name == "i" and at.label == "code":
+        return advice if user.is_raw else f"{advice} An output must be in out_params."
+    if name == "i" and user.is_raw:
         return INDEX
     return _wanted(name) or (f"Did you mean `{similar}`?" if similar else "")
 
@@ -281,7 +283,7 @@ def _misuses(user: UserCode, error: str, where: Location) -> Iterator[Diagnostic
 def _is_parameter(user: UserCode, name: str) -> bool:
     """Of an ElementwiseKernel or a ReductionKernel."""
     declared = user.find(rf"\b(?!else\b|return\b)\w+[ *&]+{name}\s*[=;[]")
-    return name in user.provided and "code" not in user.code and not declared
+    return name in user.provided and not user.is_raw and not declared
 
 
 def _brackets(user: UserCode) -> Iterator[Diagnostic]:

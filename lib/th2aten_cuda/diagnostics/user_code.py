@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from th2aten_cuda.files import CUDA_FILES
 from th2aten_cuda.source import lines_of, without_comments
 
 EXPRESSIONS = ("map_expr", "reduce_expr", "post_map_expr", "identity")
@@ -42,7 +43,7 @@ class UserCode:
         self.code = {
             label: without_comments(text, literals=False)
             for label, text in self.texts.items()
-            if text and not label.endswith(".cuh")
+            if text and label not in CUDA_FILES
         }
         generated = " ".join(re.findall(r'(?s)(?:\A|#line \d+ "wrapper")(.*?)(?=#line|\Z)', source))
         self.provided = set(re.findall(r"\b[a-zA-Z]\w*", generated))
@@ -50,6 +51,11 @@ class UserCode:
         self.names = self.provided | set(
             re.findall(r"\b[a-zA-Z_]\w*", " ".join(self.code.values()))
         )
+
+    @property
+    def is_raw(self) -> bool:
+        """Whether it is whole CUDA C, and not the strings of one of CuPy's loops."""
+        return "operation" not in self.texts and "map_expr" not in self.texts
 
     def matches(self, pattern: str) -> Iterator[tuple[Location, re.Match[str]]]:
         """Each match in the code, located at the pattern's group `at` if it has one."""

@@ -17,7 +17,7 @@ NOT_CHECKED = (
 
 
 class GpuCompatibilityError(CompileError, ValueError):
-    """Inside ta.simulate: a GPU would not compile this kernel, or not start this launch."""
+    """A GPU would not compile this kernel, or not start this launch."""
 
 
 class Refusal(NamedTuple):
@@ -26,20 +26,15 @@ class Refusal(NamedTuple):
     log: str = ""
 
 
-def check_gpu_compatibility(launch: Launch, strict: bool = False) -> None:
-    """Warn once of what a GPU would refuse, or raise that if `strict`. Warn of lints too."""
+def check_gpu_compatibility(launch: Launch) -> None:
+    """Raise what a GPU would refuse, and warn of lints."""
     if not launch.user:
         return
     user, refusal = _user_code(launch.title, launch.source), _refusal(launch)
     lint.warn_of_lints(user, refusal.diagnostic if refusal else None)
-    if not refusal:
-        return
-    would_not = f"would not {refusal.step} on a GPU."
-    if strict:
-        message = user.render(f"{user.title} {would_not}", refusal.diagnostic)
-        raise GpuCompatibilityError(message, refusal.log)
-    message = user.render(f"{user.title} runs here, but {would_not}", refusal.diagnostic)
-    lint.warn_once(message, *user.code.values())
+    if refusal:
+        opening = f"{user.title} would not {refusal.step} on a GPU."
+        raise GpuCompatibilityError(user.render(opening, refusal.diagnostic), refusal.log)
 
 
 _user_code = lru_cache(maxsize=256)(UserCode)
@@ -52,15 +47,11 @@ def _refusal(launch: Launch) -> Refusal | None:
         pass  # it may use what NVRTC alone cannot read
     elif not (build := trial_build(launch)):
         lint.warn_once(NOT_CHECKED)
-    elif not build.compiled and launch.cupy:
+    elif not build.compiled and launch.cupy and launch.cupy.parameters:
         return Refusal("compile", cupy_log.diagnose_cupy(user, build.text, build.log), build.log)
     elif not build.compiled:
         return Refusal("compile", diagnose(user, build.log), build.log)
-    elif "code" not in user.code:
-        resources = limits.resources(build.log, build.entries)
-    elif f".entry {launch.name}(" in build.entries:
-        resources = limits.resources(build.log, build.entries, launch.name)
     else:
-        return Refusal("start", cupy_log.not_found(user), build.log)
+        resources = limits.resources(build.log, build.entries, build.symbol)
     excess = next(limits.exceeded(launch, user, resources), None)
     return Refusal("start", excess) if excess else None

@@ -23,8 +23,9 @@ class Resources(NamedTuple):
     max_threads: int | None = None  # from __launch_bounds__
 
 
-def resources(log: str, ptx: str, kernel: str = r"\w+") -> Resources:
+def resources(log: str, ptx: str, symbol: str = "") -> Resources:
     """From the log of `ptxas -v`, and the head of the kernel's PTX."""
+    kernel = re.escape(symbol) or r"\w+"
     used = re.search(rf"(?s)Compiling entry function '{kernel}'.*?Used [^\n]*", log)
 
     def figure(what: str) -> int:

@@ -17,7 +17,7 @@ import numpy as np
 from th2aten_cuda import private_cupy
 from th2aten_cuda.cache import cached
 from th2aten_cuda.diagnostics.errors import CompileError
-from th2aten_cuda.gpu import nvrtc
+from th2aten_cuda.gpu import nvrtc, prelude
 from th2aten_cuda.launch import CupyCall, Launch
 
 Texts = tuple[tuple[str, str], ...]
@@ -30,6 +30,7 @@ class TrialBuild(NamedTuple):
     log: str
     text: str = ""  # what did not compile
     entries: str = ""  # the head of each kernel's PTX
+    symbol: str = ""  # of the kernel, if `entries` may have others
 
 
 class _NoNvrtc(Exception):
@@ -40,6 +41,8 @@ def trial_build(launch: Launch) -> TrialBuild | None:
     """None if there is no NVRTC that works."""
     if not (call := launch.cupy):  # a user's functor in a loop of ours
         return _cached(launch.name, (("tuned", launch.source),), (), ())
+    if not call.parameters:  # a raw kernel
+        return _cached(launch.name, (("code", launch.source),), (), call.options)
     name = f"{launch.title}_pass1" if call.cub else launch.title  # as CuPy names it
     return _cached(name, call.texts, _typed_parameters(launch, call), call.options)
 
@@ -74,7 +77,8 @@ def _cached(
         path.write_text(json.dumps(build), encoding="utf-8")
 
     try:
-        path = cached(f"{_installed()} {name} {texts} {parameters} {options}", ".json", write)
+        key = f"{_installed()} {prelude.digest()} {name} {texts} {parameters} {options}"
+        path = cached(key, ".json", write)
     except _NoNvrtc:
         return None
     return TrialBuild(*json.loads(path.read_text(encoding="utf-8")))
@@ -85,18 +89,15 @@ def _build(
 ) -> TrialBuild:
     if not nvrtc.available():
         raise _NoNvrtc
-    h100 = ["-arch=sm_90", "--ptxas-options=-v"]
-    if private_cupy.nvrtc().getVersion() >= (12, 9):
-        h100 += ["--no-cache"]  # its cache would start the driver, which a fork cannot share
+    h100 = ["-arch=sm_90", "--ptxas-options=-v", *nvrtc.no_cache()]
     if "tuned" in texts:
         text, expression, flags = nvrtc.HALF + texts["tuned"], name, nvrtc.options(texts["tuned"])
     else:
-        text = (
-            texts["code"]
-            if "code" in texts
-            else private_cupy.cupy_kernel_text(name, texts, parameters)
-        )
-        expression, flags = "", [*private_cupy.cupy_options(*options), nvrtc.DEVICE_BY_DEFAULT]
+        options = nvrtc.with_prelude(prelude.as_one_text(texts), *options)
+        flags = [*private_cupy.cupy_options(*options), nvrtc.DEVICE_BY_DEFAULT]
+        text, expression = texts.get("code", ""), name
+        if "code" not in texts:
+            text, expression = private_cupy.cupy_kernel_text(name, texts, parameters), ""
     try:
         done = nvrtc.compile_text(text, expression, h100 + flags, name)
     except CompileError as error:
@@ -107,7 +108,8 @@ def _build(
         except CompileError:
             raise _NoNvrtc from None
         return TrialBuild(False, error.log, text)
-    return TrialBuild(True, done.log, entries="".join(re.findall(r"\.entry [^{]*\{", done.ptx)))
+    entries = "".join(re.findall(r"\.entry [^{]*\{", done.ptx))
+    return TrialBuild(True, done.log, entries=entries, symbol=done.symbol)
 
 
 @cache

@@ -28,7 +28,7 @@ def _reworded(user: UserCode, error: Any) -> CompileError | None:
     log = str(error)
     if type(error).__name__ == "CompileException":
         step, diagnostic = "compile", cupy_log.diagnose_cupy(user, error.source, log)
-    elif "CUDA_ERROR_NOT_FOUND" in log and "code" in user.code:
+    elif "CUDA_ERROR_NOT_FOUND" in log and user.is_raw:
         step, diagnostic = "start", cupy_log.not_found(user)
     else:
         return None

@@ -9,20 +9,23 @@ import numpy as np
 from th2aten_cuda.arrays.layout import Sizes
 from th2aten_cuda.arrays.operands import is_array
 from th2aten_cuda.diagnostics.errors import CompileError
-from th2aten_cuda.kernel_classes import functors
+from th2aten_cuda.kernel_classes import functors, on_gpu
 from th2aten_cuda.kernel_classes.call import reduced_axes
 from th2aten_cuda.kernel_classes.cupy_errors import invoke
-from th2aten_cuda.kernel_classes.spec import KernelSpec, Parameter
+from th2aten_cuda.kernel_classes.spec import KernelSpec, Parameter, defines
 
-_too_large_for_cub: set[KernelSpec] = set()
+_not_for_cub: set[KernelSpec] = set()
 
 
 @cache
 def kernel(spec: KernelSpec) -> Any:
     import cupy
 
-    spec = _with_cubs_names(spec)
+    spec = on_gpu.with_prelude(_with_cubs_names(spec))
     texts = {label: text for label, text in spec.texts if text or label != "reduce_type"}
+    # CuPy compiles its CUB variant without the options, so the preamble repeats them.
+    prelude = spec.options[-1].removeprefix("--pre-include=")
+    texts["preamble"] = f'\n#include "{prelude}"\n{defines(spec.options)}{texts["preamble"]}'
     return cupy.ReductionKernel(
         *spec.declarations(),
         name=spec.name,
@@ -86,14 +89,17 @@ def _reads_index(spec: KernelSpec) -> bool:
 
 
 def _run(spec: KernelSpec, inputs: list[Any], outputs: Any, **options: Any) -> Any:
-    """CuPy hands one dense input to CUB, with totals of up to 32 bytes. A second input stops it."""
-    if spec not in _too_large_for_cub:
+    """CuPy hands one dense input to CUB, and a second input stops that.
+
+    CUB's variant takes totals of up to 32 bytes, and finds no header that needs an option.
+    """
+    if spec not in _not_for_cub:
         try:
             return invoke(spec, partial(kernel(spec), **options), [*inputs, *outputs])
         except CompileError as error:
-            if "32 bytes" not in error.log:
+            if not re.search("32 bytes|cannot open source file", error.log):
                 raise
-            _too_large_for_cub.add(spec)
+            _not_for_cub.add(spec)
     unused = Parameter("_unused", "int32", raw=False, output=False)
     spec = spec._replace(parameters=(unused, *spec.parameters))
     return invoke(spec, partial(kernel(spec), **options), [np.int32(0), *inputs, *outputs])

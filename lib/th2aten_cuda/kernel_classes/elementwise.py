@@ -123,6 +123,7 @@ class ElementwiseKernel:
 def _cupy_kernel(spec: KernelSpec, no_return: bool, return_tuple: bool) -> Any:
     import cupy
 
+    spec = on_gpu.with_prelude(spec)
     return cupy.ElementwiseKernel(
         *spec.declarations(),
         name=spec.name,

@@ -12,6 +12,7 @@ from th2aten_cuda.arrays.dtypes import FROM_NUMPY, NAMES
 from th2aten_cuda.arrays.layout import Layout
 from th2aten_cuda.arrays.operands import Operand, is_array
 from th2aten_cuda.dispatch import open_gpu, refuse_simulated_gpu
+from th2aten_cuda.gpu import nvrtc, prelude
 from th2aten_cuda.kernel_classes.call import as_scalar
 from th2aten_cuda.kernel_classes.spec import KernelSpec
 
@@ -21,6 +22,13 @@ class _Stream(NamedTuple):
 
     def __cuda_stream__(self) -> tuple[int, int]:
         return 0, self.handle
+
+
+def with_prelude(spec: KernelSpec) -> KernelSpec:
+    """`spec` as CuPy is given it, so that NVRTC takes what nvcc would."""
+    options = nvrtc.with_prelude(prelude.as_one_text(dict(spec.texts)), *spec.options)
+    texts = tuple((label, prelude.with_our_cub(text)) for label, text in spec.texts)
+    return spec._replace(options=options, texts=texts)
 
 
 def all_cupy(arguments: Sequence[Any]) -> bool:

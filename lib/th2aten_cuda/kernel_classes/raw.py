@@ -25,8 +25,8 @@ from th2aten_cuda.kernel_classes.raw_arguments import (
     read_argument,
 )
 from th2aten_cuda.kernel_classes.spec import KernelSpec, defines, parse_options
-from th2aten_cuda.launch import Argument, Buffer, CupyCall, Dim3, Launch, UserKernel, Value
-from th2aten_cuda.signature import ParameterType, declared_kernels
+from th2aten_cuda.launch import H100, Argument, Buffer, CupyCall, Dim3, Launch, UserKernel, Value
+from th2aten_cuda.signature import ParameterType, bare_name, declared_kernels
 from th2aten_cuda.source import labelled
 
 NULL = np.uint64(0)
@@ -35,10 +35,10 @@ NULL = np.uint64(0)
 class RawKernel:
     """A whole CUDA C kernel, launched on a grid of your choice. Takes cupy.RawKernel's arguments.
 
-    `name` is that of an `extern "C" __global__` function in `code`.
+    `name` is that of a `__global__` function in `code`, such as "scale" or "ops::tile<float, 16>".
     GPU operands run CuPy's class. On CPU operands, the grid's threads take turns.
 
-    >>> code = '''extern "C" __global__ void scale(float* x, float a, int n) {
+    >>> code = '''__global__ void scale(float* x, float a, int n) {
     ...   int i = blockIdx.x * blockDim.x + threadIdx.x;
     ...   if (i < n) x[i] *= a;
     ... }'''
@@ -132,13 +132,13 @@ class RawKernel:
 
     def parameter_types(self, device: int = CPU) -> list[ParameterType] | None:
         """Compile it for that device, and give the C type of each parameter if that can be told."""
-        options = self.spec.options
-        text = _text(self.code, options)
+        text = _text(self.code, self.spec.options)
         if device == CPU:
             build = program.Build(text, self.name, self.name, traced=bool(SIMULATOR.get()))
             return program.load(build).parameters
         if self._other_compiler:
             return None
+        options = _for_cupy(self.spec).options
         return nvrtc.parameters(text, self.name, target(device).capability, *options)
 
     def _device_of(self, arguments: list[RawArgument]) -> Layout:
@@ -228,8 +228,26 @@ _launch = lru_cache(maxsize=4096)(Launch)  # equal launches are one object, whic
 def _cupy_kernel(spec: KernelSpec, backend: str, flags: tuple[str, ...]) -> Any:
     import cupy
 
-    code = dict(spec.texts)["code"]
-    return cupy.RawKernel(code, spec.name, spec.options, backend, **dict.fromkeys(flags, True))
+    settings = dict.fromkeys(flags, True)
+    if backend == "nvrtc" and "jitify" not in flags:
+        spec = _for_cupy(spec)
+    code, name, options = dict(spec.texts)["code"], spec.name, spec.options
+    if backend == "nvrtc" and _is_mangled(code, name, options, flags):
+        module = cupy.RawModule(code=code, options=options, name_expressions=[name], **settings)
+        return module.get_function(name)
+    return cupy.RawKernel(code, name, options, backend, **settings)
+
+
+_for_cupy = lru_cache(maxsize=4096)(on_gpu.with_prelude)
+
+
+def _is_mangled(code: str, name: str, options: tuple[str, ...], flags: tuple[str, ...]) -> bool:
+    """Whether the kernel's symbol is other than its name, as it is without `extern "C"`."""
+    if not name.isidentifier() or {"jitify", "translate_cucomplex"} & set(flags):
+        return True  # or NVRTC alone cannot tell; a name expression is right either way
+    has_gpu = torch.cuda.is_available()
+    arch = target(torch.cuda.current_device()).capability if has_gpu else H100.capability
+    return nvrtc.lowered_name(labelled("code", code), name, arch, *options) != name
 
 
 @lru_cache(maxsize=4096)
@@ -240,5 +258,5 @@ def _text(code: str, options: tuple[str, ...]) -> str:
 @lru_cache(maxsize=4096)
 def _argument_names(code: str, kernel: str, count: int) -> tuple[str, ...]:
     """What messages call the arguments: their names in the code, unless a macro hides them."""
-    names = declared_kernels(code).get(kernel.partition("<")[0], [])
+    names = declared_kernels(code).get(bare_name(kernel), [])
     return tuple(names if len(names) == count else (f"argument {k}" for k in range(count)))

@@ -76,7 +76,7 @@ def trace(launch: Launch, given: Sequence[Any], recording: bool, max_steps: int)
     _refuse_if_large(launch, title)
     sandbox = Sandbox(launch, given, eager=True)
     kernel, regions = sandbox.kernel, sandbox.regions
-    check_gpu_compatibility(launch, strict=True)
+    check_gpu_compatibility(launch)
 
     pointees = np.zeros((len(regions), 2), np.int32)
     if len(kernel.parameters) == len(launch.given):  # each argument is one pointer or one value

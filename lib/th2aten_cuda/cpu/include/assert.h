@@ -1,1 +1,1 @@
-// plain.h has defined assert. The C library's would end the process.
+// checked.h has defined assert. The C library's would end the process.

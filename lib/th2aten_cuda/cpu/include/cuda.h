@@ -8,12 +8,20 @@
 #include <limits.h>
 #include <math.h>
 #include <stddef.h>
+#include <stdint.h>
 #include <stdio.h>
 #include <string.h>
 #undef gamma
 #undef index
 
 #define __CUDA_ARCH__ 900  // all that runs here is device code, as for an H100
+#define __CUDACC_VER_MAJOR__ 13
+#define __CUDACC_VER_MINOR__ 0
+#define CUDART_VERSION 13000
+#define CUDA_VERSION 13000
+#ifndef RAND_MAX
+#define RAND_MAX 2147483647
+#endif
 #define __global__
 #define __device__
 #define __host__
@@ -23,6 +31,7 @@
 #undef __noinline__
 #define __noinline__ __attribute__((noinline))
 #define __launch_bounds__(...)
+#define __maxnreg__(n)
 #define __align__(n) __attribute__((aligned(n)))
 #define __builtin_assume(fact) ((void)0)
 
@@ -56,6 +65,13 @@ constexpr int warpSize = 32;
 #include "vectors.h"
 #include "threads.h"
 #include "atomics.h"
+#include <std_names.h>
+
+namespace th2aten_std {
+using ::int8_t, ::int16_t, ::int32_t, ::int64_t, ::intptr_t;
+using ::uint8_t, ::uint16_t, ::uint32_t, ::uint64_t, ::uintptr_t;
+namespace host = ::host;  // `std::printf` expands to `std::host::print`
+}
 
 namespace host {
 

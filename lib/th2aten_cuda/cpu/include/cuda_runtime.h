@@ -1,2 +1,1 @@
-// Kernels include this by habit. With it, nvcc brings in the integers of fixed width.
-#include <stdint.h>
+// Kernels include this by habit. What they need of it, cuda.h has.

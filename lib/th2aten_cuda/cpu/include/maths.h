@@ -24,6 +24,11 @@
 // C's own conversions are CUDA's rules: int against unsigned compares as unsigned. A NaN loses.
 template <class A, class B> auto min(A a, B b) { return b < a || a != a ? +b : +a; }
 template <class A, class B> auto max(A a, B b) { return b > a || a != a ? +b : +a; }
+// These are a better match than std::min and std::max, as CUDA's are.
+template <class = void> float min(float a, float b) { return min<float, float>(a, b); }
+template <class = void> float max(float a, float b) { return max<float, float>(a, b); }
+template <class = void> double min(double a, double b) { return min<double, double>(a, b); }
+template <class = void> double max(double a, double b) { return max<double, double>(a, b); }
 template <class T> auto abs(T x) { return x <= 0 ? 0 - x : +x; }
 
 // CUDA overloads C's functions for float.
@@ -45,6 +50,12 @@ TWO(fdim) TWO(nextafter) TWO(remainder)
 #undef ONE
 #undef TWO
 template <class = void> float fma(float x, float y, float z) { return fmaf(x, y, z); }
+template <class A, class B, class C, class T = host::Real<decltype(A() + B() + C())>>
+T fma(A x, B y, C z) { return fma(T(x), T(y), T(z)); }
+// An exponent that no int holds makes the power a double.
+#define POWER(T) template <class = void> double pow(float x, T n) { return pow(double(x), double(n)); }
+POWER(unsigned) POWER(long) POWER(unsigned long) POWER(long long) POWER(unsigned long long)
+#undef POWER
 template <class = void> float ldexp(float x, int n) { return ldexpf(x, n); }
 template <class = void> float scalbn(float x, int n) { return scalbnf(x, n); }
 template <class = void> float scalbln(float x, long n) { return scalblnf(x, n); }

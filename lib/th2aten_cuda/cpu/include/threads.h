@@ -61,7 +61,12 @@ template <class = void> long long clock64() {  // this processor's ticks, which 
   return ticks;
 #endif
 }
-template <class = void> long clock() { return clock64(); }
+#ifdef __APPLE__
+using clock_t = unsigned long;
+#else
+using clock_t = long;
+#endif
+template <class = void> clock_t clock() { return clock64(); }
 
 template <class T> HOST_INLINE T __shfl_sync(unsigned mask, T value, int from, int width = 32) {
   return host::shuffle(mask, value, (host::lane() & -width) | (from & (width - 1)));

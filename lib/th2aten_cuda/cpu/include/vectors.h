@@ -2,7 +2,10 @@
 // up to 16 bytes, so that one instruction moves them.
 #pragma once
 
-using uint = unsigned;  // nvcc has it from the system's headers, and tutorials use it
+// nvcc has these from the system's headers, and tutorials use them.
+using ushort = unsigned short;
+using uint = unsigned;
+using ulong = unsigned long;
 
 #define VECTORS(name, T) \
   struct name##1 { T x; }; \

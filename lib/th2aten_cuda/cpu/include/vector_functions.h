@@ -1,0 +1,1 @@
+// Kernels include this by habit. What they need of it, cuda.h has.
