@@ -13,6 +13,7 @@ from typing import Any, TypeVar, cast
 from torch import Tensor
 
 from th2aten_cuda.arrays.layout import Layout
+from th2aten_cuda.arrays.operands import Operand
 from th2aten_cuda.dispatch import SIMULATOR
 from th2aten_cuda.private_torch import may_be_recording, quick_empty
 
@@ -25,7 +26,7 @@ Replay = Callable[[Any, tuple[Any, ...]], Any]
 MAX_REPLAYS = 4096
 replays: dict[Key, Replay | None] = {}  # None for a kind of call that leaves none
 _UNSEEN: Any = object()
-_running: ContextVar[Key | None] = ContextVar("running", default=None)
+_running: ContextVar[tuple[Key, tuple[Any, ...]] | None] = ContextVar("running", default=None)
 
 
 def fast_path(function: Function) -> Function:
@@ -66,7 +67,7 @@ def fast_path(function: Function) -> Function:
             options["kernel"] = kernel
         if not key:
             return function(*arguments, **options)
-        token = _running.set(key)
+        token = _running.set((key, values))
         try:
             result = function(*arguments, **options)
             if key not in replays:
@@ -78,17 +79,18 @@ def fast_path(function: Function) -> Function:
     return cast(Function, call)
 
 
-def can_replay() -> bool:
-    """Whether the running call has a key. If not, there is no use in making a replay."""
-    return _running.get() is not None
+def can_replay(*inputs: Operand) -> bool:
+    """Whether the running call has a key, and these are its own tensors and no copies of them."""
+    running = _running.get()
+    return running is not None and all(x.address in running[1] for x in inputs)
 
 
 def remember(replay: Replay | None) -> None:
     """Have later calls with the key of the running one run `replay`."""
-    if key := _running.get():
+    if running := _running.get():
         if len(replays) >= MAX_REPLAYS:
             replays.clear()
-        replays[key] = replay
+        replays[running[0]] = replay
 
 
 def allocator(layout: Layout) -> Callable[[], Tensor]:

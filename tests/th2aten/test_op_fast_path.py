@@ -122,3 +122,11 @@ def test_a_repeated_kernel(device, name):
             KERNELS[name](x, k, z)
     if name == "tuned" or device != "cpu":
         assert is_replayed(lambda: KERNELS[name](x, 1, z))
+
+
+def test_a_launch_on_a_copy_of_an_input_is_not_replayed(device):
+    x = torch.arange(49.0, device=device).view(7, 7)
+    ta.rsub_(x, x.T)  # reads a row-major copy
+    other = torch.rand(7, 7, device=device).T
+    expected = other - x
+    torch.testing.assert_close(ta.rsub_(x, other), expected)

@@ -95,7 +95,7 @@ def _is_replayable(operands: Sequence[Operand]) -> bool:
     """Floating inputs and a result that are all alike."""
     out = operands[0].layout
     alike = all(x.layout is out for x in operands) and out.dtype.is_floating_point
-    return alike and fast_path.can_replay()
+    return alike and fast_path.can_replay(*operands[1:])
 
 
 def _remember(

@@ -23,7 +23,8 @@ def in_one_pass(test: Functor, a: Operand, b: Operand) -> bool:
     def replay(_: Any, addresses: tuple[int, ...]) -> bool | None:
         return None if is_capturing(where) else run_and_wait(launch, where, addresses)
 
-    fast_path.remember(replay)
+    if fast_path.can_replay(a, b):
+        fast_path.remember(replay)
     return run_and_wait(launch, where, (a, b))
 
 

@@ -91,7 +91,7 @@ class Call:
 
         `launcher` takes a value for each parameter: an address, or a NumPy scalar.
         """
-        if self.has_outputs or self.from_op or not fast_path.can_replay():
+        if self.has_outputs or self.from_op or not fast_path.can_replay(*self.inputs):
             return
         kernel, parameters, dtypes = self.kernel, self.parameters, self.dtypes
         numbers = [k for k, layout in enumerate(self.layouts) if layout is None]

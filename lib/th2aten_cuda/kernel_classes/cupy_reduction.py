@@ -21,7 +21,7 @@ _not_for_cub: set[KernelSpec] = set()
 def kernel(spec: KernelSpec) -> Any:
     import cupy
 
-    spec = on_gpu.with_prelude(_with_cubs_names(spec))
+    spec = on_gpu.with_prelude(_with_safe_names(spec))
     texts = {label: text for label, text in spec.texts if text or label != "reduce_type"}
     # CuPy compiles its CUB variant without the options, so the preamble repeats them.
     prelude = spec.options[-1].removeprefix("--pre-include=")
@@ -35,17 +35,17 @@ def kernel(spec: KernelSpec) -> Any:
     )
 
 
-def _with_cubs_names(spec: KernelSpec) -> KernelSpec:
+def _with_safe_names(spec: KernelSpec) -> KernelSpec:
     """For CUB, CuPy renames a lone input `in0` and the output `out0` by replacing substrings.
 
-    That would hit the `x` of `exp(x)` too. Such a parameter gets CUB's name from the start, and its
-    expression becomes a lambda that takes it under the old one.
+    That would hit the `x` of `exp(x)` too. Such a parameter gets a name that is part of no word,
+    and its expression becomes a lambda that takes it under the old one.
     """
     if [p.output for p in spec.parameters] != [False, True]:
         return spec
     texts, parameters = dict(spec.texts), []
     for p, label, name in zip(
-        spec.parameters, ("map_expr", "post_map_expr"), ("in0", "out0"), strict=True
+        spec.parameters, ("map_expr", "post_map_expr"), ("_lone_input", "_lone_output"), strict=True
     ):
         if re.search(rf"[\w.>'\"]{p.name}|{p.name}\w", texts[label]):
             returned = "(void)" if p.output else "return "
