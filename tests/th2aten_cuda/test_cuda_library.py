@@ -553,3 +553,23 @@ def test_a_raw_index_is_blamed_on_its_own_line():
     for far, line in [(9, "T b"), (5, "T c")]:
         with pytest.raises(IndexError, match=line):
             kernel(torch.ones(8), far, torch.ones(1))
+
+
+def test_casts_out_of_range_do_not_disturb_one_another(device):
+    code = """extern "C" __global__ void casts(long long* y, const float* x) {
+      float a = x[0], b = x[1], c = x[2], d = x[3];
+      *y++ = (unsigned)a;
+      *y++ = (unsigned)a + 1;
+      *y++ = (long long)a;
+      *y++ = (unsigned)b;
+      *y++ = (long long)b;
+      *y++ = (int)a + (int)b;
+      *y++ = (long long)(int)c - (int)b;
+      *y++ = (unsigned char)a + 1000 * (int)d;
+      for (int k = 0; k < 3; k++) *y++ = (unsigned long long)x[k] >> 1;
+    }"""
+    x = torch.tensor([-18.25, np.inf, -1e30, 2.5], device=device)
+    y = torch.zeros(11, dtype=torch.int64, device=device)
+    ta.RawKernel(code, "casts")((1,), (1,), (y, x))
+    most = 2**63 - 1
+    assert y.tolist() == [0, 1, -18, 2**32 - 1, most, 2**31 - 19, 1 - 2**32, 2000, 0, most, 0]

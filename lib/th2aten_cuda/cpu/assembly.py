@@ -34,15 +34,14 @@ JUMP = re.compile(r"(?:j\w+|b\.?\w{2}|b|[ct]bn?z)\s.*?(\.L\d+)$")
 ACCESS = re.compile(r"__tsan_(?:unaligned_)?(?:read|write)")
 HEAP = {"malloc": "malloc|_Zn[wa][my]", "calloc": "calloc", "free": "free|_Zd[la]Pv[my]?"}
 ROW_ADDRESS = re.compile(r"(?:[^\w\s)\]&]|\breturn)\s*&\s*(\w+)\[[^]]*\]\[")
-CONVERSION = re.compile(r"v?cvtts[sd]2si[lq]?\s.*,\s*(%\w+)")
+CONVERSION = re.compile(r"(v?)cvtts([sd])2si[lq]?\s+(.*),\s*(%[er](\d+|\w\w)d?)")
 COPY = re.compile(
     r"@llvm\.memcpy\S+\((ptr|i8\*) align (\d+) (.+), \1 align (\d+) (.+), i64 (\d+), i1 \w+\)"
 )
 CORRECTION = (  # see runtime/casts.h. A branch may be waiting on the flags, so they are kept
-    "lea -128(%rsp), %rsp\npushfq\n"
-    "cmp host_cast_wrong(%rip), {0}\ncmove host_cast_right(%rip), {0}\n"
-    "popfq\nlea 128(%rsp), %rsp\n"
-    "movq $0, host_cast_wrong(%rip)\nmovq $0, host_cast_right(%rip)"
+    "lea -128(%rsp), %rsp\npushfq\ncmpl $0, host_corrections(%rip)\nje 5f\n"
+    "push {0}\npush %rdi\nlea 8(%rsp), %rdi\ncall host_correct\npop %rdi\npop {0}\n"
+    "5: popfq\nlea 128(%rsp), %rsp"
 )
 INSTRUCTION = re.compile(r"[a-z]\w*(?:\s|$)")
 FILL_FRAME = {  # by whether it is x86-64
@@ -182,13 +181,24 @@ def _mark_calls(
                 line += f"\n{local}_call{len(sites)}:"
                 sites.append(place)
         elif x86 and not clang and (found := CONVERSION.match(line)):
-            line += "\n" + CORRECTION.format(found[1])
+            line = _corrected(*found.groups())
         elif x86 and (found := DIVISION.match(line)):
             line = BY_MINUS_ONE.format(*found.groups(), "%eax" if found[1] == "l" else "%rax")
         elif x86:  # a GPU needs no more than 16 bytes' alignment, and none of a local array
             line = re.sub(r"^(v?mov)(?:a(p[sd])|(dq)a)", lambda m: _unaligned(*m.groups()), line)
         marked.append(line)
     return marked, sites
+
+
+def _corrected(vex: str, kind: str, source: str, result: str, register: str) -> str:
+    """A conversion of a float to an integer, which notes its source and looks for a correction."""
+    noted, whole = "host_cast_source(%rip)", f"%r{register}"
+    if source.startswith("%xmm"):
+        note = f"{vex}movsd {source}, {noted}"
+    else:
+        low = f"{whole}d" if register.isdigit() else f"%e{register}"
+        note = f"mov {source}, {low if kind == 's' else whole}\nmov {whole}, {noted}"
+    return f"{note}\n{vex}cvtts{kind}2si {noted}, {result}\n{CORRECTION.format(whole)}"
 
 
 def _with_places(

@@ -29,6 +29,12 @@ GCC = (
     *("-fno-crossjumping", "-fno-tree-tail-merge"),  # two lines must not share a call
     "-gstatement-frontiers",  # or a line that only calls an inlined helper leaves no trace
 )
+# Each cast of a float to an integer keeps an instruction of its own: see runtime/casts.h.
+CASTS_APART = (
+    *("-fno-tree-fre", "-fno-tree-pre", "-fno-code-hoisting", "-fno-tree-dominator-opts"),
+    *("-fno-tree-loop-im", "-fno-move-loop-invariants", "-fno-gcse", "-fno-thread-jumps"),
+    "-fno-peel-loops",
+)
 CLANG = (  # -Xclang, since its driver refuses sanitizers on systems that lack their libraries
     *("-Xclang", f"-fsanitize=thread,array-bounds,{CHECKS}"),
     *("-Xclang", f"-fsanitize-recover=array-bounds,{CHECKS.removesuffix(',return')}"),
@@ -141,9 +147,12 @@ def library(build: Build, tool: Compiler) -> Path:
         if clang and build.traced:
             return _by_way_of_llvm(tool, code, flags, out)
         done = tool.compile(code, *flags, "-o", out)
-        if not clang and not done.returncode and (mended := conditionals.mended(code, flags, tool)):
-            return tool.compile(mended, *flags, "-o", out)
-        return done
+        if clang or done.returncode:
+            return done
+        mended = conditionals.mended(code, flags, tool)
+        casts = not build.traced and b"float_cast_overflow" in out.read_bytes()
+        more = CASTS_APART if casts else ()
+        return tool.compile(mended or code, *flags, *more, "-o", out) if mended or more else done
 
     def link(path: Path) -> None:
         written = path.with_suffix(".s")
@@ -165,8 +174,8 @@ def library(build: Build, tool: Compiler) -> Path:
         if done.returncode:
             raise compile_error(build.title, build.source, done.stderr)
 
-    reader = Path(assembly.__file__).read_text(encoding="utf-8")
-    return cached(tool.key(flags, build.pointers, code, reader, RUNTIME_FLAGS), tool.suffix, link)
+    builders = [Path(each).read_bytes() for each in (__file__, assembly.__file__)]
+    return cached(tool.key(flags, build.pointers, code, builders, RUNTIME_FLAGS), tool.suffix, link)
 
 
 def _by_way_of_llvm(

@@ -73,7 +73,8 @@ namespace host {
 
 // A float as an integer, as the GPU converts it: out of range, the nearest that the type has.
 // NaN gives the top bit alone, or 0 if neither type has more than 32 bits.
-template <class To, class From> To saturated(From x) {
+template <class To, class From>
+__attribute__((no_sanitize("float-cast-overflow"))) To saturated(From x) {
   constexpr To top = To(1ull << (8 * sizeof(To) - 1)), least = top < 0 ? top : 0, most = ~least;
   if (x != x) return sizeof(To) == 8 || sizeof(From) == 8 ? top : 0;
   return x <= From(least) ? least : x >= From(most) ? most : To(x);
@@ -194,12 +195,12 @@ OURS(cyl_bessel_i0) OURS(cyl_bessel_i1) OURS(j0) OURS(j1) OURS(y0) OURS(y1)
 #undef OURS
 
 #define FUNCTION template <class = void>
-#define ORDER(name) \
+#define ORDER(name, is_nan) \
   template <class T> Real<T> cuda_##name(int n, T x) { \
-    return n < 0 ? CUDART_NAN : doubles::name(n, x); \
+    return is_nan ? CUDART_NAN : doubles::name(n, x); \
   } \
   FUNCTION float cuda_##name##f(int n, float x) { return cuda_##name(n, x); }
-ORDER(jn) ORDER(yn)
+ORDER(jn, n < 0 || (n > 1 && x == 0)) ORDER(yn, n < 0)
 #undef ORDER
 #define jn cuda_jn
 #define jnf cuda_jnf

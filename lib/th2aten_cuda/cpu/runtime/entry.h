@@ -24,7 +24,7 @@ HOST_EXPORT void host_run(Job* given) {
   for (const Region* r = common_begin; r < common_end; r++)  // on a GPU it starts as garbage too
     if (r->space == SHARED) memset((void*)r->begin, 0xff, r->size);
   memset(host_allowed, 0, sizeof host_allowed), host_pending_check = nullptr;
-  host_element = -1, host_cast_wrong = host_cast_right = 0;
+  host_element = -1, host_corrections = 0;
   if (int code = run_protected(run_grid)) job->fault = {code, 0, 0, 0, access_by(current, nullptr)};
   job->element = host_element;
   hooks::launch_ends();

@@ -4,7 +4,7 @@
 #include "job.h"
 
 static volatile int running, outcome;
-static volatile int uninterruptible;  // while in the C library, whose locks must not be left retained
+static volatile int uninterruptible;  // while in the C library, whose locks must not be left held
 
 struct Uninterruptible {
   Uninterruptible() { uninterruptible = uninterruptible + 1; }

@@ -1,4 +1,4 @@
-// Here lanes run one after another, and each logs the path that it takes and what it log.
+// Here lanes run one after another, and each logs the path that it takes and what it touches.
 // Laying those events side by side shows which lanes a GPU would have run as one instruction.
 #pragma once
 #include "optimiser.h"
