@@ -9,7 +9,13 @@ from th2aten.rsub import rsub, rsub_
 from th2aten_check import check, compare
 from th2aten_cuda.cpu.faults import KernelFault
 from th2aten_cuda.diagnostics.errors import CompileError
-from th2aten_cuda.kernel_classes import ElementwiseKernel, RawKernel, ReductionKernel, strided
+from th2aten_cuda.kernel_classes import (
+    ElementwiseKernel,
+    RawKernel,
+    RawModule,
+    ReductionKernel,
+    strided,
+)
 from th2aten_cuda.simulator import simulate
 from th2aten_cuda.version import __version__ as __version__
 
@@ -19,6 +25,7 @@ __all__ = [
     "KernelFault",
     "Philox",
     "RawKernel",
+    "RawModule",
     "ReductionKernel",
     "bernoulli_",
     "check",

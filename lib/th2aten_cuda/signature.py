@@ -38,6 +38,11 @@ def probe(kernel: str) -> str:
     return f"th2aten_signature::th2aten_parameters<decltype(th2aten_signature::of(&::{kernel}))>"
 
 
+def variable_probe(c_type: str) -> str:
+    """The name of a function whose parameters tell a type's element, its size and extents."""
+    return f"th2aten_signature::th2aten_variable<{c_type}>::th2aten_shape"
+
+
 def bare_name(kernel: str) -> str:
     """`k` from `outer::k<float, 16>`."""
     return kernel.partition("<")[0].rpartition("::")[2].strip()

@@ -14,6 +14,7 @@ from th2aten_cuda import signature
 from th2aten_cuda.cpu.toolchain import Compiler
 
 Place = tuple[str, int]  # which of the user's strings, and which line
+Definition = tuple[str, str, str, bool]  # a variable's symbol, size and space; if it is read-only
 
 TABLE = 0x7AB1E7AB1E  # what `host_table` holds until it is filled in here
 GAP = 1 << 18  # bytes after each shared array, so that an overrun does not land in the next
@@ -23,6 +24,7 @@ FILE = re.compile(r'\.(?:file\s+(\d+)\s+(?:".*?"\s+)?|cv_file\s+(\d+)\s+)"(.*?)"
 PLACE = re.compile(r"\.(?:loc|cv_loc\s+\d+)\s+(\d+)\s+(\d+)\s*(\d*)")
 SECTION = re.compile(r"\.(?:section\s+(\S+)|(text|data|bss)\b)")
 NOT_DATA = re.compile(r"text|debug|DWARF|eh_frame|note|[xp]data|init_|ctors|CRT|llvm|refptr")
+READ_ONLY = re.compile(r"^\.(?:l?rodata|rdata|data\.rel\.ro)|__TEXT|__const")
 ALIGN = re.compile(r"\.(?:p2|b)?align\s+(\d+)")
 LABEL = re.compile(r"([\w.$]+):")
 DATA = re.compile(
@@ -140,10 +142,13 @@ def marked_up(
     lines = _with_filled_frames(lines, tool, local) if traced else _with_shortcuts(lines, tool)
     lines, variables = _mark_variables(lines, local)
     words = [f"{local}_call{k}" for k in range(len(sites))]
-    words += [word for symbol, size, _ in variables for word in (symbol, size)]
+    words += [word for symbol, size, *_ in variables for word in (symbol, size)]
     about = {
         "sites": sites,
-        "variables": [(_demangled(symbol), space) for symbol, _, space in variables],
+        "variables": [
+            (_demangled(symbol), space, symbol.removeprefix(_symbol("", tool)), read_only)
+            for symbol, _, space, read_only in variables
+        ],
         "parameters": signature.codes(assembly),
     }
     table = "".join(f".quad {word}\n" for word in (len(words), *words))
@@ -246,25 +251,26 @@ def _unaligned(move: str, floats: str | None, integers: str | None) -> str:
     return f"{move}u{floats}" if floats else f"{move}{integers}u"
 
 
-def _mark_variables(lines: list[str], local: str) -> tuple[list[str], list[tuple[str, str, str]]]:
-    """Find each variable and constant: its symbol, its size, and which memory it is in."""
+def _mark_variables(lines: list[str], local: str) -> tuple[list[str], list[Definition]]:
+    """Find each variable and constant: where it begins and ends, and which memory it is in."""
     marked: list[str] = []
-    variables: list[tuple[str, str, str]] = []
-    in_data, alignment, symbol = False, 0, ""
+    variables: list[Definition] = []
+    in_data, read_only, alignment, symbol = False, False, 0, ""
     for line in lines:
         if symbol and not DATA.match(line) and not line.startswith(("#", ";", "//")):
             if not LABEL.match(marked[-1]):
                 end, space = f"{local}_end{len(variables)}", _space(symbol, alignment)
                 marked += [f"{end}:", *([f".space {GAP}"] if space == "shared" else [])]
-                variables.append((symbol, f"{end}-{symbol}", space))
+                variables.append((symbol, f"{end}-{symbol}", space, read_only))
             symbol, alignment = "", 0
         if found := SECTION.match(line):
             in_data = not NOT_DATA.search(found[1] or found[2])
+            read_only = bool(READ_ONLY.search(found[1] or found[2]))
         elif found := ALIGN.match(line):
             alignment = int(found[1])
         elif found := BLANK.match(line):
             space = _space(found[2], int(found[5] or 0))
-            variables.append((found[2], found[3], space))
+            variables.append((found[2], found[3], space, False))
             line = f"{found[1]}{int(found[3]) + GAP * (space == 'shared')}{found[4] or ''}"
         elif in_data and (found := LABEL.match(line)):
             symbol = "" if re.search("ubsan|unnamed|host_", found[1]) else found[1]
@@ -280,7 +286,7 @@ def _space(symbol: str, alignment: int) -> str:
 
 def _demangled(symbol: str) -> str:
     """`tile` from `_ZZ9transposeE4tile`. In a mangled name, each word follows its length."""
-    for found in re.finditer(r"(?=(\d+)([A-Za-z_]\w*?)(?:_\d)?$)", symbol):
+    for found in re.finditer(r"(?=(\d+)([A-Za-z_]\w*?)(?:_\d|E)?$)", symbol):
         if int(found[1]) == len(found[2]):
             return found[2]
     return symbol.lstrip("_")

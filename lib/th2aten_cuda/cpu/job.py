@@ -19,6 +19,7 @@ from typing import Any, NamedTuple
 from th2aten_cuda.arrays.layout import Layout
 from th2aten_cuda.cpu import program
 from th2aten_cuda.cpu.program import Program
+from th2aten_cuda.cpu.variables import variables_of
 from th2aten_cuda.launch import Buffer, Launch
 
 SPACES = ("argument", "shared", "global", "constant")
@@ -197,6 +198,7 @@ def execute(
     job = Job(shape, ctypes.addressof(arguments), len(arguments), packed, common, len(regions))
     job.tracer = tracer
     with worker.lock:
+        variables_of(launch.source).move_to(kernel)
         try:
             worker.run(launch, kernel, job)
         finally:

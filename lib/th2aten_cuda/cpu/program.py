@@ -95,6 +95,8 @@ class Build(NamedTuple):
 class Variable(NamedTuple):
     name: str
     space: str  # "shared", "global" or "constant"
+    symbol: str  # the same in each build of a source
+    read_only: bool
     address: int
     size: int
 
@@ -117,7 +119,7 @@ class Program:
         self.build, self.lines = build, lines_of(build.source)
         self.sites = {next(words): (label, line) for label, line in about["sites"]}
         self.variables = [
-            Variable(name, space, next(words), next(words)) for name, space in about["variables"]
+            Variable._make((*each, next(words), next(words))) for each in about["variables"]
         ]
         self.parameters = [signature.decode(code) for code in about["parameters"]]
 

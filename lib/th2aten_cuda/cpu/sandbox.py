@@ -21,6 +21,7 @@ from th2aten_cuda.cpu.job import (
     worker,
 )
 from th2aten_cuda.cpu.program import Build, Program
+from th2aten_cuda.cpu.variables import variables_of
 from th2aten_cuda.launch import Buffer, Launch
 
 MARGIN = 1 << 18  # bytes between two arrays, where an out-of-bounds access does no harm
@@ -158,6 +159,7 @@ class Sandbox:
         self._write_variables(outcome.variables)
 
     def _read_variables(self) -> list[bytes]:
+        variables_of(self.launch.source).move_to(self.kernel)
         return [ctypes.string_at(region.begin, region.size) for region in self.variables]
 
     def _write_variables(self, values: list[bytes]) -> None:

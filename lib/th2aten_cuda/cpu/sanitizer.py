@@ -20,6 +20,7 @@ from th2aten_cuda.cpu.faults import KernelFault, explain
 from th2aten_cuda.cpu.job import READ, Fault, FaultCode, Region
 from th2aten_cuda.cpu.sandbox import CHUNK, Garbage, Outcome, Sample, Sandbox
 from th2aten_cuda.cpu.unset import ORDERING, OTHER_FILLS, find_unset, same
+from th2aten_cuda.cpu.variables import variables_of
 from th2aten_cuda.launch import Launch, Value
 
 # A step is a branch, a call or an access. Blocks run in order until SAMPLE_STEPS are used.
@@ -69,7 +70,8 @@ class Sanitizer:
         if limit := _step_limit.get():
             _sanitize(Sandbox(self.launch, given), limit)
             return
-        key = (*[given[k] for k in self.integers], *_placement(regions))
+        writes = variables_of(self.launch.source).writes
+        key = (writes, *[given[k] for k in self.integers], *_placement(regions))
         if key not in self.clean:
             sandbox = Sandbox(self.launch, given)
             read = _sanitize(sandbox).read

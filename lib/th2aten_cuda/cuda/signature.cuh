@@ -38,4 +38,12 @@ template <long long... codes> struct Codes {};
 template <class... Parameters> Codes<code<Parameters>...> of(void (*)(Parameters...));
 template <class Codes> __global__ void th2aten_parameters() {}
 
+// A function whose parameters spell out a variable's type: an element, its size, and each extent.
+template <class T, class... Extents> struct th2aten_variable {
+  __device__ static void th2aten_shape(T*, char (*)[sizeof(T)], Extents*...) {}
+};
+template <class T> struct th2aten_variable<T&> : th2aten_variable<T> {};
+template <class T, size_t N_, class... Extents>
+struct th2aten_variable<T[N_], Extents...> : th2aten_variable<T, Extents..., char[N_]> {};
+
 }  // namespace th2aten_signature

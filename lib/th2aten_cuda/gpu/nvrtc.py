@@ -139,10 +139,12 @@ def cached_binary(code: str, name: str, arch: int) -> tuple[str, bytes]:
 
 
 @cache
-def parameters(code: str, name: str, arch: int, *options: str) -> list[signature.ParameterType]:
+def parameters(
+    code: str, name: str, arch: int, *options: str, title: str = ""
+) -> list[signature.ParameterType]:
     """The types of the parameters of a raw kernel that CuPy is to compile with `options`."""
     text = signature.BEFORE + code + WRAPPER + signature.AFTER
-    symbol = lowered_name(text, signature.probe(name), arch, *options, title=name)
+    symbol = lowered_name(text, signature.probe(name), arch, *options, title=title or name)
     return [signature.decode(code) for code in signature.codes(symbol)]
 
 

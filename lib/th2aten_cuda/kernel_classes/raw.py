@@ -11,23 +11,20 @@ import torch
 from th2aten_cuda.arrays.dtypes import NAMES
 from th2aten_cuda.arrays.layout import CPU, Layout, layout_of
 from th2aten_cuda.arrays.operands import Operand, mark_written, require_same_device, writable
-from th2aten_cuda.cpu import program
-from th2aten_cuda.dispatch import SIMULATOR, run, target
-from th2aten_cuda.gpu import nvrtc
+from th2aten_cuda.dispatch import run
 from th2aten_cuda.kernel_classes import on_gpu
 from th2aten_cuda.kernel_classes.call import as_integer, refuse_stream
 from th2aten_cuda.kernel_classes.cupy_errors import invoke
-from th2aten_cuda.kernel_classes.includes import with_includes
 from th2aten_cuda.kernel_classes.raw_arguments import (
     RawArgument,
     Strided,
     check_type,
     read_argument,
 )
-from th2aten_cuda.kernel_classes.spec import KernelSpec, defines, parse_options
-from th2aten_cuda.launch import H100, Argument, Buffer, CupyCall, Dim3, Launch, UserKernel, Value
+from th2aten_cuda.kernel_classes.raw_code import RawCode, default_device, raw_code, source_of
+from th2aten_cuda.kernel_classes.spec import KernelSpec
+from th2aten_cuda.launch import Argument, Buffer, CupyCall, Dim3, Launch, UserKernel, Value
 from th2aten_cuda.signature import ParameterType, bare_name, declared_kernels
-from th2aten_cuda.source import labelled
 
 NULL = np.uint64(0)
 
@@ -62,28 +59,25 @@ class RawKernel:
         enable_cooperative_groups: bool = False,
         jitify: bool | None = None,
     ) -> None:
-        if backend not in ("nvrtc", "nvcc"):
-            raise ValueError(f'{name}: backend must be "nvrtc" or "nvcc", not {backend!r}')
-        self.code, self.name = code.removeprefix("\ufeff"), name  # a file may begin with that mark
-        self.options, self.backend = parse_options(name, options), backend
         flags = {
             "translate_cucomplex": translate_cucomplex,
             "enable_cooperative_groups": enable_cooperative_groups,
             "jitify": jitify,
         }
-        self._flags = tuple(flag for flag, value in flags.items() if value)
-        self._spec = KernelSpec(name, (), True, self.options, (("code", self.code),))
-        # Then the code may use what NVRTC alone cannot read.
-        self._other_compiler = backend != "nvrtc" or bool(jitify or translate_cucomplex)
+        self._adopt(raw_code(name, code, options, backend, **flags), name)
+
+    def _adopt(self, code: RawCode, name: str) -> None:
+        self._code, self.name = code, name
+        self.code, self.options, self.backend = code.code, code.options, code.backend
 
     @property
     def spec(self) -> KernelSpec:
-        return with_includes(self._spec)
+        return self._code.spec(self.name)
 
     @property
     def cupy(self) -> Any:
         """The cupy.RawKernel that GPU operands run."""
-        return _cupy_kernel(self.spec, self.backend, self._flags)
+        return _cupy_kernel(self.spec, self._code)
 
     def __call__(
         self,
@@ -121,7 +115,7 @@ class RawKernel:
                     self._on_cupy, blocks, threads, shared_mem=shared_mem, stream=stream
                 )
                 values = [x.given if for_cupy else x.value for x in arguments]
-                on_gpu.call(lambda *given: invoke(self._spec, launch, given), where, values)
+                on_gpu.call(lambda *given: invoke(self.spec, launch, given), where, values)
             else:
                 refuse_stream(self.name, stream)
                 self._on_cpu(blocks, threads, shared_mem, where, arguments, written)
@@ -132,14 +126,9 @@ class RawKernel:
 
     def parameter_types(self, device: int = CPU) -> list[ParameterType] | None:
         """Compile it for that device, and give the C type of each parameter if that can be told."""
-        text = _text(self.code, self.spec.options)
-        if device == CPU:
-            build = program.Build(text, self.name, self.name, traced=bool(SIMULATOR.get()))
-            return program.load(build).parameters
-        if self._other_compiler:
+        if device != CPU and self._code.other_compiler:
             return None
-        options = _for_cupy(self.spec).options
-        return nvrtc.parameters(text, self.name, target(device).capability, *options)
+        return self._code.parameter_types(self.name, device)
 
     def _device_of(self, arguments: list[RawArgument]) -> Layout:
         """The layout of its first array. With no array it runs on the GPU, if there is one."""
@@ -150,10 +139,7 @@ class RawKernel:
             )
         if arrays:
             return arrays[0].value.layout
-        on_cpu = SIMULATOR.get() or not torch.cuda.is_available()
-        return layout_of(
-            "torch", CPU if on_cpu else torch.cuda.current_device(), torch.uint8, (), ()
-        )
+        return layout_of("torch", default_device(), torch.uint8, (), ())
 
     def _check(
         self, arguments: list[RawArgument], types: list[ParameterType] | None, for_cupy: bool
@@ -204,9 +190,9 @@ class RawKernel:
             spec.texts,
             spec.options,
             max_dynamic_shared=self.max_dynamic_shared_size_bytes,
-            other_compiler=self._other_compiler,
+            other_compiler=self._code.other_compiler,
         )
-        text, user = _text(self.code, spec.options), UserKernel(self.name, cupy=cupy)
+        text, user = source_of(spec), UserKernel(self.name, cupy=cupy)
         launch = _launch(text, self.name, blocks, threads, tuple(fields), shared_bytes, user=user)
         run(launch, where, *given)
 
@@ -225,34 +211,13 @@ _launch = lru_cache(maxsize=4096)(Launch)  # equal launches are one object, whic
 
 
 @lru_cache(maxsize=4096)
-def _cupy_kernel(spec: KernelSpec, backend: str, flags: tuple[str, ...]) -> Any:
+def _cupy_kernel(spec: KernelSpec, code: RawCode) -> Any:
     import cupy
 
-    settings = dict.fromkeys(flags, True)
-    if backend == "nvrtc" and "jitify" not in flags:
-        spec = _for_cupy(spec)
-    code, name, options = dict(spec.texts)["code"], spec.name, spec.options
-    if backend == "nvrtc" and _is_mangled(code, name, options, flags):
-        module = cupy.RawModule(code=code, options=options, name_expressions=[name], **settings)
-        return module.get_function(name)
-    return cupy.RawKernel(code, name, options, backend, **settings)
-
-
-_for_cupy = lru_cache(maxsize=4096)(on_gpu.with_prelude)
-
-
-def _is_mangled(code: str, name: str, options: tuple[str, ...], flags: tuple[str, ...]) -> bool:
-    """Whether the kernel's symbol is other than its name, as it is without `extern "C"`."""
-    if not name.isidentifier() or {"jitify", "translate_cucomplex"} & set(flags):
-        return True  # or NVRTC alone cannot tell; a name expression is right either way
-    has_gpu = torch.cuda.is_available()
-    arch = target(torch.cuda.current_device()).capability if has_gpu else H100.capability
-    return nvrtc.lowered_name(labelled("code", code), name, arch, *options) != name
-
-
-@lru_cache(maxsize=4096)
-def _text(code: str, options: tuple[str, ...]) -> str:
-    return defines(options) + labelled("code", code)
+    name = spec.name
+    if code.backend == "nvcc" or (name.isidentifier() and code.gpu_symbol(name) == name):
+        return cupy.RawKernel(name=name, **code.cupy_arguments())
+    return code.cupy_module([name]).get_function(name)  # C++ has changed its name
 
 
 @lru_cache(maxsize=4096)
