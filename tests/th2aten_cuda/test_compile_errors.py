@@ -98,9 +98,12 @@ CASES = {
     "preamble": (each("y = f(x)", preamble="T f(T v) {\n  return v ** 2;\n}"), "`**`", "** 2"),
     "only declared": (raw("x[0] = f(1);", "__device__ float f(float);\n"), "nowhere", "f(float"),
 }
+GROUPS, CUB = "#include <cooperative_groups.h>\n", "#include <cub/cub.cuh>\n"
 ON_THE_CPU = {
     "frame": (raw("float b[2000000];\nb[n] = 1; x[0] = b[(int)x[1]];"), "allows 512 KB", "b[2"),
     "ptx": (raw('asm("mov.u32 %0, %%laneid;" : "=r"(n)); x[0] = n;'), "(`asm`) needs a GPU", "asm"),
+    "grid": (raw("cooperative_groups::this_grid().sync();", GROUPS), "across blocks", ""),
+    "sort": (raw("cub::BlockRadixSort<int, 32, 2> s;", CUB), "CUB, beyond its", "BlockRadix"),
     "thrust": (raw("", "#include <thrust/sort.h>\n"), "Thrust needs a GPU", "thrust/"),
     "texture": (raw("x[0] = tex2D<float>(n, 0, 0);"), "A texture or a surface needs", "tex2D"),
 }

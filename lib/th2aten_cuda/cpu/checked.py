@@ -8,7 +8,7 @@ from th2aten_cuda.cpu import program, unset_locals
 from th2aten_cuda.cpu.faults import explain, warn_of
 from th2aten_cuda.cpu.job import argument_regions, execute, regions_of
 from th2aten_cuda.cpu.program import Build, Program
-from th2aten_cuda.cpu.sanitizer import Sanitizer, with_overflow
+from th2aten_cuda.cpu.sanitizer import Sanitizer, with_exact_line, with_overflow
 from th2aten_cuda.launch import Launch
 
 Start = Callable[[tuple[Any, ...]], None]
@@ -43,6 +43,8 @@ def _run(
     job = execute(launch, kernel, given, regions)
     if job.fault.code:
         error = explain(job.fault, launch, kernel, regions, job.element)
+        if sanitizer and not kernel.build.one_thread:
+            error = with_exact_line(error, job.fault, launch, given)
         block = max(job.element, 0) // launch.block[0] + job.fault.access.block
         raise with_overflow(error, launch, given, block)
     if job.warning.code:

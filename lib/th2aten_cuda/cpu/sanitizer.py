@@ -184,10 +184,30 @@ def with_overflow(
     if error.kind != "out-of-bounds" or -1 <= (-2 if error.index is None else error.index) < 2**30:
         return error
     sandbox = Sandbox(launch, given, overflows=True)
-    sample = Sample(0, 1)
-    sample.others[0] = block
-    outcome = sandbox.run(sample=sample, block_steps=8 * BLOCK_STEPS)
+    outcome = _run_block(sandbox, block)
     fault, overflow = outcome.job.fault, outcome.tracer.overflow
     if not overflow.code or fault.code not in (FaultCode.OUT_OF_BOUNDS, FaultCode.BAD_INDEX):
         return error
     return explain(fault, launch, sandbox.kernel, sandbox.regions, related=overflow)
+
+
+def with_exact_line(
+    error: KernelFault, fault: Fault, launch: Launch, given: Sequence[Any]
+) -> KernelFault:
+    """`error`, or the traced build's account of that fault if it quotes another line.
+
+    In an optimised template, g++ does not say which line called an inlined function.
+    """
+    sandbox = Sandbox(launch, given)
+    again = _run_block(sandbox, fault.access.block).job.fault
+    if (again.code, again.access.thread) != (fault.code, fault.access.thread):
+        return error
+    exact = explain(again, launch, sandbox.kernel, sandbox.regions)
+    same_place = (exact.array, exact.index) == (error.array, error.index)
+    return exact if same_place and exact.lines and exact.lines != error.lines else error
+
+
+def _run_block(sandbox: Sandbox, block: int) -> Outcome:
+    sample = Sample(0, 1)
+    sample.others[0] = block
+    return sandbox.run(sample=sample, block_steps=8 * BLOCK_STEPS)

@@ -1,6 +1,7 @@
 """The headers with which NVRTC takes what nvcc takes: include/, and cuda/include/ for std::."""
 
 import hashlib
+import importlib.util
 import re
 from collections.abc import Collection, Mapping
 from functools import cache
@@ -28,8 +29,15 @@ def digest() -> str:
 
 def options(without: Collection[str] = ()) -> tuple[str, ...]:
     """NVRTC's options for these headers, `without` some names. The last names the prelude."""
-    folders = f"-I{GPU_HEADERS}", f"-I{STD_HEADERS}"
+    folders = (f"-I{folder}" for folder in (GPU_HEADERS, STD_HEADERS, *_tritons_cuda()))
     return *folders, f"-DTH2ATEN_HEADERS=0x{digest()}", f"--pre-include={_file(without).as_posix()}"
+
+
+@cache
+def _tritons_cuda() -> list[Path]:
+    """For include/crt/mma.h."""
+    triton = importlib.util.find_spec("triton")
+    return [Path(triton.origin).parent / "backends" / "nvidia"] if triton and triton.origin else []
 
 
 def _file(without: Collection[str]) -> Path:

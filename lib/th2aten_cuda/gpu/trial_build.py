@@ -101,6 +101,8 @@ def _build(
     try:
         done = nvrtc.compile_text(text, expression, h100 + flags, name)
     except CompileError as error:
+        if "pip install" in error.log.partition("\n")[0]:  # include/crt/mma.h found no header
+            raise _NoNvrtc from None
         try:  # a refusal counts only if this NVRTC knows an H100, and finds CUDA's headers
             nvrtc.compile_text(
                 "#include <cuda_fp16.h>\n", "", [*h100, *private_cupy.cupy_options()]

@@ -182,7 +182,25 @@ def _fixed(kind: str, what: str, fix: str = "") -> Any:
     return message
 
 
+WMMA_RULES = (  # as in include/runtime.h
+    _fixed(
+        "barrier",
+        "called a wmma function in a warp of only {value} threads",
+        "All 32 lanes must call it. Launch whole warps, and let no lane return before it.",
+    ),
+    _fixed(
+        "misaligned",
+        "gave a wmma function a matrix that begins {value} bytes past a multiple of 16",
+        "CUDA asks for a multiple of 32 bytes. Begin each tile at a multiple of 16 elements.",
+    ),
+    _fixed(
+        "misaligned",
+        "gave a wmma function rows or columns that are {value} elements apart",
+        "`ldm` must be a multiple of 16 bytes: 8 halves or 4 floats. Pad the matrix.",
+    ),
+)
 MESSAGES = {
+    FaultCode.WMMA: lambda context: WMMA_RULES[context.fault.address](context),
     FaultCode.OUT_OF_BOUNDS: _out_of_bounds,
     FaultCode.BAD_INDEX: _bad_index,
     FaultCode.LOCAL_INDEX: _local_index,

@@ -49,7 +49,7 @@ struct grid_group {
   static dim3 group_dim() { return gridDim; }
   static bool is_valid() { return false; }  // for sync()
   template <bool possible = false> static void sync() {
-    static_assert(possible, "a barrier across blocks needs a GPU: here they run one by one");
+    static_assert(possible, "needs a GPU: grid_sync");
   }
 };
 
@@ -109,7 +109,7 @@ inline coalesced_group tiled_partition(const thread_group& parent, unsigned size
 
 template <unsigned Size, class Parent = void>
 struct thread_block_tile : coalesced_group {
-  static_assert(Size <= 32, "a tile of more than 32 threads needs a GPU");
+  static_assert(Size <= 32, "needs a GPU: large_tile");
   static_assert(Size && (Size & (Size - 1)) == 0, "a tile's size must be a power of two");
   thread_block_tile(const coalesced_group& lanes) : coalesced_group(lanes) {}
   static constexpr unsigned size() { return Size; }

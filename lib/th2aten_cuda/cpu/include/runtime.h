@@ -30,6 +30,9 @@ int print(const char* format, ...);
 [[noreturn]] HOST_NO_MERGE void bad_index(const void* array, long long index);
 [[noreturn]] HOST_NO_MERGE void failed_assertion();
 
+enum WmmaRule { WHOLE_WARP, ALIGNED_MATRIX, ALIGNED_ROWS };  // as in faults/messages.py
+[[noreturn]] HOST_NO_MERGE void broken_wmma_rule(WmmaRule rule, long long value);
+
 // What every thread is given. A kernel sees it as constant, so reading it needs no check.
 template <class Dim3>
 struct LaunchState {

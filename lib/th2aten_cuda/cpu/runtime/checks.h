@@ -109,6 +109,10 @@ void host::bad_index(const void* array, long long index) {
 
 void host::failed_assertion() { fail({ASSERTION, 0, 0, 0, current_access(CALLER)}); }
 
+void host::broken_wmma_rule(WmmaRule rule, long long value) {
+  fail({WMMA, 0, uintptr_t(rule), value, current_access(CALLER)});
+}
+
 extern "C" {
 
 HOOKS(1) HOOKS(2) HOOKS(4) HOOKS(8) HOOKS(16)

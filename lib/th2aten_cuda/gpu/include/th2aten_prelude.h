@@ -148,5 +148,6 @@ using uint8_t = unsigned char; using uint16_t = unsigned short; using uint32_t =
 using uint64_t = unsigned long long; using intptr_t = int64_t; using uintptr_t = uint64_t;
 }
 #include "../../cuda/include/std_names.h"
+#include "../../cuda/include/cub_operators.h"
 
 #endif

@@ -12,11 +12,3 @@
 #include <cub/warp/warp_scan.cuh>
 #include <cuda/functional>
 #include <cuda/std/functional>
-
-#if CUB_VERSION >= 300000  // which dropped these, and most code still has them
-namespace cub {
-using Sum = ::cuda::std::plus<>;
-using Min = ::cuda::minimum<>;
-using Max = ::cuda::maximum<>;
-}
-#endif
