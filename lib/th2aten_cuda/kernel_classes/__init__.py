@@ -1,4 +1,4 @@
-"""CuPy's three kinds of kernel, for tensors and NumPy arrays too, and with or without a GPU."""
+"""CuPy's three kinds of kernel and its module, on tensors and NumPy arrays too, and with no GPU."""
 
 from th2aten_cuda.kernel_classes.elementwise import ElementwiseKernel
 from th2aten_cuda.kernel_classes.raw import RawKernel

@@ -20,7 +20,7 @@ def strided(x: Array) -> Strided:
 
     The kernel gets the address of the first element, and may reach from there to the last.
 
-    >>> code = '''extern "C" __global__ void clear(float* x, int step) {
+    >>> code = '''__global__ void clear(float* x, int step) {
     ...   x[threadIdx.x * step] = 0;
     ... }'''
     >>> column = torch.ones(2, 3)[:, 0]
