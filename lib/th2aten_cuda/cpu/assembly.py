@@ -11,6 +11,7 @@ from collections.abc import Container, Iterator, Mapping
 from itertools import cycle
 
 from th2aten_cuda import signature
+from th2aten_cuda.cpu.call_graph import LABEL, SECTION, UNKNOWN, reachable
 from th2aten_cuda.cpu.toolchain import Compiler
 
 Place = tuple[str, int]  # which of the user's strings, and which line
@@ -22,11 +23,9 @@ SPACES = {1024: "shared", 10: "shared", 512: "constant", 9: "constant"}  # by al
 
 FILE = re.compile(r'\.(?:file\s+(\d+)\s+(?:".*?"\s+)?|cv_file\s+(\d+)\s+)"(.*?)"')
 PLACE = re.compile(r"\.(?:loc|cv_loc\s+\d+)\s+(\d+)\s+(\d+)\s*(\d*)")
-SECTION = re.compile(r"\.(?:section\s+(\S+)|(text|data|bss)\b)")
 NOT_DATA = re.compile(r"text|debug|DWARF|eh_frame|note|[xp]data|init_|ctors|CRT|llvm|refptr")
 READ_ONLY = re.compile(r"^\.(?:l?rodata|rdata|data\.rel\.ro)|__TEXT|__const")
 ALIGN = re.compile(r"\.(?:p2|b)?align\s+(\d+)")
-LABEL = re.compile(r"([\w.$]+):")
 DATA = re.compile(
     r"\.(?:byte|short|value|h?word|long|quad|xword|zero|space|string|asci[iz]|base64)\b"
 )
@@ -35,6 +34,7 @@ CALL = re.compile(r"(?:callq?|bl)\s+(\S+)")
 JUMP = re.compile(r"(?:j\w+|b\.?\w{2}|b|[ct]bn?z)\s.*?(\.L\d+)$")
 ACCESS = re.compile(r"__tsan_(?:unaligned_)?(?:read|write)")
 HEAP = {"malloc": "malloc|_Zn[wa][my]", "calloc": "calloc", "free": "free|_Zd[la]Pv[my]?"}
+PRINTF_OR_HEAP = re.compile(r"_?(?:_ZN4host5print|host_(?:malloc|calloc|free)$)")
 ROW_ADDRESS = re.compile(r"(?:[^\w\s)\]&]|\breturn)\s*&\s*(\w+)\[[^]]*\]\[")
 CONVERSION = re.compile(r"(v?)cvtts([sd])2si[lq]?\s+(.*),\s*(%[er](\d+|\w\w)d?)")
 COPY = re.compile(
@@ -145,6 +145,7 @@ def marked_up(
     words += [word for symbol, size, *_ in variables for word in (symbol, size)]
     about = {
         "sites": sites,
+        "may_be_copied": not traced and _may_be_copied(lines, variables, tool),
         "variables": [
             (_demangled(symbol), space, symbol.removeprefix(_symbol("", tool)), read_only)
             for symbol, _, space, read_only in variables
@@ -154,6 +155,13 @@ def marked_up(
     table = "".join(f".quad {word}\n" for word in (len(words), *words))
     table += f".asciz {json.dumps(json.dumps(about))}"
     return re.sub(rf"\.(?:quad|xword)\s+{TABLE}\b", lambda _: table, "\n".join([*lines, ""]))
+
+
+def _may_be_copied(lines: list[str], variables: list[Definition], tool: Compiler) -> bool:
+    """Whether the kernel leaves nothing in its library, so that a copy could run some blocks."""
+    reached = reachable("\n".join(lines).splitlines(), _symbol("host_thread", tool))
+    writable = {name for name, _, space, fixed in variables if space == "global" and not fixed}
+    return not (reached & {UNKNOWN, *writable} or any(map(PRINTF_OR_HEAP.match, reached)))
 
 
 def _mark_calls(

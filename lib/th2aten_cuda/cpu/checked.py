@@ -4,9 +4,9 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from th2aten_cuda.cpu import program, unset_locals
+from th2aten_cuda.cpu import cores, program, unset_locals
 from th2aten_cuda.cpu.faults import explain, warn_of
-from th2aten_cuda.cpu.job import argument_regions, execute, regions_of
+from th2aten_cuda.cpu.job import argument_regions, regions_of
 from th2aten_cuda.cpu.program import Build, Program
 from th2aten_cuda.cpu.sanitizer import Sanitizer, with_exact_line, with_overflow
 from th2aten_cuda.launch import Launch
@@ -38,14 +38,14 @@ def _run(
     launch: Launch, kernel: Program, sanitizer: Sanitizer | None, given: tuple[Any, ...]
 ) -> None:
     regions = regions_of(launch, kernel, given)
-    if sanitizer:
-        sanitizer.check(given, regions)
-    job = execute(launch, kernel, given, regions)
+    race_free = bool(sanitizer and sanitizer.check(given, regions))
+    ended = cores.run(launch, kernel, given, regions, race_free)
+    job, where = ended.job, (launch, ended.kernel, ended.regions)
     if job.fault.code:
-        error = explain(job.fault, launch, kernel, regions, job.element)
+        error = explain(job.fault, *where, job.element)
         if sanitizer and not kernel.build.one_thread:
             error = with_exact_line(error, job.fault, launch, given)
         block = max(job.element, 0) // launch.block[0] + job.fault.access.block
         raise with_overflow(error, launch, given, block)
     if job.warning.code:
-        warn_of(job.warning, launch, kernel, regions)
+        warn_of(job.warning, *where)

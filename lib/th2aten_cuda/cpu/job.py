@@ -1,4 +1,4 @@
-"""Hands one launch to the C++ runtime, on a worker thread, and takes back how it ended."""
+"""Hands one launch to the C++ runtime, on worker threads, and takes back how it ended."""
 
 import ctypes
 import math
@@ -8,11 +8,14 @@ import struct
 import sys
 import threading
 import time
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 from concurrent import futures
 from concurrent.futures import Future, ThreadPoolExecutor, wait
+from contextlib import suppress
 from enum import IntEnum
 from functools import lru_cache
+from itertools import takewhile
 from operator import index
 from typing import Any, NamedTuple
 
@@ -27,6 +30,7 @@ MAX_PRINTED = MAX_SHARED = 1 << 20  # bytes, as in runtime/job.h
 # As in runtime/scheduler.h, with room below the last stack for the largest frame.
 FIRST_STACK, OTHER_STACKS, SPARE = 8 << 20, (128 << 10) + 320, 8 << 20
 QUIET_SECONDS = 3  # after which a launch shows how far it is
+ALONE_SECONDS = 0.01  # after which other cores join in
 
 # As in runtime/job.h.
 FaultCode = IntEnum(
@@ -76,7 +80,7 @@ class Job(ctypes.Structure):
 
     _fields_ = (
         ("shape", ctypes.c_uint * 6),
-        ("arguments", ctypes.c_void_p),
+        ("arguments", ctypes.c_char_p),
         ("argument_bytes", ctypes.c_int64),
         ("regions", ctypes.c_char_p),
         ("common_regions", ctypes.c_int),
@@ -87,62 +91,109 @@ class Job(ctypes.Structure):
         ("warning", Fault),
         ("element", ctypes.c_int64),
         ("printed_bytes", ctypes.c_int64),
+        ("team", ctypes.c_void_p),
+        ("runner", ctypes.c_int),
+        ("runners", ctypes.c_int),
     )
 
 
-class _Worker:
-    """The one core that such kernels run on: its fibers' stacks, and a thread to be stopped."""
+class Runner(NamedTuple):
+    """One core's part in a launch."""
+
+    kernel: Program
+    regions: Sequence[Region]
+    job: Job
+
+
+class _Core:
+    """The stacks of a runner's fibers, and a thread to be stopped."""
 
     def __init__(self) -> None:
-        self.lock, self.thread = threading.RLock(), ThreadPoolExecutor(1, "th2aten")
-        self.stacks = self._mapped(1)
+        self.thread, self.stacks = ThreadPoolExecutor(1, "th2aten"), private_memory(1)
 
-    @staticmethod
-    def _mapped(threads: int) -> mmap.mmap:
-        return private_memory(SPARE + FIRST_STACK + threads * OTHER_STACKS)
-
-    def run(self, launch: Launch, kernel: Program, job: Job) -> None:
-        threads = math.prod(job.shape[3:])
-        if len(self.stacks) < SPARE + FIRST_STACK + threads * OTHER_STACKS:
-            self.stacks = self._mapped(threads)
+    def lend_stacks(self, job: Job) -> None:
+        size = SPARE + FIRST_STACK + math.prod(job.shape[3:]) * OTHER_STACKS
+        if len(self.stacks) < size:
+            self.stacks = private_memory(size)
         job.stacks_end = ctypes.addressof(ctypes.c_char.from_buffer(self.stacks)) + len(self.stacks)
-        if threading.current_thread() is not threading.main_thread():
-            return kernel.library.host_run(ctypes.byref(job))
-        # The main thread must stay in Python, or it would not hear of an interrupt.
-        running = self.thread.submit(kernel.library.host_run, ctypes.byref(job))
+
+    def start(self, runner: Runner) -> Future[int]:
+        self.lend_stacks(runner.job)
+        return self.thread.submit(runner.kernel.library.host_run, ctypes.byref(runner.job))
+
+
+class _Worker:
+    """Runs one launch at a time."""
+
+    def __init__(self) -> None:
+        self.lock = threading.RLock()
+        self.cores: defaultdict[int, _Core] = defaultdict(_Core)
+
+    def run(
+        self, launch: Launch, first: Runner, helpers: Iterable[Runner] = (), quiet: bool = False
+    ) -> list[Runner]:
+        """Run the grid, and unless `quiet`, show what it printed. Gives those that took part."""
+        with self.lock:
+            variables_of(launch.source).move_to(first.kernel)
+            try:
+                # The main thread must stay in Python, or it would not hear of an interrupt.
+                if helpers or _is_main_thread():
+                    return self._supervise(launch, first, helpers)
+                self.cores[0].lend_stacks(first.job)
+                first.kernel.library.host_run(ctypes.byref(first.job))
+                return [first]
+            finally:
+                if first.job.printed_bytes and not quiet:
+                    sys.stdout.write(printed(first.kernel, first.job))
+
+    def _supervise(self, launch: Launch, first: Runner, helpers: Iterable[Runner]) -> list[Runner]:
+        runners, running = [first], [self.cores[0].start(first)]
         began, shown, due = time.monotonic(), "", QUIET_SECONDS
         try:
-            while not _finishes(running):
+            if not _finishes(running[0], ALONE_SECONDS):
+                with suppress(OSError):  # with no room for another, those that run will do
+                    for helper in takewhile(lambda _: not running[0].done(), helpers):
+                        runners.append(helper)
+                        running.append(self.cores[helper.job.runner].start(helper))
+            while not all(_finishes(each, 0.1) for each in running):
                 seconds = int(time.monotonic() - began)
-                if seconds >= due:
-                    text = f"{launch.title} has run for {seconds} s{_progress(launch, kernel)}"
+                if seconds >= due and _is_main_thread():
+                    text = f"{launch.title} has run for {seconds} s{_progress(launch, runners)}"
                     print("\r" + text.ljust(len(shown)), end="", file=sys.stderr, flush=True)
                     shown, due = text, seconds + 1
         except KeyboardInterrupt as interrupt:
-            line = f"{launch.title} was stopped{_progress(launch, kernel)}"
+            line = f"{launch.title} was stopped{_progress(launch, runners)}"
             interrupt.args = (line,)
             interrupt._render_traceback_ = lambda: [f"KeyboardInterrupt: {line}"]  # type: ignore[attr-defined]
             raise interrupt.with_traceback(None) from None
         finally:
-            while not running.done():
-                kernel.library.host_stop()
-                wait([running], 0.01)
+            while not all(each.done() for each in running):
+                for runner in runners:
+                    runner.kernel.library.host_stop()
+                wait(running, 0.01)
             if shown:
                 print("\r" + " " * len(shown), end="\r", file=sys.stderr, flush=True)
+        return runners
 
 
-def _finishes(running: Future[Any]) -> bool:
+def _is_main_thread() -> bool:
+    return threading.current_thread() is threading.main_thread()
+
+
+def _finishes(running: Future[int], seconds: float) -> bool:
     try:
-        running.result(0.1)
+        running.result(seconds)
     except futures.TimeoutError:
         return False
     return True
 
 
-def _progress(launch: Launch, kernel: Program) -> str:
+def _progress(launch: Launch, runners: list[Runner]) -> str:
+    kernel = runners[0].kernel
     if not kernel.build.one_thread:
         blocks = math.prod(launch.grid)
-        return f", in block {min(kernel.block.value, blocks - 1):,} of {blocks:,}"
+        earliest = min(runner.kernel.block.value for runner in runners)
+        return f", in block {min(max(earliest, 0), blocks - 1):,} of {blocks:,}"
     return f", at element {kernel.element.value:,}" if kernel.element.value >= 0 else ""
 
 
@@ -181,30 +232,31 @@ def _own_regions(kernel: Program, shared_bytes: int) -> list[Region]:
     return sorted(regions, key=lambda region: SPACES.index(region.space))
 
 
+def new_runner(
+    launch: Launch, kernel: Program, given: tuple[Any, ...], regions: Sequence[Region]
+) -> Runner:
+    arguments = bytearray(launch.argument_bytes)
+    launch.pack_into(arguments, given)
+    packed = b"".join(struct.pack("QQi4x", r.begin, r.size, SPACES.index(r.space)) for r in regions)
+    common = sum(region.space in ("argument", "shared") for region in regions)
+    shape = (1,) * 6 if kernel.build.one_thread else launch.grid + launch.block
+    job = Job(shape, bytes(arguments), len(arguments), packed, common, len(regions))
+    return Runner(kernel, regions, job)
+
+
 def execute(
     launch: Launch,
     kernel: Program,
     given: tuple[Any, ...],
     regions: Sequence[Region],
-    tracer: int | None = None,
-    quiet: bool = False,
+    tracer: int,
+    quiet: bool,
 ) -> Job:
-    """Run the grid, and unless `quiet`, show what it printed. The job says how it ended."""
-    arguments = ctypes.create_string_buffer(launch.argument_bytes)
-    launch.pack_into(arguments, given)
-    packed = b"".join(struct.pack("QQi4x", r.begin, r.size, SPACES.index(r.space)) for r in regions)
-    common = sum(region.space in ("argument", "shared") for region in regions)
-    shape = (1,) * 6 if kernel.build.one_thread else launch.grid + launch.block
-    job = Job(shape, ctypes.addressof(arguments), len(arguments), packed, common, len(regions))
-    job.tracer = tracer
-    with worker.lock:
-        variables_of(launch.source).move_to(kernel)
-        try:
-            worker.run(launch, kernel, job)
-        finally:
-            if job.printed_bytes and not quiet:
-                sys.stdout.write(printed(kernel, job))
-    return job
+    """Run the grid in a traced build, on one core. The job says how it ended."""
+    runner = new_runner(launch, kernel, given, regions)
+    runner.job.tracer = tracer
+    worker.run(launch, runner, quiet=quiet)
+    return runner.job
 
 
 def printed(kernel: Program, job: Job) -> str:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from th2aten_cuda import signature
 from th2aten_cuda.cache import cached
-from th2aten_cuda.cpu import assembly, conditionals, name_clashes
+from th2aten_cuda.cpu import assembly, call_graph, conditionals, name_clashes
 from th2aten_cuda.cpu.toolchain import Compiler, compiler
 from th2aten_cuda.diagnostics.errors import compile_error
 from th2aten_cuda.files import CPU_RUNTIME
@@ -104,13 +104,13 @@ class Variable(NamedTuple):
 class Program:
     """A loaded library, and what its table says."""
 
-    def __init__(self, build: Build) -> None:
-        path = library(build, compiler())
+    def __init__(self, build: Build, path: Path | None = None) -> None:
+        self.path = path or library(build, compiler())
         try:
-            self.library = ctypes.CDLL(str(path))
+            self.library = ctypes.CDLL(str(self.path))
         except OSError as error:  # it calls a function that is only declared
             raise compile_error(build.title, build.source, str(error)) from None
-        self.library.host_address.restype = ctypes.c_void_p
+        self.library.host_address.restype = self.library.host_new_team.restype = ctypes.c_void_p
         table, self.dynamic_shared, self.printed, *now = map(self.library.host_address, range(5))
         self.block, self.element = map(ctypes.c_int64.from_address, now)  # where a launch is
         count = ctypes.c_uint64.from_address(table).value
@@ -121,6 +121,7 @@ class Program:
         self.variables = [
             Variable._make((*each, next(words), next(words))) for each in about["variables"]
         ]
+        self.may_be_copied: bool = about["may_be_copied"]
         self.parameters = [signature.decode(code) for code in about["parameters"]]
 
 
@@ -176,7 +177,8 @@ def library(build: Build, tool: Compiler) -> Path:
         if done.returncode:
             raise compile_error(build.title, build.source, done.stderr)
 
-    builders = [Path(each).read_bytes() for each in (__file__, assembly.__file__)]
+    files = __file__, assembly.__file__, call_graph.__file__
+    builders = [Path(each).read_bytes() for each in files]
     return cached(tool.key(flags, build.pointers, code, builders, RUNTIME_FLAGS), tool.suffix, link)
 
 

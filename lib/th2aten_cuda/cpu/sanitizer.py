@@ -65,19 +65,23 @@ class Sanitizer:
         self.integers = [k for k in self.values if not values[k][1]]
         # For each kind of call: the arrays whose contents matter, and the contents that were clean.
         self.clean: dict[Any, tuple[list[int], set[int]] | None] = {}
+        self.may_race = False
 
-    def check(self, given: Sequence[Any], regions: Sequence[Region]) -> None:
+    def check(self, given: Sequence[Any], regions: Sequence[Region]) -> bool:
+        """Raise what it finds. True if it saw no race, not even a benign one or on other data."""
         if limit := _step_limit.get():
             _sanitize(Sandbox(self.launch, given), limit)
-            return
+            return False
         writes = variables_of(self.launch.source).writes
         key = (writes, *[given[k] for k in self.integers], *_placement(regions))
         if key not in self.clean:
             sandbox = Sandbox(self.launch, given)
-            read = _sanitize(sandbox).read
+            first = _sanitize(sandbox)
+            read = first.read
             if len(self.clean) >= MAX_REMEMBERED:
                 self.clean.clear()
             matters = read and _other_data_brings_a_fault(sandbox)
+            self.may_race |= bool(matters) or not first.tracer.find_races  # off, if they are benign
             self.clean[key] = (read, {self._digest(given, regions, read)}) if matters else None
         elif known := self.clean[key]:
             read, digests = known
@@ -85,6 +89,7 @@ class Sanitizer:
                 read = sorted({*read, *_sanitize(Sandbox(self.launch, given)).read})
                 digests = digests if len(digests) < MAX_REMEMBERED else set()
                 self.clean[key] = read, digests | {self._digest(given, regions, read)}
+        return not self.may_race
 
     def _digest(self, given: Sequence[Any], regions: Sequence[Region], read: list[int]) -> int:
         arrays = [(ctypes.c_char * regions[k].size).from_address(regions[k].begin) for k in read]

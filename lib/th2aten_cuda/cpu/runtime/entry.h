@@ -1,7 +1,10 @@
 // What Python calls.
 #pragma once
+#include <fenv.h>
+
 #include "builtins.h"
 #include "casts.h"
+#include "team.h"
 
 int host::print(const char* format, ...) {
   long long used = job->printed_bytes < PRINT_LIMIT ? job->printed_bytes : PRINT_LIMIT;
@@ -25,11 +28,21 @@ HOST_EXPORT void host_run(Job* given) {
     if (r->space == SHARED) memset((void*)r->begin, 0xff, r->size);
   memset(host_allowed, 0, sizeof host_allowed), host_pending_check = nullptr;
   host_element = -1, host_corrections = 0;
+  fenv_t callers;  // a thread inherits torch.set_flush_denormal from the one that starts it
+  fegetenv(&callers), fesetenv(FE_DFL_ENV);
+  measure_grid();
+  join_team();
+  if (!job->runner) catch_signals(recover_any);
   if (int code = run_protected(run_grid)) job->fault = {code, 0, 0, 0, access_by(current, nullptr)};
+  leave_team();
+  if (!job->runner) release_signals();
+  fesetenv(&callers);
   job->element = host_element;
   hooks::launch_ends();
   job = nullptr, common_end = common_begin;
 }
+
+HOST_EXPORT Team* host_new_team() { return &(own_team = {}); }
 
 HOST_EXPORT void host_stop() { stop(); }
 

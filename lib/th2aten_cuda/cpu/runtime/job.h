@@ -22,6 +22,9 @@ static inline bool within(uintptr_t begin, uintptr_t size, uintptr_t at, uintptr
   return at - begin <= size && bytes <= size - (at - begin);
 }
 
+template <class T> static inline T larger(T a, T b) { return a > b ? a : b; }
+template <class T> static inline T smaller(T a, T b) { return a < b ? a : b; }
+
 enum FaultCode {
   NONE, OUT_OF_BOUNDS, BAD_INDEX, LOCAL_INDEX, ROW_INDEX, MISALIGNED, DIVISION, OTHER_BARRIER,
   ABSENT_LANE, ASSERTION, NO_RETURN, STACK, CRASH, STOPPED, TOO_LONG, BAD_FREE, RACE, CAST_OVERFLOW,
@@ -53,6 +56,8 @@ struct Job {
   Fault fault;  // what ended the launch
   Fault warning;  // the first operation whose result may not be a GPU's
   long long element, printed_bytes;
+  void* team;  // a Team, if other cores may join in
+  int runner, runners;
 };
 
 extern "C" {

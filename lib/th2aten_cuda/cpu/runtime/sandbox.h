@@ -7,9 +7,6 @@
 static Tracer* tracer;
 static long long blocks_done;  // in this run, which may skip some
 
-template <class T> static inline T larger(T a, T b) { return a > b ? a : b; }
-template <class T> static inline T smaller(T a, T b) { return a < b ? a : b; }
-
 static inline int site_number(const void* site) {
   uintptr_t offset = uintptr_t(site) - tracer->code_begin;
   return offset < tracer->code_size ? tracer->site_at[offset] : 0;

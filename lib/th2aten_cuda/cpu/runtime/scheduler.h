@@ -1,4 +1,4 @@
-// Runs a grid on one core: block after block, and within a block warp after warp.
+// Runs blocks on one core, one after another, and within a block warp after warp.
 // The lanes of a warp take turns in rounds. A turn lasts until the thread must wait, or ends.
 #pragma once
 #include "job.h"
@@ -242,10 +242,13 @@ static void run_blocks() {
   switch_fiber(&caller_context, &first);
 }
 
-static void run_grid() {
+static void measure_grid() {
   Dim3 size = job->threads;
   thread_count = size.x * size.y * size.z, warp_count = (thread_count + 31) / 32;
   block_count = (long long)job->blocks.x * job->blocks.y * job->blocks.z;
+}
+
+static void run_grid() {
   hooks::launch_begins();
   for (block_number = -1; !job->fault.code && block_number < block_count;)
     if ((block_number = hooks::next_block(block_number)) < block_count) run_blocks();
