@@ -82,6 +82,11 @@ extern "C" __global__ void kernel(int* out, int which) {
     for (double value : values) *out++ = rint(1000 * value);
     *out++ = unsigned(-3 * one), *out++ = int(5e9f * one), *out++ = int(sqrtf(-one));
   }
+  if (gridDim.x == 3 && me == 0) {  // two runners: the first is kept from taking block 1
+    if (blockIdx.x == 0) while (!((volatile int*)out)[1]) {}
+    if (blockIdx.x == 1) out[1] = 1;
+    if (blockIdx.x == 2) for (;;) {}  // until block 1's fault stops it
+  }
   __syncthreads();  // so that what follows happens on one of the small stacks
   if (which == 10) tile[me] = i, out[i] = tile[me ^ 1];
   if (i != 300) return;
@@ -118,7 +123,7 @@ def build(tool, traced=False):
 
 
 def assert_describes_the_kernel(about):
-    variables = {tuple(variable) for variable in about["variables"]}
+    variables = {tuple(variable[:2]) for variable in about["variables"]}
     assert {("tile", "shared"), ("weights", "constant"), ("total", "global")} <= variables
     pointer, number = map(signature.decode, about["parameters"])
     assert (pointer.pointer, number.pointer, number.item) == (True, False, np.int32)
@@ -157,13 +162,17 @@ def test_threads_take_turns_and_every_fault_is_survived(system, traced, tmp_path
     assert done.returncode == 0, done.stderr
 
     endings = FAULTS | ({10: ("RACE", "tile[me] = i,")} if traced else {})
+    endings |= {} if traced else {f"+{case}": FAULTS[case] for case in (2, 6, 7)}
+    library = build(tool, traced)
+    copy = shutil.copy(library, tmp_path / f"copy{tool.suffix}")
     cases = [0, 1, *endings, 0]  # the first once more, after all that
     with open(tmp_path / "printed", "w+") as printed:  # Wine's services would hold a pipe open
-        arguments = [*emulator, main, build(tool, traced), *map(str, cases)]
+        arguments = [*emulator, main, library, copy, *map(str, cases)]
         subprocess.run(arguments, env=environment, stdout=printed, timeout=200, check=True)
         printed.seek(0)
         about, first, maths, *faults, last = map(json.loads, printed)
     assert_describes_the_kernel(about)
+    assert not about["may_be_copied"]
     assert first == last == [0, -1, "255 1.5 1099511627776", *cooperating()]
     assert maths[3:14] == [477, 10000, 765, -1651, 500, 3142, 841, 2719, 334, 1000, 1414]
     assert maths[3 + 99] == 0x7B7B7B7B + 44 or not traced
