@@ -74,7 +74,7 @@ int main(int count, char** words) {
   char* stacks = (char*)malloc(2 * room);
   for (int k = 3; k < count; k++) {
     struct { alignas(1024) int* out; alignas(1024) int which; } given = {out, atoi(words[k])};
-    Job launch = {{2, 1, 1}, {256, 1, 1}, (char*)&given, sizeof given, regions, 2, known};
+    Job launch = {{2, 1, 1}, {256, 1, 1}, (char*)&given, sizeof given, regions, known, known};
     launch.stacks_end = stacks + room;
     Tracer tracer = {code_begin, code_size, site_at, uintptr_t(out), sizeof out, zeros(), zeros()};
     tracer.sources = (Source*)zeros(), tracer.sources->begin = zeros();
