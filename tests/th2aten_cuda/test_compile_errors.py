@@ -104,6 +104,7 @@ ON_THE_CPU = {
     "ptx": (raw('asm("mov.u32 %0, %%laneid;" : "=r"(n)); x[0] = n;'), "(`asm`) needs a GPU", "asm"),
     "grid": (raw("cooperative_groups::this_grid().sync();", GROUPS), "across blocks", ""),
     "sort": (raw("cub::BlockRadixSort<int, 32, 2> s;", CUB), "CUB, beyond its", "BlockRadix"),
+    "pipeline": (raw("", "#include <cuda_pipeline.h>\n"), "asynchronous copy", "cuda_pipe"),
     "thrust": (raw("", "#include <thrust/sort.h>\n"), "Thrust needs a GPU", "thrust/"),
     "texture": (raw("x[0] = tex2D<float>(n, 0, 0);"), "A texture or a surface needs", "tex2D"),
 }

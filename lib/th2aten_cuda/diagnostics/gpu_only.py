@@ -67,9 +67,10 @@ FEATURES = (
     Feature("A tile of more than 32 threads", names=r"block_tile_memory|large_tile"),
     Feature("A wmma fragment that is not of half or bfloat16", names=r"wmma_of_other_types"),
     Feature(
-        "An asynchronous barrier or pipeline",
-        r"cuda/(?:std/)?(?:barrier|pipeline|latch|semaphore)|cuda_awbarrier.*",
-        r"__mbarrier_\w+",
+        "An asynchronous copy, barrier or pipeline",
+        r"cuda/(?:std/)?(?:barrier|pipeline|latch|semaphore)|cuda_(?:awbarrier|pipeline).*"
+        r"|cooperative_groups/memcpy_async\.h",
+        r"__(?:mbarrier|pipeline)_\w+|memcpy_async",
     ),
     Feature("A float of 8 bits or fewer", r"cuda_fp[468]\.h", r"__nv_fp[468]\w+"),
     Feature("A complex number", r"cuComplex\.h|cupy/complex\.cuh|cuda/std/complex"),
