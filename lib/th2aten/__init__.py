@@ -16,6 +16,7 @@ from th2aten_cuda.kernel_classes import (
     ReductionKernel,
     strided,
 )
+from th2aten_cuda.programs.magic import load_ipython_extension as load_ipython_extension
 from th2aten_cuda.simulator import simulate
 from th2aten_cuda.version import __version__ as __version__
 

@@ -9,6 +9,7 @@ from operator import itemgetter
 from typing import Any, Literal, NamedTuple
 
 from th2aten_cuda.arrays.layout import Layout
+from th2aten_cuda.source import lines_of
 
 Dim3 = tuple[int, int, int]
 # The grids on which a kernel is right. "exact": only the launch's own. "any": all, down to one
@@ -24,6 +25,9 @@ class Buffer(NamedTuple):
     name: str
     layout: Layout
     written: bool
+    may_be_unset: bool = False  # parts of it may hold cpu/sandbox.py's UNSET_WORD
+    may_hold_pointers: bool = False
+    stray: tuple[str, str] | None = None  # for a pointer to no array: what it is, and what to do
 
 
 class Value(NamedTuple):
@@ -62,6 +66,8 @@ class UserKernel(NamedTuple):
     pointers: bool = True  # whether it can form an address. If not, it has no access to check
     cupy: CupyCall | None = None  # None under .tuned(), which runs on our own loops
     probe: str = ""  # a tuned kernel's functor alone, by which cpu/fast.py tells if it is safe
+    files: tuple[tuple[str, str], ...] = ()  # by label, as written, if the source is preprocessed
+    follows_pointers: bool = False  # to arrays, from a struct, a variable or another array
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,6 +91,17 @@ class Launch:
     @property
     def cupy(self) -> CupyCall | None:
         return self.user.cupy if self.user else None
+
+    @cached_property
+    def written_lines(self) -> dict[tuple[str, int], str]:
+        """The lines that a message may quote, by their label and number."""
+        files = self.user.files if self.user else ()
+        return lines_of(self.source) | {
+            (label, number): line
+            for label, text in files
+            for number, line in enumerate(text.split("\n"), 1)
+            if text
+        }
 
     @cached_property
     def given(self) -> list[Buffer | Value]:

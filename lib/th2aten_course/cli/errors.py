@@ -5,7 +5,7 @@ from contextlib import contextmanager
 
 import typer
 
-from th2aten_cuda.gpu.machine import UnusableGPU
+from th2aten_cuda.gpu.choice import UnusableGPU
 
 
 class UserError(Exception):

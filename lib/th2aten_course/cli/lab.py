@@ -12,6 +12,8 @@ from th2aten_course.cli.errors import UserError
 from th2aten_course.cli.kernelspec import own_kernel
 from th2aten_course.cli.options import DEFAULT_FOLDER, Device, choose_device_in_subprocess
 
+SETTINGS = {"context_settings": {"allow_extra_args": True, "ignore_unknown_options": True}}
+
 
 def lab(
     context: typer.Context,

@@ -5,10 +5,9 @@ from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from typing import Annotated
 
-import torch
 import typer
 
-from th2aten_cuda.gpu.machine import choose_device, device_name
+from th2aten_cuda.gpu.choice import device_name
 
 DEFAULT_FOLDER = "th2aten-work"
 WorkFolder = Annotated[
@@ -36,6 +35,10 @@ Device = Annotated[
 
 def choose_device_in_subprocess(name: str) -> str:
     """choose_device, for a command that only starts notebooks and should hold no GPU memory."""
+    import torch  # here, since `th2aten cuda` does without
+
+    from th2aten_cuda.gpu.machine import choose_device
+
     if name == "cpu" or not torch.cuda.is_available():
         return choose_device(name)
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as child:

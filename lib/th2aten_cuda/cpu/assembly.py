@@ -5,6 +5,7 @@ each variable begins and ends, in nearly the same words on every system. That go
 inside the library: a count, the addresses and sizes, and JSON that says what they are.
 """
 
+import codecs
 import json
 import re
 from collections.abc import Container, Iterator, Mapping
@@ -228,7 +229,7 @@ def _with_places(
     here, column, begins = ("", 0), 0, True
     for line in lines:
         if found := FILE.match(line):
-            files[found[1] or found[2]] = re.split(r"[/\\]", found[3])[-1]
+            files[found[1] or found[2]] = file_name(found[3])
         elif found := PLACE.match(line):
             here, column = (files[found[1]], int(found[2])), int(found[3] or 0)
             begins = clang or "is_stmt 1" in line or (begins and "is_stmt 0" not in line)
@@ -242,6 +243,12 @@ def _with_places(
             yield line, here, column
         else:  # line 0 stands for code that belongs to several lines
             yield line, statement if here[1] else None, 0
+
+
+def file_name(escaped: str) -> str:
+    """The last part of a path in a `.file` directive, which has each byte past ASCII in octal."""
+    path = codecs.escape_decode(escaped.encode())[0].decode(errors="replace")
+    return re.split(r"[/\\]", path)[-1]
 
 
 def indexed(line: str, column: int) -> set[str]:
@@ -281,7 +288,7 @@ def _mark_variables(lines: list[str], local: str) -> tuple[list[str], list[Defin
             variables.append((found[2], found[3], space, False))
             line = f"{found[1]}{int(found[3]) + GAP * (space == 'shared')}{found[4] or ''}"
         elif in_data and (found := LABEL.match(line)):
-            symbol = "" if re.search("ubsan|unnamed|host_", found[1]) else found[1]
+            symbol = "" if re.search("ubsan|unnamed|^(?:_|.?L)?host_", found[1]) else found[1]
         marked.append(line)
     return marked, variables
 

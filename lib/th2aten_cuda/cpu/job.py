@@ -37,7 +37,8 @@ FaultCode = IntEnum(
     "FaultCode",
     """OUT_OF_BOUNDS BAD_INDEX LOCAL_INDEX ROW_INDEX MISALIGNED DIVISION OTHER_BARRIER
     ABSENT_LANE ASSERTION NO_RETURN STACK CRASH STOPPED TOO_LONG BAD_FREE RACE CAST_OVERFLOW
-    SHIFT_OVERFLOW SIGNED_OVERFLOW UNSET_SHARED UNSET_LANE UNSET_HEAP UNSET_LOCAL WMMA""",
+    SHIFT_OVERFLOW SIGNED_OVERFLOW UNSET_SHARED UNSET_LANE UNSET_HEAP UNSET_LOCAL UNSET_GLOBAL
+    WMMA""",
 )
 
 READ, WRITE, ATOMIC = range(3)  # an Access's action
@@ -70,6 +71,7 @@ class Region(NamedTuple):
     size: int
     first: int  # the address of element 0
     layout: Layout | None = None  # of an argument
+    stray: tuple[str, str] | None = None  # as a Buffer's
 
     def distance(self, address: int) -> int:
         return max(self.begin - address, address - self.begin - self.size + 1, 0)
@@ -217,8 +219,8 @@ def argument_regions(launch: Launch, given: Sequence[Any]) -> list[Region]:
     for field, value in zip(launch.given, given, strict=True):
         if isinstance(field, Buffer):
             layout, first = field.layout, index(value)
-            size = layout.high - layout.low
-            regions.append(Region(field.name, "argument", first + layout.low, size, first, layout))
+            span = first + layout.low, layout.high - layout.low
+            regions.append(Region(field.name, "argument", *span, first, layout, field.stray))
     return regions
 
 

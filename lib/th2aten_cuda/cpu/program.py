@@ -130,10 +130,8 @@ load = cache(Program)
 
 def library(build: Build, tool: Compiler) -> Path:
     """Compile to assembly, mark that up, and link it with the runtime."""
-    text = PIECES.sub(_as_cpp, build.source)
-    text = THREAD_LOCAL.sub(lambda found: "static" if found["word"] else found[0], text)
     code = "#define ONE_THREAD\n" if build.one_thread else ""
-    code += HEAD + text + WRAPPER + signature.AFTER
+    code += _whole(build.source) + signature.AFTER
     code += ENTRY % (build.name, signature.probe(build.name))
     clang = tool.defines("__clang__")
     flags = [*EITHER, *(CLANG if clang else GCC), *_no_wide_registers(tool)]
@@ -180,6 +178,22 @@ def library(build: Build, tool: Compiler) -> Path:
     files = __file__, assembly.__file__, call_graph.__file__
     builders = [Path(each).read_bytes() for each in files]
     return cached(tool.key(flags, build.pointers, code, builders, RUNTIME_FLAGS), tool.suffix, link)
+
+
+def syntax_errors(text: str) -> str:
+    """What the compiler says of a Launch's `source`, if it does not take it."""
+    code, flags = _whole(text), ["-fsyntax-only"]
+    flags += ["-Wno-c++11-narrowing"] if compiler().defines("__clang__") else []
+    done = compiler().compile(code, *flags)
+    if done.returncode and (other := name_clashes.renamed(code, done.stderr)) != code:
+        done = compiler().compile(other, *flags)
+    return done.stderr if done.returncode else ""
+
+
+def _whole(source: str) -> str:
+    text = PIECES.sub(_as_cpp, source)
+    text = THREAD_LOCAL.sub(lambda found: "static" if found["word"] else found[0], text)
+    return HEAD + text + WRAPPER
 
 
 def _by_way_of_llvm(

@@ -29,6 +29,8 @@ CHUNK, WRITTEN = 256, 2  # as in runtime/sandbox.h
 NO_LIMIT = 2**61  # steps
 MAX_FAULTS = 256
 FILL = 0xFF  # what unset memory holds, unless a run says otherwise: NaN, or -1
+# What a program's device memory holds until it is written. As a float, it is next to nothing.
+UNSET_WORD = 0x80A5809D
 
 
 def _words(names: str) -> list[tuple[str, Any]]:
@@ -37,7 +39,7 @@ def _words(names: str) -> list[tuple[str, Any]]:
 
 # These four are in runtime/tracer.h.
 class Source(ctypes.Structure):
-    _fields_ = _words("begin period was_read")
+    _fields_ = _words("begin period was_read unset_word")
 
 
 class Sample(ctypes.Structure):
@@ -101,6 +103,28 @@ class Sandbox:
         self.real = argument_regions(launch, given)
         self.variables = [region for region in self.regions if region.space == "global"]
         self._faults = (Fault * MAX_FAULTS)()
+        self._buffers = [field for field in launch.given if isinstance(field, Buffer)]
+        self._with_moved_pointers: dict[int, np.ndarray] = {}
+        if launch.user and launch.user.follows_pointers:
+            self.given = tuple(self._moved(x) if isinstance(x, bytes) else x for x in self.given)
+            self.variables += [region for region in self.regions if region.space == "constant"]
+            for k, (field, region) in enumerate(zip(self._buffers, self.real, strict=True)):
+                if field.may_hold_pointers:
+                    moved = self._moved(ctypes.string_at(region.begin, region.size))
+                    self._with_moved_pointers[k] = np.frombuffer(moved, np.uint8)
+
+    def _moved(self, data: bytes, back: bool = False) -> bytes:
+        """`data`, with each pointer to an array in it pointing to that array's copy."""
+        if not (self.spans and self.launch.user and self.launch.user.follows_pointers):
+            return data
+        result = np.frombuffer(data, np.uint8).copy()
+        words = result[: len(data) // 8 * 8].view(np.int64)
+        ends = [(span.begin, self.base + span.at, span.end - span.begin) for span in self.spans]
+        real, copy, sizes = np.array(ends, np.int64).T
+        old, new = (copy, real) if back else (real, copy)
+        k = np.maximum(np.searchsorted(old, words, "right") - 1, 0)
+        words += np.where((old[k] <= words) & (words <= old[k] + sizes[k]), new[k] - old[k], 0)
+        return result.tobytes()
 
     def run(self, patterns: Mapping[int, np.ndarray] = {}, **settings: Any) -> Outcome:
         """One run, which changes nothing outside. `settings` are fields of the Tracer.
@@ -109,6 +133,10 @@ class Sandbox:
         """
         code_begin, site_at = _site_numbers(self.kernel)
         sources = (Source * len(self.real))(*((region.begin,) for region in self.real))
+        for k, field in enumerate(self._buffers):
+            sources[k].unset_word = UNSET_WORD if field.may_be_unset else 0
+        for k, data in self._with_moved_pointers.items():
+            sources[k].begin = data.ctypes.data
         for k, pattern in patterns.items():
             sources[k] = pattern.ctypes.data, len(pattern) - CHUNK
         states = np.zeros(len(self.arena), np.uint8)
@@ -127,6 +155,7 @@ class Sandbox:
         with worker.lock:
             at_first = self._read_variables()
             try:
+                self._write_variables([self._moved(value) for value in at_first])
                 arguments = self.launch, self.kernel, self.given, self.regions
                 job = execute(*arguments, ctypes.addressof(tracer), quiet=bool(tracer.trial))
                 variables, text = self._read_variables(), printed(self.kernel, job)
@@ -149,6 +178,10 @@ class Sandbox:
     def commit(self, outcome: Outcome) -> None:
         """Write back only what an eager run changed: the gaps in a view may be another thread's."""
         self.arena[outcome.chunks] = outcome.contents
+        for region in (self.regions[k] for k in self._with_moved_pointers):
+            for image in self.arena, self.before:
+                part = image.ravel()[region.begin - self.base :][: region.size]
+                part[:] = np.frombuffer(self._moved(part.tobytes(), back=True), np.uint8)
         for span in self.spans:
             if span.writable:
                 real = (ctypes.c_uint8 * (span.end - span.begin)).from_address(span.begin)
@@ -156,7 +189,7 @@ class Sandbox:
                     x.ravel()[span.at :][: len(real)] for x in (self.arena, self.before)
                 )
                 np.copyto(np.ctypeslib.as_array(real), after, where=after != before)
-        self._write_variables(outcome.variables)
+        self._write_variables([self._moved(value, back=True) for value in outcome.variables])
 
     def _read_variables(self) -> list[bytes]:
         variables_of(self.launch.source).move_to(self.kernel)
@@ -213,10 +246,10 @@ def _may_write(field: Any, operand: Any) -> bool:
 
 
 def _storage(operand: Any) -> int:
-    """The address at which the memory behind an array begins."""
+    """The address at which the memory behind an array begins. A bare address keeps its alignment."""
     array = getattr(operand, "array", None)
     while hasattr(getattr(array, "base", None), "dtype"):
         array = array.base  # type: ignore[union-attr]
     if hasattr(array, "untyped_storage"):  # a tensor
         return array.untyped_storage().data_ptr()  # type: ignore[union-attr]
-    return index(operand) if array is None else array.ctypes.data
+    return 0 if array is None else array.ctypes.data

@@ -12,10 +12,11 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import cache
-from typing import Any
+from typing import Any, TypeGuard
 
 import numpy as np
 
+from th2aten_cuda.arrays.layout import Layout
 from th2aten_cuda.cpu.faults import KernelFault, explain
 from th2aten_cuda.cpu.job import READ, Fault, FaultCode, Region
 from th2aten_cuda.cpu.sandbox import CHUNK, Garbage, Outcome, Sample, Sandbox
@@ -158,7 +159,9 @@ def _other_data_brings_a_fault(sandbox: Sandbox) -> bool:
     limits = {"sample_steps": PATTERN_STEPS, "block_steps": 8 * PATTERN_STEPS, "recording": True}
     for kind in range(PATTERNS):
         layouts = enumerate(region.layout for region in sandbox.real)
-        patterns = {k: _pattern(kind, layout.dtype, k) for k, layout in layouts if layout}
+        patterns = {
+            k: _pattern(kind, layout.dtype, k) for k, layout in layouts if _has_numbers(layout)
+        }
         first = sandbox.run(patterns, find_races=True, **limits)
         if any(fault.code in RAISED for fault in first.faults):
             return True
@@ -167,6 +170,10 @@ def _other_data_brings_a_fault(sandbox: Sandbox) -> bool:
         if not first.faults and first.tracer.path == second.tracer.path and not same(first, second):
             return True
     return False
+
+
+def _has_numbers(layout: Layout | None) -> TypeGuard[Layout]:
+    return layout is not None and getattr(layout.dtype, "type", None) is not np.void
 
 
 @cache

@@ -53,7 +53,7 @@ class Compiler(NamedTuple):
             input=code,
             capture_output=True,
             encoding="utf-8",
-            errors="replace",
+            errors="surrogateescape" if "-E" in arguments else "replace",
             env={**os.environ, "LC_ALL": "C"},  # its messages are read
         )
 

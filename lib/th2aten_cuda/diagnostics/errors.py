@@ -44,16 +44,21 @@ class NeedsGpu(CompileError):
     """The code uses a part of CUDA that only a GPU runs. gpu_only.py lists those."""
 
 
-def compile_error(title: str, source: str, log: str, on_cpu: bool = True) -> CompileError:
+def compile_error(
+    title: str, source: str, log: str, on_cpu: bool = True, is_kernel: bool = True
+) -> CompileError:
+    """Unless it `is_kernel`, it is host code, and gets no hint that is meant for a kernel."""
     user = UserCode(title, source)
     if on_cpu and (refusal := next(_gpu_only(user, log), None)):
         return NeedsGpu(user.render(f"{title} cannot run on the CPU.", refusal), log)
-    return CompileError(user.render(f"{title} did not compile.", diagnose(user, log)), log)
+    return CompileError(
+        user.render(f"{title} did not compile.", diagnose(user, log, is_kernel)), log
+    )
 
 
 def _gpu_only(user: UserCode, log: str) -> Iterator[Diagnostic]:
     """The parts of CUDA that a C++ compiler stopped at, and that the CPU does not have."""
-    ptx = "Put it under `#ifdef __CUDACC__`, with plain C under `#else`."
+    ptx = "Put it under `#ifndef TH2ATEN_CPU`, with plain C under `#else`."
     asm = [at for at, _ in user.matches(r"\b_*asm(?:__)?\b")]
     if asm and re.search(r"Assembler messages|<inline asm>", log):
         yield Diagnostic(gpu_only.INLINE_PTX.sentence, asm[0], ptx)
@@ -90,7 +95,7 @@ def _in_device_code(before: str) -> bool:
     return bool(re.search(r"__(?:global|device)__[^;{]*\{", before))
 
 
-def diagnose(user: UserCode, log: str) -> Diagnostic:
+def diagnose(user: UserCode, log: str, hinted: bool = True) -> Diagnostic:
     """The first error of a log. Later ones are mostly its echoes."""
     if diagnostic := _without_a_line(user, log):
         return diagnostic
@@ -103,7 +108,7 @@ def diagnose(user: UserCode, log: str) -> Diagnostic:
     where = _location(user, report, log[:start])
     if types := re.search(r"argument types are: (.*)|operand types are: (.*)", report):
         said += f": {types[1] or types[2]}"
-    if hint := next(hints.explain(user, said, where), None):
+    if hinted and (hint := next(hints.explain(user, said, where), None)):
         return hint
     for internal, plain in INTERNAL_NAMES.items():
         said = re.sub(internal, plain, said)

@@ -57,7 +57,7 @@ class Report:
             groups.setdefault((*places[site], action, shared), []).append(row)
         lines = []
         for (label, number, action, shared), rows in sorted(groups.items()):
-            text = self.trace.kernel.lines.get((label, number), "").strip()
+            text = self.trace.launch.written_lines.get((label, number), "").strip()
             names = "requests", "sectors", "wavefronts", "wavefronts_ideal", "useful_bytes", "lanes"
             sums = {name: sum(int(row[name]) for row in rows) for name in names}
             worst = self._request(max(rows, key=lambda row: row["worst_cost"]))
@@ -110,6 +110,8 @@ class Report:
             return " × ".join(f"{n:,}" for n in sizes[:used])
 
         blocks = f"{size(self.grid)} block{'s' if math.prod(self.grid) > 1 else ''}"
+        if self.trace.blocks < math.prod(self.grid):
+            blocks = f"{self.trace.blocks:,} of its {blocks}"
         found = _counted(len(self.faults), "fault") if self.faults else "no fault"
         parts = [
             f"Simulated on {blocks} of {size(self.block)} threads: {found} found.",

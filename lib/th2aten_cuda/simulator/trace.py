@@ -23,6 +23,7 @@ from th2aten_cuda.simulator import text
 
 MAX_THREADS, MAX_ELEMENTS, MAX_STEPS = 2**21, 2**24, 2**30
 MAX_LOGGED = 2**16
+SAMPLE_STEPS = 2**23
 
 GLOBAL_ACCESS = np.dtype(
     [("address", "u8"), *((name, "i4") for name in ("block", "thread", "action", "bytes"))]
@@ -57,6 +58,7 @@ class Trace(NamedTuple):
     traffic: np.ndarray  # two of Traffic: outside a grid-stride loop, and inside
     sites: np.ndarray  # a text.SITE for each first index of `rows`
     touches: np.ndarray | None  # every access to global memory, unless there were too many
+    blocks: int  # how many ran, which is all unless it is a sample
 
 
 @cache
@@ -75,9 +77,30 @@ def trace(launch: Launch, given: Sequence[Any], recording: bool, max_steps: int)
         launch = dataclasses.replace(launch, grid=(min(launch.grid[0], fit), 1, 1))
     _refuse_if_large(launch, title)
     sandbox = Sandbox(launch, given, eager=True)
-    kernel, regions = sandbox.kernel, sandbox.regions
     check_gpu_compatibility(launch)
+    with worker.lock:  # the kernel's variables must stay as they are until the commit
+        outcome, seen = _counted(sandbox, recording=recording, max_steps=max_steps, trial=False)
+        job = outcome.job
+        if job.fault.code == FaultCode.TOO_LONG:
+            raise _too_long(launch, title, job.fault, max_steps)
+        errors = _errors(sandbox, outcome)
+        if not job.fault.code and (recording or not errors):
+            sandbox.commit(outcome)
+    if job.warning.code:
+        warn_of(job.warning, launch, sandbox.kernel, sandbox.regions)
+    return seen._replace(faults=errors)
 
+
+def sampled_trace(launch: Launch, given: Sequence[Any]) -> Trace:
+    """Of a launch of any size, and with no effect. A large one is counted on some of its blocks."""
+    sandbox = Sandbox(launch, given)
+    limits = {"sample_steps": SAMPLE_STEPS, "block_steps": 8 * SAMPLE_STEPS}
+    outcome, seen = _counted(sandbox, recording=True, **limits)
+    return seen._replace(faults=_errors(sandbox, outcome))
+
+
+def _counted(sandbox: Sandbox, **settings: Any) -> tuple[Outcome, Trace]:
+    launch, kernel, regions = sandbox.launch, sandbox.kernel, sandbox.regions
     pointees = np.zeros((len(regions), 2), np.int32)
     if len(kernel.parameters) == len(launch.given):  # each argument is one pointer or one value
         cast = text.cast_alignment(kernel)
@@ -93,24 +116,13 @@ def trace(launch: Launch, given: Sequence[Any], recording: bool, max_steps: int)
         *(totals.ctypes.data, rows.ctypes.data, traffic.ctypes.data, sites.ctypes.data),
         *(len(kernel.sites), "__restrict" in launch.source),
     )
-    with worker.lock:  # the kernel's variables must stay as they are until the commit
-        outcome = sandbox.run(
-            counters=ctypes.addressof(counters),
-            find_races=True,
-            recording=recording,
-            max_steps=max_steps,
-            trial=False,
-        )
-        job = outcome.job
-        if job.fault.code == FaultCode.TOO_LONG:
-            raise _too_long(launch, title, job.fault, max_steps)
-        errors = _errors(sandbox, outcome)
-        if not job.fault.code and (recording or not errors):
-            sandbox.commit(outcome)
-    if job.warning.code:
-        warn_of(job.warning, launch, kernel, regions)
+    outcome = sandbox.run(counters=ctypes.addressof(counters), find_races=True, **settings)
     kept = touches[: counters.log_count].copy() if counters.log_count <= MAX_LOGGED else None
-    return Trace(launch, kernel, regions, errors, totals[()], rows, traffic, sites, kept)
+    sample = outcome.tracer.sample
+    blocks = math.prod(launch.grid) if sample.head < 0 else sample.head + sample.count
+    return outcome, Trace(
+        launch, kernel, regions, [], totals[()], rows, traffic, sites, kept, blocks
+    )
 
 
 def _errors(sandbox: Sandbox, outcome: Outcome) -> list[KernelFault]:

@@ -56,7 +56,8 @@ class FaultContext:
             return "."
         label, number = self.kernel.sites[access.site]
         self.lines.append((label, number))
-        return f":\n    {label}, line {number}:  {self.text(access).strip()}"
+        written = self.launch.written_lines.get((label, number), "")
+        return f":\n    {label}, line {number}:  {written.strip()}"
 
     def did(self, access: Access, what: str) -> str:
         return f"{self.who(access)} {what}{self.quote(access)}"
@@ -93,7 +94,11 @@ class FaultContext:
         """The element, such as "x[27]", and a clause that says how large its array is."""
         declared = shared_declarations(self.launch.source).get(region.name, "")
         shape = None if region.layout else declared_shape(region.name, declared, self.launch.source)
-        item = region.layout.itemsize if region.layout else item_bytes(declared, self.fault.bytes)
+        item = (
+            region.layout.itemsize
+            if region.layout and not region.stray
+            else item_bytes(declared, self.fault.bytes)
+        )
         if shape is not None and region.size % math.prod(shape) == 0:
             item = region.size // math.prod(shape) or item
         address = self.fault.address
@@ -104,8 +109,16 @@ class FaultContext:
         size = f"{shared}{region.name} has {count:,} element{'' if count == 1 else 's'}"
         if region.layout and region.layout.count != count:
             size = f"{region.name} spans {count:,} elements of memory"
+        if region.layout and region.layout.library == "C" and region.first != region.begin:
+            low = (region.begin - region.first) // item
+            size = f"{region.name} reaches from [{low:,}] to [{low + count - 1:,}]"
+        if region.stray:
+            size = f"{region.name} {region.stray[0]}"
         if "extern" in declared:
-            size += f" (shared_mem={self.launch.shared_bytes} counts bytes)"
+            given = (
+                "the launch's " if self.launch.user and self.launch.user.files else "shared_mem="
+            )
+            size += f" ({given}{self.launch.shared_bytes} counts bytes)"
         element = f"{region.name}[{self.index}]"
         if shape:
             row, rest = divmod(self.index, math.prod(shape[1:]))

@@ -11,7 +11,13 @@ from th2aten_cuda.cpu.assembly import indexed
 from th2aten_cuda.cpu.faults.context import VERBS, FaultContext, Message
 from th2aten_cuda.cpu.faults.error import IndexFault, KernelFault
 from th2aten_cuda.cpu.faults.races import race_message
-from th2aten_cuda.cpu.faults.unset import unset_heap, unset_lane, unset_local, unset_shared
+from th2aten_cuda.cpu.faults.unset import (
+    unset_global,
+    unset_heap,
+    unset_lane,
+    unset_local,
+    unset_shared,
+)
 from th2aten_cuda.cpu.job import Fault, FaultCode, Region
 from th2aten_cuda.cpu.program import Program
 from th2aten_cuda.launch import Launch
@@ -74,8 +80,11 @@ def _out_of_bounds(context: FaultContext) -> Message:
         what = "{}, but {}".format(*context.place(region))
         near = region.distance(context.fault.address) <= max(region.size, 1 << 14)
         each = context.fault.bytes // region.layout.itemsize if region.layout else 1
-        if region.begin == context.kernel.dynamic_shared:
-            fix = "An `extern` array gets its size at the launch. Pass shared_mem=, in bytes."
+        if region.stray:
+            fix = region.stray[1]
+        elif region.begin == context.kernel.dynamic_shared:
+            fix = "An `extern` array gets its size at the launch, in bytes: from shared_mem=, or "
+            fix += "from a third value in <<<...>>>."
         elif region.space == "shared":
             fix = "Check the index against the array's size. Each block has its own, from 0."
         elif 0 < region.begin - context.fault.address <= max(region.size, 1 << 14):
@@ -214,6 +223,7 @@ MESSAGES = {
     FaultCode.UNSET_SHARED: unset_shared,
     FaultCode.UNSET_LANE: unset_lane,
     FaultCode.UNSET_HEAP: unset_heap,
+    FaultCode.UNSET_GLOBAL: unset_global,
     FaultCode.TOO_LONG: _fixed(
         "endless", "was still running after {value:,} steps", "Look for a loop that never ends."
     ),

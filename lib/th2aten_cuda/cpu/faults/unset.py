@@ -57,6 +57,14 @@ def unset_heap(context: FaultContext) -> Message:
     return _message(context, context.did(context.fault.access, what), fix)
 
 
+def unset_global(context: FaultContext) -> Message:
+    access, region = context.fault.access, context.region()
+    element = context.place(region)[0] if region else "device memory"
+    what = f"{VERBS[access.action]} {element}, which nothing has written"
+    fix = "cudaMalloc leaves garbage, even if that is often 0. Use cudaMemset or cudaMemcpy first."
+    return _message(context, context.did(access, what), fix)
+
+
 def _message(context: FaultContext, text: str, fix: str) -> Message:
     return Message("uninitialized", f"{text}\n{_effect(context, context.related or Fault())}", fix)
 

@@ -14,6 +14,7 @@
 #undef gamma
 #undef index
 
+#define TH2ATEN_CPU
 #define __CUDA_ARCH__ 900  // all that runs here is device code, as for an H100
 #define __CUDACC_VER_MAJOR__ 13
 #define __CUDACC_VER_MINOR__ 0
@@ -45,13 +46,7 @@
 #define HOST_INLINE inline
 #endif
 
-struct uint3 { unsigned x, y, z; };
-struct dim3 {
-  unsigned x, y, z;
-  constexpr dim3(unsigned x = 1, unsigned y = 1, unsigned z = 1) : x(x), y(y), z(z) {}
-  constexpr dim3(uint3 v) : x(v.x), y(v.y), z(v.z) {}
-  constexpr operator uint3() const { return {x, y, z}; }
-};
+#include "dim3.h"
 constexpr int warpSize = 32;
 
 #ifdef HOST_FAST

@@ -1,5 +1,6 @@
 // Puts a chosen byte in whatever the kernel reads and never set: shared memory, the heap, absent
-// lanes and the stack. unset.py runs a launch with different bytes, and compares what comes out.
+// lanes, the stack and a program's device memory. unset.py runs a launch with different bytes, and
+// compares what comes out.
 #pragma once
 #include "sandbox.h"
 
@@ -36,6 +37,32 @@ static inline void fill_unset_shared(const Region& region, uintptr_t at, uintptr
     if (fill < 0) fill = garbage_from({UNSET_SHARED, int(bytes), at + k, returned_early, current_access(caller, action)});
     value[k] = fill;
   }
+}
+
+// A program's device memory starts as a marker, which a read must not get. One marker alone may be
+// a true value. Until the next hook, the place holds garbage instead.
+static struct { uint32_t* at; int count; uint32_t marker, words; } unset_read;
+
+static inline void end_unset_read() {
+  for (int k = 0; k < unset_read.count; k++)
+    if (unset_read.words >> k & 1) unset_read.at[k] = unset_read.marker;
+  unset_read.count = 0;
+}
+
+static void fill_unset_global(const Region& region, const Source& source, uintptr_t at, uintptr_t bytes, int action,
+                              const void* caller) {
+  uintptr_t first = at & ~3ull, end = region.begin + region.size;
+  int count = smaller<uintptr_t>((smaller(at + bytes + 3, end) - first) / 4, 32), fill = -1;
+  unset_read = {(uint32_t*)first, 0, uint32_t(source.unset_word), 0};
+  for (int k = 0; k < count; k++) {
+    if (unset_read.at[k] != unset_read.marker) continue;
+    const uint32_t* real = (const uint32_t*)(source.begin + (first - region.begin)) + k;
+    bool before = first + 4 * k > region.begin, after = first + 4 * k + 8 <= end;
+    if (!(before && real[-1] == *real) && !(after && real[1] == *real) && region.size > 1 << 18) continue;
+    if (fill < 0) fill = garbage_from({UNSET_GLOBAL, int(bytes), larger(at, first + 4 * k), 0, current_access(caller, action)});
+    memset(unset_read.at + k, fill, 4), unset_read.words |= 1u << k;
+  }
+  if (action == READ) unset_read.count = count;
 }
 
 static Word hooks::read_absent_lane(int lane, unsigned mask) {

@@ -43,7 +43,7 @@ static inline void make_room() {
 }
 
 static inline void step(const void* at) {
-  check_second_write();
+  check_second_write(), end_unset_read();
   past_row.site = nullptr;
   tracer->path = tracer->path * 31ull + uintptr_t(at);
   if (++tracer->steps >= next_check) check_budget(at);
@@ -66,7 +66,7 @@ namespace hooks {
 static void launch_begins() {
   tracer = (Tracer*)job->tracer, counters = (Counters*)tracer->counters;
   next_check = counters ? 1 << 20 : 0, blocks_done = -1;
-  heap_hidden = tracer->trial ? heap_count : 0;
+  heap_hidden = tracer->trial ? heap->count : 0;
   host_frames.fill = 0x0101010101010101ull * tracer->garbage.stack_fill;
   for (const Region* r = common_begin; tracer->eager && r < common_end; r++)
     if (r->space == ARGUMENT) copy_on_access(r->begin, r->size, WRITTEN);
@@ -84,7 +84,7 @@ static void block_begins() {
   for (int t = 0; t < thread_count; t++) calls[t].depth = overflows[t].code = 0;
 }
 
-static void thread_pauses() { check_second_write(), past_row.site = nullptr; }
+static void thread_pauses() { check_second_write(), end_unset_read(), past_row.site = nullptr; }
 
 static void round_ends(int warp) {
   if (counters) count_warp(warp);
@@ -134,11 +134,15 @@ static bool records(const Fault& fault) {
 static void on_access(const Region& region, uintptr_t at, uintptr_t bytes, int action, int kind,
                       const void* caller) {
   end_stale_read();
+  uintptr_t unset = uintptr_t(unset_read.at);  // a struct's copy is shown its read and its write, and then made
+  if (action != WRITE || (at < unset + 4 * unset_read.count && unset < at + bytes)) end_unset_read();
   if (region.space == CONSTANT) return;
   tracer->steps++;
   if (region.space == ARGUMENT) {
     copy_on_access(at, bytes, action == READ ? COPIED : WRITTEN);
-    tracer->sources[&region - job->regions].was_read |= action != WRITE;
+    Source& source = tracer->sources[&region - job->regions];
+    source.was_read |= action != WRITE;
+    if (source.unset_word && action != WRITE) fill_unset_global(region, source, at, bytes, action, caller);
   } else if (region.space == SHARED) {
     if (past_row.site) check_row(region, at, action);
     fill_unset_shared(region, at, bytes, action, caller);
@@ -172,9 +176,9 @@ static void enters(const void* caller) {
 }
 
 static void launch_ends() {
-  tracer->overflow = overflows[current], tracer->left_on_heap = heap_count - heap_hidden;
-  while (tracer->trial && heap_count > heap_hidden) deallocate((void*)heap[heap_count - 1].begin);
-  end_stale_read(), second_write.bytes = 0;
+  tracer->overflow = overflows[current], tracer->left_on_heap = heap->count - heap_hidden;
+  while (tracer->trial && heap->count > heap_hidden) deallocate((void*)heap->blocks[heap->count - 1].begin);
+  end_stale_read(), end_unset_read(), second_write.bytes = 0;
   free_scratch();
 }
 

@@ -6,6 +6,7 @@ struct Source {  // what the copy of an argument is made from
   const char* begin;
   long long period;  // if not 0, `begin` is a pattern of so many bytes, to be repeated
   long long was_read;
+  long long unset_word;  // if not 0, what it holds wherever nothing has written
 };
 
 struct Sample {  // the blocks that run: the first `head`, and then the `others`

@@ -1,0 +1,144 @@
+"""Runs a program's launches in checked mode, and keeps its device variables between them."""
+
+import contextlib
+import ctypes
+import io
+import time
+from collections.abc import Callable, Iterator, Sequence
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from th2aten_cuda.cpu import checked
+from th2aten_cuda.cpu.faults import KernelFault
+from th2aten_cuda.cpu.job import argument_regions, worker
+from th2aten_cuda.cpu.sanitizer import Sanitizer
+from th2aten_cuda.cpu.variables import variables_of
+from th2aten_cuda.diagnostics import lint
+from th2aten_cuda.launch import Dim3, Launch
+from th2aten_cuda.programs.device_text import DeviceText, name_expression
+from th2aten_cuda.programs.kernel import Call, Kernel
+from th2aten_cuda.programs.memory import Allocation, Memory, view
+from th2aten_cuda.programs.reporter import Reporter
+
+ALWAYS_SANITIZED = 16  # launches of each kernel. After those, the 32nd, the 64th and so on
+
+
+class HostArgument(ctypes.Structure):
+    _fields_ = (("at", ctypes.c_void_p), ("bytes", ctypes.c_size_t))
+
+
+class HostKernel(ctypes.Structure):
+    """include/bridge.h"""
+
+    _fields_ = (
+        *((name, ctypes.c_int64) for name in ("unit", "overload", "max_threads")),
+        *(("name", ctypes.c_char_p), ("count", ctypes.c_int64)),
+        ("arguments", ctypes.POINTER(HostArgument)),
+    )
+
+
+class DeviceVariable(NamedTuple):
+    """Between launches its value is in `memory`. A kernel's library has a copy."""
+
+    memory: Allocation
+    initial: bytes  # as the host's compiler worked it out, which cannot know a device's addresses
+
+
+class Launcher:
+    def __init__(
+        self, devices: Sequence[DeviceText | None], memory: Memory, reporter: Reporter
+    ) -> None:
+        self.devices, self.memory, self.reporter = devices, memory, reporter
+        self.variables: dict[tuple[int, str], DeviceVariable] = {}  # by unit and name
+        self.overhead = 0.0  # seconds spent on building and sanitizing
+        self.start: Callable[[Kernel, Call], None] = self.run_checked
+        self._kernels: dict[tuple[int, int, bytes], Kernel] = {}
+        self._changed: set[DeviceVariable] = set()
+        self._heap = (ctypes.c_uint64 * 3)()
+
+    def kernel(self, host: HostKernel, library: ctypes.CDLL) -> Kernel:
+        if (key := (host.unit, host.overload, host.name)) not in self._kernels:
+            library.host_demangle.restype = ctypes.c_char_p
+            name = name_expression(library.host_demangle(host.name).decode())
+            device = self.devices[host.unit]
+            assert device
+            with self.untimed():
+                kernel = self._kernels[key] = Kernel(device, name, host.overload, host.max_threads)
+                kernel.share_heap(self._heap)
+                lint.warn_of_lints(lint.UserCode(name, kernel.source))
+        return self._kernels[key]
+
+    @contextlib.contextmanager
+    def untimed(self) -> Iterator[None]:
+        began = time.perf_counter()
+        try:
+            yield
+        finally:
+            self.overhead += time.perf_counter() - began
+
+    def launch(
+        self, kernel: Kernel, unit: int, shape: tuple[Dim3, Dim3, int], values: Sequence[bytes]
+    ) -> None:
+        """Raises the KernelFault that ended it, if one did."""
+        copies, variables = variables_of(kernel.source), self._variables_of(kernel, unit)
+        with worker.lock, self.memory.opened(*(each.memory for each in variables.values())):
+            copies.add(kernel.programs[0])
+            for symbol, each in variables.items():
+                value = ctypes.string_at(each.memory.begin, each.memory.size)
+                if value != each.initial or each in self._changed:
+                    self._changed.add(each)
+                    copies.write(symbol, value)
+            before = {symbol: copies.read(symbol) for symbol in variables}
+            call = kernel.call(shape, values, list(before.values()), self.memory, self.reporter)
+            kernel.launches += 1
+            try:
+                with self._watching_what_the_host_can_reach(call.allocations):
+                    self.start(kernel, call)
+            finally:
+                for symbol, each in variables.items():
+                    if (value := copies.read(symbol)) != before[symbol]:
+                        ctypes.memmove(each.memory.begin, value, len(value))
+                for it in call.allocations:
+                    self.memory.update(it)
+
+    def _variables_of(self, kernel: Kernel, unit: int) -> dict[str, DeviceVariable]:
+        """By their symbols in the kernel's library."""
+        found = {x: self.variables.get((unit, x.name)) for x in kernel.variables if not x.read_only}
+        return {x.symbol: ours for x, ours in found.items() if ours and ours.memory.size == x.size}
+
+    @contextlib.contextmanager
+    def _watching_what_the_host_can_reach(self, allocations: list[Allocation]) -> Iterator[None]:
+        """On a GPU, what this launch changes would still be changing when the host goes on."""
+        shared = [
+            it for it in allocations if it.mapping and not it.is_closed and self.memory.protects
+        ]
+        with self.untimed():
+            before = [view(it.begin, it.size).copy() for it in shared]
+        yield
+        with self.untimed():
+            for it, old in zip(shared, before, strict=True):
+                changed = view(it.begin, it.size) != old
+                if changed[first := int(changed.argmax())]:
+                    last = it.size - int(np.argmax(changed[::-1]))
+                    self.memory.await_sync(
+                        it, it.begin + first // 8 * 8, it.begin + last, self.reporter.place
+                    )
+
+    def run_checked(self, kernel: Kernel, call: Call) -> None:
+        """A GPU runs on after a race or an unset value, so this does if the reporter lets it."""
+        sanitizer, run = _prepared(call.launch)
+        if kernel.launches <= ALWAYS_SANITIZED or kernel.launches.bit_count() == 1:
+            try:
+                with self.untimed(), contextlib.redirect_stdout(io.StringIO()):
+                    sanitizer.check(call.given, argument_regions(call.launch, call.given))
+            except KernelFault as error:
+                self.reporter.fault(error)
+                kernel.launches = max(kernel.launches, ALWAYS_SANITIZED)
+        run(call.given)
+
+
+@lru_cache(maxsize=4096)
+def _prepared(launch: Launch) -> tuple[Sanitizer, Callable[[tuple[Any, ...]], None]]:
+    return Sanitizer(launch), checked.prepare(launch, sanitize=False)
