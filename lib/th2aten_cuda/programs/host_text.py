@@ -4,8 +4,9 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 
+from th2aten_cuda.files import CPU_HEADERS
 from th2aten_cuda.programs.declarations import SPACES, Declaration, Parser
-from th2aten_cuda.programs.unit import Token, Unit
+from th2aten_cuda.programs.unit import DEVICE_HEADER, Token, Unit
 
 # The namespaces of which host code sees nothing.
 DEVICE_NAMESPACES = {"cooperative_groups", "cub", "nvcuda", "wmma"}
@@ -66,8 +67,11 @@ class HostText:
             self.device_lambda = self.device_lambda or next(
                 (self.unit.tokens[k] for k in inside), None
             )
+        elif self.words[it.begin : it.begin + 2] == ["using", "namespace"]:
+            if self._names_a_device_type(head):
+                self._device_names |= _types_in(self.unit.headers)
         elif "__shared__" in it.words or self._names_a_device_type(head):
-            self._drop(it.span)
+            self._drop(() if "namespace" in it.words else it.span)
             if not it.is_function and not it.is_device_variable and not is_member:
                 self._device_names.update(it.names)
         elif it.is_device_variable and "extern" not in it.words and "template" not in it.words:
@@ -76,8 +80,7 @@ class HostText:
             self._device_function(it, is_member)
 
     def _names_a_device_type(self, span: range) -> bool:
-        words = self.words[span.start : span.stop]
-        return words[:2] != ["using", "namespace"] and not self._device_names.isdisjoint(words)
+        return not self._device_names.isdisjoint(self.words[span.start : span.stop])
 
     def _device_function(self, it: Declaration, is_member: bool) -> None:
         """It stays declared, since host code may name it as a template's argument."""
@@ -148,3 +151,11 @@ class HostText:
                 self.replaced[at] = "), " + re.sub(r"(?<=[^\w\s]) (?=[^\w\s])", "", kernel)
                 self.insert(parser.past(at + 3), ")")
                 return
+
+
+def _types_in(headers: list[str]) -> set[str]:
+    """Those that these headers of the device's, or their neighbours, may define."""
+    paths = [CPU_HEADERS / name for name in headers if DEVICE_HEADER.fullmatch(name)]
+    paths += [each for path in paths if path.parent != CPU_HEADERS for each in path.parent.rglob("*.*")]
+    text = "".join(path.read_text(encoding="utf-8") for path in paths)
+    return set(re.findall(r"(?m)^(?:template <.*> )?(?:struct|class|using) (\w\w+)", text))
