@@ -57,7 +57,7 @@ class Kernel:
         self.variables = [x for x in self.programs[0].variables if x.space != "shared"]
         self.shared_bytes = sum(x.size for x in self.programs[0].variables if x.space == "shared")
         self.max_dynamic_shared: int | None = None
-        self.launches = 0
+        self.launches, self.is_race_free = 0, True  # as far as the sanitizer has seen
         if self.shared_bytes > limits.DEFAULT_SHARED:
             user = UserCode(name, self.source)
             diagnostic = too_much_memory(user, "shared", self.shared_bytes)._replace(advice="")

@@ -12,11 +12,11 @@ import numpy as np
 
 from th2aten_cuda.cpu import checked
 from th2aten_cuda.cpu.faults import KernelFault
-from th2aten_cuda.cpu.job import argument_regions, worker
+from th2aten_cuda.cpu.job import Region, worker
 from th2aten_cuda.cpu.sanitizer import Sanitizer
 from th2aten_cuda.cpu.variables import variables_of
 from th2aten_cuda.diagnostics import lint
-from th2aten_cuda.launch import Dim3, Launch
+from th2aten_cuda.launch import Dim3
 from th2aten_cuda.programs.device_text import DeviceText, name_expression
 from th2aten_cuda.programs.kernel import Call, Kernel
 from th2aten_cuda.programs.memory import Allocation, Memory, view
@@ -128,17 +128,19 @@ class Launcher:
 
     def run_checked(self, kernel: Kernel, call: Call) -> None:
         """A GPU runs on after a race or an unset value, so this does if the reporter lets it."""
-        sanitizer, run = _prepared(call.launch)
-        if kernel.launches <= ALWAYS_SANITIZED or kernel.launches.bit_count() == 1:
-            try:
-                with self.untimed(), contextlib.redirect_stdout(io.StringIO()):
-                    sanitizer.check(call.given, argument_regions(call.launch, call.given))
-            except KernelFault as error:
-                self.reporter.fault(error)
-                kernel.launches = max(kernel.launches, ALWAYS_SANITIZED)
-        run(call.given)
+
+        def sanitize(given: Sequence[Any], regions: Sequence[Region]) -> bool:
+            if kernel.launches <= ALWAYS_SANITIZED or kernel.launches.bit_count() == 1:
+                try:
+                    with self.untimed(), contextlib.redirect_stdout(io.StringIO()):
+                        kernel.is_race_free &= _sanitizer(call.launch).check(given, regions)
+                except KernelFault as error:
+                    self.reporter.fault(error)
+                    kernel.launches = max(kernel.launches, ALWAYS_SANITIZED)
+                    kernel.is_race_free &= error.kind == "uninitialized"
+            return kernel.is_race_free
+
+        checked.run(call.launch, kernel.programs[0], sanitize, call.given)
 
 
-@lru_cache(maxsize=4096)
-def _prepared(launch: Launch) -> tuple[Sanitizer, Callable[[tuple[Any, ...]], None]]:
-    return Sanitizer(launch), checked.prepare(launch, sanitize=False)
+_sanitizer = lru_cache(maxsize=4096)(Sanitizer)
