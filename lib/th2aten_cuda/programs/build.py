@@ -1,9 +1,10 @@
 """Builds source files for the CPU: their host code into one library, their device code checked."""
 
+import hashlib
 import json
 import re
 import tempfile
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from pathlib import Path
@@ -17,11 +18,21 @@ from th2aten_cuda.files import HOST_HEADERS
 from th2aten_cuda.programs import errors, lines
 from th2aten_cuda.programs.device_text import DeviceText
 from th2aten_cuda.programs.host_text import HostText
-from th2aten_cuda.programs.unit import NVCC_MACROS, Preprocessor, Unit, as_bytes, run_compiler
+from th2aten_cuda.programs.unit import Preprocessor, Unit, as_bytes, run_compiler
 
 # nvcc does not optimise host code either. A hidden name cannot be taken for one of the C library's.
 HOST_FLAGS = ("-O0", "-g1", "-fPIC", "-fvisibility=hidden", "-pthread")
 LENIENT = ("-w", "-Wno-narrowing", "-Wno-register")  # nvcc only warns of these
+HEADERS = {
+    "th2aten_nvcc.h": """#define __CUDACC__
+#define __NVCC__
+#define __CUDACC_VER_MAJOR__ 13
+#define __CUDACC_VER_MINOR__ 0
+#define __CUDACC_VER_BUILD__ 0
+#include <cuda_runtime.h>
+""",
+    "th2aten_device.h": "#define __CUDA_ARCH__ 900\n",
+}
 LAMBDA = "A `__device__` lambda in host code needs a GPU."
 
 pool = ThreadPoolExecutor(thread_name_prefix="th2aten-build")
@@ -31,9 +42,11 @@ class Recipe(NamedTuple):
     """What a whole program and an extension are built with."""
 
     flags: Sequence[str] = ()  # for every file
-    cuda_flags: Sequence[str] = ()  # for the .cu files
     standard: str = "gnu++17"
     prelude: Sequence[object] = ()  # flags that include a header first
+    stand_ins: Mapping[str, str] = {}  # headers, by name
+    last_header: str = ""  # the text that comes just before each file
+    renamed: Mapping[str, str] = {}  # words of host code
     edit: Callable[[HostText], None] = lambda host: None
     device_head: str = ""
     link: Sequence[object] = ()
@@ -50,6 +63,12 @@ def build(paths: Sequence[Path], recipe: Recipe, more_code: str = "") -> Built:
     bridge = pool.submit(_bridge)
     with tempfile.TemporaryDirectory() as folder:
         preprocessor = Preprocessor(Path(folder), recipe.flags)
+        for name, text in {
+            **HEADERS,
+            **recipe.stand_ins,
+            "th2aten_last.h": f"#define TH2ATEN_CPU\n{recipe.last_header}",
+        }.items():
+            preprocessor.stand_in(name, text)
         sides = [_preprocessed(preprocessor, path, recipe) for path in paths]
     files = {label: text for pair in sides for x in pair if x for label, text in x.files.items()}
     numbers = {label: k for k, label in enumerate(files, 1)}
@@ -61,7 +80,11 @@ def build(paths: Sequence[Path], recipe: Recipe, more_code: str = "") -> Built:
     ]
     try:
         made = [each.result() for each in (bridge, *objects)]
-        library = _linked(made, [unit for unit, _ in sides], recipe, more_code)
+        # Once loaded, a library is tied to its device code. So that is a part of what it is.
+        digest = hashlib.sha256(
+            ascii([files, [x.unit.text for x in devices if x]]).encode()
+        ).hexdigest()
+        library = _linked(made, [unit for unit, _ in sides], recipe, f"{more_code}// {digest}\n")
     finally:
         for each in checks:  # an unclosed bracket in a kernel is best told from the device's side
             each.result()
@@ -75,12 +98,10 @@ def _preprocessed(
     if path.suffix == ".c":
         return preprocessor.run(path), None
     flags = [f"-std={recipe.standard}", *HOST_FLAGS, *recipe.prelude]
+    last = ["-include", "th2aten_last.h"]
     if path.suffix != ".cu":
-        return preprocessor.run(path, *flags), None
-    first = "".join(f"#define {macro.replace('=', ' ')}\n" for macro in NVCC_MACROS)
-    preprocessor.stand_in("th2aten_nvcc.h", f"{first}#include <cuda_runtime.h>\n")
-    preprocessor.stand_in("th2aten_device.h", "#define __CUDA_ARCH__ 900\n")
-    flags += [*recipe.cuda_flags, "-include", "th2aten_nvcc.h"]
+        return preprocessor.run(path, *flags, *last), None
+    flags += ["-include", "th2aten_nvcc.h", *last]
     host = preprocessor.run(path, *flags)
     if not any("__CUDA_ARCH__" in text for text in host.files.values()):
         return host, host
@@ -127,7 +148,7 @@ def _host_object(
 ) -> Path:
     text, flags = unit.text, [*HOST_FLAGS, "-w", "-x", "cpp-output"]
     if path.suffix != ".c":
-        host = HostText(unit, number)
+        host = HostText(unit, number, recipe.renamed)
         if host.device_lambda:
             raise errors.refusal(unit, host.device_lambda, LAMBDA)
         recipe.edit(host)

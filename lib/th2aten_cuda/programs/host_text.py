@@ -125,7 +125,7 @@ class HostText:
 
     def _token(self, k: int) -> None:
         words, parser = self.words, self.parser
-        if k in self.replaced:
+        if k in self.replaced or words[k : k + 2] in (["host", "::"], ["host", "{"]):
             return
         if words[k] in self.spellings:
             self.replaced[k] = self.spellings[words[k]]
@@ -156,6 +156,8 @@ class HostText:
 def _types_in(headers: list[str]) -> set[str]:
     """Those that these headers of the device's, or their neighbours, may define."""
     paths = [CPU_HEADERS / name for name in headers if DEVICE_HEADER.fullmatch(name)]
-    paths += [each for path in paths if path.parent != CPU_HEADERS for each in path.parent.rglob("*.*")]
+    paths += [
+        each for path in paths if path.parent != CPU_HEADERS for each in path.parent.rglob("*.*")
+    ]
     text = "".join(path.read_text(encoding="utf-8") for path in paths)
     return set(re.findall(r"(?m)^(?:template <.*> )?(?:struct|class|using) (\w\w+)", text))

@@ -100,7 +100,7 @@ class Kernel:
         arguments: list[Argument] = []
         given: list[Any] = []
         reached: dict[Allocation, None] = {}
-        holding = [np.frombuffer(data, np.uint8) for data in variables]  # may hold pointers
+        holding = [("", np.frombuffer(data, np.uint8)) for data in variables]  # may hold pointers
 
         def buffer(name: str, address: int, type_: ParameterType) -> Buffer:
             given.append(address)
@@ -111,7 +111,7 @@ class Kernel:
                 reached[it] = memory.open([it])
                 it.fill()
             if type_.item is None:
-                holding.append(view(it.begin, it.size))
+                holding.append(("", view(it.begin, it.size)))
             dtype = type_.item or np.dtype(f"V{type_.size or 1}")
             layout = _layout(dtype, it.size, address - it.begin)
             return Buffer(name, layout, not type_.const, it.may_be_unset, type_.item is None)
@@ -122,17 +122,17 @@ class Kernel:
                 continue
             arguments.append(Argument(str(type_.item), (Value(name, len(data)),)))
             given.append(data)
-            holding += [np.frombuffer(data, np.uint8)] if type_.item is None else []
+            holding += [(name, np.frombuffer(data, np.uint8))] if type_.item is None else []
         behind: list[Buffer] = []  # the kernel has no parameter for these, and reads past none
         seen: set[Allocation] = set()
         while holding:
-            for it in memory.pointed_at(holding.pop()):
+            holder, data = holding.pop()
+            for it in (found := memory.pointed_at(data)):
                 if it not in seen:
                     seen.add(it)
                     type_ = NO_TYPE._replace(item=it.dtype) if it.dtype else NO_TYPE
-                    behind += (
-                        [] if it in reached else [buffer(_name(it, reporter), it.begin, type_)]
-                    )
+                    name = holder if holder and len(found) == 1 else _name(it, reporter)
+                    behind += [] if it in reached else [buffer(name, it.begin, type_)]
         for k in range(0, len(behind), SLOT // 8):
             arguments.append(Argument("void*", tuple(behind[k : k + SLOT // 8])))
         nvcc = CupyCall((), (), max_dynamic_shared=self.max_dynamic_shared, other_compiler=True)

@@ -22,7 +22,7 @@ from th2aten_cuda.programs.kernel import Call, Kernel
 from th2aten_cuda.programs.memory import Allocation, Memory, view
 from th2aten_cuda.programs.reporter import Reporter
 
-ALWAYS_SANITIZED = 16  # launches of each kernel. After those, the 32nd, the 64th and so on
+ALWAYS_SANITIZED = 16  # launches of each kernel of a program. Then the 32nd, the 64th and so on
 
 
 class HostArgument(ctypes.Structure):
@@ -130,7 +130,8 @@ class Launcher:
         """A GPU runs on after a race or an unset value, so this does if the reporter lets it."""
 
         def sanitize(given: Sequence[Any], regions: Sequence[Region]) -> bool:
-            if kernel.launches <= ALWAYS_SANITIZED or kernel.launches.bit_count() == 1:
+            is_due = kernel.launches <= ALWAYS_SANITIZED or kernel.launches.bit_count() == 1
+            if is_due or not self.memory.protects:
                 try:
                     with self.untimed(), contextlib.redirect_stdout(io.StringIO()):
                         kernel.is_race_free &= _sanitizer(call.launch).check(given, regions)

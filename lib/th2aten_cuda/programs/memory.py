@@ -103,12 +103,16 @@ class Memory:
                 return it
         return None
 
+    def bounds(self) -> list[int]:
+        """Addresses, between the least and the greatest of which all allocations lie."""
+        return [self.allocations[0].begin, self.allocations[-1].end] if self.allocations else []
+
     def pointed_at(self, data: np.ndarray) -> list[Allocation]:
         """Those whose addresses are among these bytes."""
-        if not self.allocations:
+        if not (bounds := self.bounds()):
             return []
         words = data[: len(data) // 8 * 8].view(np.uint64)
-        low, high = self.allocations[0].begin, self.allocations[-1].end
+        low, high = min(bounds), max(bounds)
         found = map(self.find, np.unique(words[(words >= low) & (words <= high)]).tolist())
         return list(dict.fromkeys(filter(None, found)))
 

@@ -19,6 +19,7 @@ from th2aten_cuda.diagnostics.errors import CompileError
 from th2aten_cuda.programs import bridge
 from th2aten_cuda.programs.build import Recipe, build
 from th2aten_cuda.programs.kernel import Call, Kernel
+from th2aten_cuda.programs.memory import Memory
 from th2aten_cuda.programs.reporter import Reporter
 from th2aten_cuda.programs.runtime import Runtime
 
@@ -54,7 +55,7 @@ def main(
     (requests, to_python), (from_python, answers) = os.pipe(), os.pipe()
     try:
         built = build([Path(file) for file in files], Recipe(flags), MAIN)
-        runtime = Runtime(built, Reporter(built.files, fault, say), is_process=True)
+        runtime = Runtime(built, Reporter(built.files, fault, say), Memory(protects=True))
         if report:
             _report_launches(runtime)
         sys.stdout = runtime.printed

@@ -11,6 +11,7 @@ import threading
 import time
 from collections.abc import Sequence
 from ctypes import c_float, c_int, c_size_t, c_void_p
+from functools import cached_property
 from typing import Any
 
 from th2aten_cuda.cpu.faults import KernelFault
@@ -42,10 +43,8 @@ def _store(address: int, type_: Any, value: Any) -> None:
 
 
 class Runtime:
-    """`is_process` if the host code has this process to itself."""
-
-    def __init__(self, built: Built, reporter: Reporter, is_process: bool) -> None:
-        self.path, self.reporter, self.memory = built.library, reporter, Memory(is_process)
+    def __init__(self, built: Built, reporter: Reporter, memory: Memory) -> None:
+        self.path, self.reporter, self.memory = built.library, reporter, memory
         self.launcher = Launcher(built.devices, self.memory, reporter)
         self.printed = io.StringIO()  # by kernels, since the last synchronisation
         self._lock = threading.RLock()
@@ -55,21 +54,29 @@ class Runtime:
         self._failed_launches: dict[int, str] = {}  # that nothing has checked, by their places
         self._events: dict[int, float | None] = {}
         self._handles = itertools.count(16)
-        self._library: ctypes.CDLL | None = None
+
+    @cached_property
+    def library(self) -> ctypes.CDLL:
+        """Opened again by its path, since a constructor may call before the loading has returned."""
+        return ctypes.CDLL(str(self.path))
+
+    @cached_property
+    def copies(self) -> Copies:
+        return Copies(self.memory, self.reporter, self.library)
 
     def dispatch(self, name: str, place: int, arguments: Sequence[int]) -> int:
         with self._lock:
-            if not self._library:  # a constructor may call before the loading has returned
-                self._library = ctypes.CDLL(str(self.path))
-                self.copies = Copies(self.memory, self.reporter, self._library)
             self.reporter.place = place
             try:
-                if self._is_broken and name not in ("finish", "cudaDeviceReset"):
-                    raise CudaError(self._fault)
-                return getattr(self, name)(*arguments) or 0
+                return self._call(name, arguments)
             except CudaError as error:
                 self._last_error = error.code
                 return error.code
+
+    def _call(self, name: str, arguments: Sequence[int]) -> int:
+        if self._is_broken and name not in ("finish", "cudaDeviceReset"):
+            raise CudaError(self._fault)
+        return getattr(self, name)(*arguments) or 0
 
     def status(self) -> None:
         """For a call that has nothing to do."""
@@ -88,9 +95,8 @@ class Runtime:
             )
 
     def _show_printed(self) -> None:
-        assert self._library
         if text := self.printed.getvalue():
-            self._library.host_print(text.encode())
+            self.library.host_print(text.encode())
             self.printed.seek(0), self.printed.truncate()
 
     # Errors and devices.
@@ -283,8 +289,7 @@ class Runtime:
     # Kernels.
 
     def _kernel(self, address: int) -> Kernel:
-        assert self._library
-        return self.launcher.kernel(HostKernel.from_address(address), self._library)
+        return self.launcher.kernel(HostKernel.from_address(address), self.library)
 
     def cudaLaunchKernel(self, address: int, pointers: int, *sizes: int) -> None:
         """`pointers` has the arguments' addresses, unless the HostKernel does."""

@@ -13,10 +13,6 @@ from th2aten_cuda.diagnostics import gpu_only, hints
 from th2aten_cuda.diagnostics.errors import CompileError
 from th2aten_cuda.files import CPU_HEADERS, CUDA_FILES, HOST_HEADERS
 
-NVCC_MACROS = (
-    *("__CUDACC__", "__NVCC__", "__CUDACC_VER_MAJOR__=13", "__CUDACC_VER_MINOR__=0"),
-    "__CUDACC_VER_BUILD__=0",
-)
 # These have nothing for host code, beyond what cuda_runtime.h gives it.
 DEVICE_HEADER = re.compile(r"cub/.*|cooperative_groups.*|mma\.h|cuda_pipeline.*")
 EMPTY_HEADERS = (
@@ -56,7 +52,7 @@ class Preprocessor:
     def __init__(self, folder: Path, flags: Sequence[str]) -> None:
         self.stand_ins = folder
         self.labels: dict[str, str] = {}  # by path
-        self.flags = [*flags, "-DTH2ATEN_CPU", "-isystem", HOST_HEADERS, "-isystem", folder]
+        self.flags = [*flags, "-isystem", HOST_HEADERS, "-isystem", folder]
         self.device_headers = ["cuda_fp16.h", "cuda_bf16.h", "math_constants.h"]
         for path in CPU_HEADERS.rglob("*"):
             name = path.relative_to(CPU_HEADERS).as_posix()
@@ -77,8 +73,11 @@ class Preprocessor:
     def run(self, path: Path, *flags: object) -> Unit:
         language = "c" if path.suffix == ".c" else "c++"
         tracking = () if compiler().defines("__clang__") else ("-ftrack-macro-expansion=0",)
+        short = (
+            f"-fmacro-prefix-map={path.parent}/="  # __FILE__ must not vary with a scratch folder
+        )
         while True:
-            done = run_compiler("-E", *tracking, *self.flags, *flags, "-x", language, path)
+            done = run_compiler("-E", *tracking, short, *self.flags, *flags, "-x", language, path)
             missing = re.search(hints.NO_HEADER, done.stderr) if done.returncode else None
             if not missing or not gpu_only.for_header(missing[1]) or ".." in missing[1]:
                 break
