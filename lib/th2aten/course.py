@@ -4,7 +4,7 @@ import sys
 
 from th2aten_check.bench.plot import COLOURS, new_axes, note_source
 from th2aten_check.bench.timing import measure
-from th2aten_course import aten, exercises, extension
+from th2aten_course import aten, exercises
 from th2aten_course.editions import MissingModuleHint
 from th2aten_course.experiments import before_and_after, curand_generators, gbps, preprocess, waits
 from th2aten_course.explorer import Explorer
@@ -24,7 +24,6 @@ __all__ = [
     "charts",
     "curand_generators",
     "exercises",
-    "extension",
     "gbps",
     "kernel_text",
     "layouts",

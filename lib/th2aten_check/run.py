@@ -143,8 +143,8 @@ def check(
         usable = [plan for plan in plans.values() if isinstance(plan, Plan)]
         cases = [case for case in CASES if not case.only_if or any(map(case.only_if, usable))]
         cases += BACKWARD if backward else ()
-        columns = (cells_of(plan, cases, skipped, required) for plan in plans.values())
-        cells = grid(list(plans), [case.name for case in cases], columns)
+        by_plan = (cells_of(plan, cases, skipped, required) for plan in plans.values())
+        cells = grid(list(plans), [case.name for case in cases], by_plan)
     omitted = [] if backward else ["the backward: pass backward=True"]
     if floats_only and not required:
         omitted.insert(0, "integer and bool inputs: name them in dtypes=")

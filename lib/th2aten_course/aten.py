@@ -7,10 +7,18 @@ from typing import Any
 
 import torch
 
-from th2aten_course.show import show_code, table
+from th2aten_course.show import say, show_code, table
+from th2aten_cuda.extensions.request import lacking
 from th2aten_cuda.private_torch import TorchDispatchMode, dispatch_keys, dispatch_table
 
 _FILES = {"native_functions.yaml": "ATen/native", "derivatives.yaml": "autograd"}
+
+
+def can_build(device: str = "cpu") -> bool:
+    """Whether this machine can build an extension for `device`. If not, it says what to install."""
+    if missing := lacking(device):
+        say(f"**Not built here.** {missing} The cells that need it show a recording.")
+    return not missing
 
 
 def show_entries(file: str, *ops: str) -> None:

@@ -106,9 +106,7 @@ class _Part:
             return [value.func, value.args, value.keywords]
         if isinstance(value, type) and value.__module__ == self.namespace.get("__name__"):
             return [member for member in vars(value).values() if inspect.isroutine(member)]
-        if type(value).__module__.startswith(
-            ("th2aten_cuda.kernel_classes", "th2aten_course.extension")
-        ):
+        if type(value).__module__.startswith("th2aten_cuda.kernel_classes"):
             texts = (getattr(value, name, None) for name in _TEXTS)
             parameters = [(p.type, p.name) for p in getattr(value, "parameters", ())]
             loop = ["tuned"] if getattr(value, "is_tuned", False) else []

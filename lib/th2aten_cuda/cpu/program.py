@@ -187,7 +187,7 @@ def syntax_errors(text: str) -> str:
     done = compiler().compile(code, *flags)
     if done.returncode and (other := name_clashes.renamed(code, done.stderr)) != code:
         done = compiler().compile(other, *flags)
-    return done.stderr if done.returncode else ""
+    return done.stderr.replace("own_", "") if done.returncode else ""
 
 
 def _whole(source: str) -> str:

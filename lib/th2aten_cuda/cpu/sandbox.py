@@ -126,19 +126,19 @@ class Sandbox:
         words += np.where((old[k] <= words) & (words <= old[k] + sizes[k]), new[k] - old[k], 0)
         return result.tobytes()
 
-    def run(self, patterns: Mapping[int, np.ndarray] = {}, **settings: Any) -> Outcome:
+    def run(self, patterns: Mapping[int, np.ndarray] = {}, /, **settings: Any) -> Outcome:
         """One run, which changes nothing outside. `settings` are fields of the Tracer.
 
         `patterns` has bytes to repeat in the place of an array, with a chunk to spare at the end.
         """
         code_begin, site_at = _site_numbers(self.kernel)
-        sources = (Source * len(self.real))(*((region.begin,) for region in self.real))
+        sources = (Source * len(self.real))(*(Source(region.begin) for region in self.real))
         for k, field in enumerate(self._buffers):
             sources[k].unset_word = UNSET_WORD if field.may_be_unset else 0
         for k, data in self._with_moved_pointers.items():
             sources[k].begin = data.ctypes.data
         for k, pattern in patterns.items():
-            sources[k] = pattern.ctypes.data, len(pattern) - CHUNK
+            sources[k] = Source(pattern.ctypes.data, len(pattern) - CHUNK)
         states = np.zeros(len(self.arena), np.uint8)
         tracer = Tracer(
             *(code_begin, len(site_at), site_at.ctypes.data),
@@ -246,7 +246,7 @@ def _may_write(field: Any, operand: Any) -> bool:
 
 
 def _storage(operand: Any) -> int:
-    """The address at which the memory behind an array begins. A bare address keeps its alignment."""
+    """Where the memory behind an array begins. A bare address keeps its alignment."""
     array = getattr(operand, "array", None)
     while hasattr(getattr(array, "base", None), "dtype"):
         array = array.base  # type: ignore[union-attr]

@@ -109,7 +109,7 @@ def _placement(regions: Sequence[Region]) -> list[Any]:
 
 
 def _sanitize(sandbox: Sandbox, limit: int | None = None) -> Outcome:
-    limits = {"sample_steps": SAMPLE_STEPS, "block_steps": limit or BLOCK_STEPS}
+    limits: dict[str, Any] = {"sample_steps": SAMPLE_STEPS, "block_steps": limit or BLOCK_STEPS}
     first = sandbox.run(find_races=True, **limits)
     if _reads_an_argument_in_a_race(sandbox, first.job.fault):
         unchecked = sandbox.run(**limits)
@@ -181,7 +181,7 @@ def _pattern(kind: int, dtype: Any, seed: int) -> np.ndarray:
     """Zeros; numbers that often collide; bytes; and numbers of both signs and many sizes."""
     random, count = np.random.default_rng(seed), 4096
     if kind < 3:
-        values = random.integers(0, (1, 4, 256)[kind], count)
+        values: np.ndarray = random.integers(0, (1, 4, 256)[kind], count)
     else:
         values = random.standard_normal(count) * 10 ** random.uniform(-2, 4, count)
     with np.errstate(all="ignore"):

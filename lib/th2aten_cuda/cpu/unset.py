@@ -125,7 +125,7 @@ class _Trials:
             address = int(addresses[copied.argmin()])
             write = self.run(stack, other, other_for, address).tracer.last_write
             write = write if write.bytes else self.run(FILL, FILL, 0, address).tracer.last_write
-            if write.bytes and not self._is_padding(write, address, addresses, copied.all()):
+            if write.bytes and not self._is_padding(write, address, addresses, bool(copied.all())):
                 write.address = address
                 return write
         return Fault() if base.printed != trial.printed else None

@@ -1,4 +1,4 @@
-"""Builds a CUDA extension for the CPU: against torch's real headers, with programs/ for its CUDA."""
+"""Builds a CUDA extension for the CPU, against torch's real headers. programs/ runs its CUDA."""
 
 import hashlib
 import importlib.util

@@ -39,11 +39,11 @@ def load_inline(
 ) -> Any:
     """Build C++ and CUDA strings into a module, as torch.utils.cpp_extension.load_inline does.
 
-    `cpp_sources` declares the `functions` that the module gets, and `cuda_sources` defines them with
-    their kernels. With no GPU they run on CPU tensors, checked. `options` are those of `ta.load`.
+    `cpp_sources` declares the `functions` that the module gets, and `cuda_sources` defines them.
+    With no GPU they run on CPU tensors, checked. `options` are those of `ta.load`.
 
-    >>> cuda = '''__global__ void twice(float* x, int n) { if (threadIdx.x < n) x[threadIdx.x] *= 2; }
-    ... void twice_(torch::Tensor x) { twice<<<1, 32>>>(x.data_ptr<float>(), x.numel()); }'''
+    >>> cuda = '''__global__ void twice(float* x) { x[threadIdx.x] *= 2; }
+    ... void twice_(torch::Tensor x) { twice<<<1, x.numel()>>>(x.data_ptr<float>()); }'''
     >>> module = ta.load_inline("mine", "void twice_(torch::Tensor x);", cuda, ["twice_"])
     >>> module.twice_(x := torch.ones(3))
     >>> x
@@ -191,7 +191,7 @@ def _strings(what: str, given: Any) -> tuple[str, ...]:
         isinstance(x, str | os.PathLike) for x in listed
     ):
         raise TypeError(f"{what} must be a string or a list of strings, not {given!r}")
-    return tuple(map(os.fspath, listed))
+    return tuple(map(str, listed))
 
 
 def _folder(key: object) -> Path:

@@ -19,8 +19,9 @@ def build(request: Request, folder: Path, verbose: bool, with_cuda: bool) -> Any
     first = [f"/FI{registry}"] if os.name == "nt" else ["-include", registry]
     # ATen's headers include cuBLAS's and cuSPARSE's, which come with torch if not with nvcc.
     wheels = [shlex.quote(f"-idirafter{each}") for each in TORCH.parent.glob("nvidia/*/include")]
-    cflags = [*first, *(wheels if with_cuda else ()), *request.cflags]
-    cuda_cflags = ["-include", registry, *(f"-Xcompiler={each}" for each in wheels)]
+    same = [] if request.is_python_module else [f"-DTH2ATEN_EXTENSION_NAME={request.name}"]
+    cflags = [*first, *same, *(wheels if with_cuda else ()), *request.cflags]
+    cuda_cflags = ["-include", registry, *same, *(f"-Xcompiler={each}" for each in wheels)]
     if ninja.BIN_DIR not in os.environ["PATH"].split(os.pathsep):  # as in a venv that is not active
         os.environ["PATH"] += os.pathsep + ninja.BIN_DIR
     folder.mkdir(parents=True, exist_ok=True)

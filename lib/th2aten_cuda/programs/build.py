@@ -70,6 +70,8 @@ def build(paths: Sequence[Path], recipe: Recipe, more_code: str = "") -> Built:
         }.items():
             preprocessor.stand_in(name, text)
         sides = [_preprocessed(preprocessor, path, recipe) for path in paths]
+    for unit in (unit for pair in sides for unit in pair if unit):
+        errors.check_brackets(unit)
     files = {label: text for pair in sides for x in pair if x for label, text in x.files.items()}
     numbers = {label: k for k, label in enumerate(files, 1)}
     devices = [DeviceText(unit, recipe.device_head) if unit else None for _, unit in sides]
@@ -78,16 +80,14 @@ def build(paths: Sequence[Path], recipe: Recipe, more_code: str = "") -> Built:
         pool.submit(_host_object, path, unit, k, numbers, recipe)
         for k, (path, (unit, _)) in enumerate(zip(paths, sides, strict=True))
     ]
-    try:
-        made = [each.result() for each in (bridge, *objects)]
-        # Once loaded, a library is tied to its device code. So that is a part of what it is.
-        digest = hashlib.sha256(
-            ascii([files, [x.unit.text for x in devices if x]]).encode()
-        ).hexdigest()
-        library = _linked(made, [unit for unit, _ in sides], recipe, f"{more_code}// {digest}\n")
-    finally:
-        for each in checks:  # an unclosed bracket in a kernel is best told from the device's side
-            each.result()
+    for each in checks:
+        each.result()
+    made = [each.result() for each in (bridge, *objects)]
+    # Once loaded, a library is tied to its device code. So that is a part of what it is.
+    digest = hashlib.sha256(
+        ascii([files, [x.unit.text for x in devices if x]]).encode()
+    ).hexdigest()
+    library = _linked(made, [unit for unit, _ in sides], recipe, f"{more_code}// {digest}\n")
     return Built(library, devices, files)
 
 

@@ -120,7 +120,7 @@ class Copies:
         """Why a host pointer may have been taken for a device pointer."""
         if address in self.shadows:
             name = self.shadows[address][0]
-            return f"On the host, `{name}` is only a name. Use cudaMemcpyToSymbol or cudaMemcpyFromSymbol."
+            return f"`{name}` takes cudaMemcpyToSymbol or cudaMemcpyFromSymbol."
         return ""
 
     def _before_write(self, it: Allocation, rows: Rows, may_be_unset: bool) -> None:

@@ -71,8 +71,11 @@ class Parser:
             elif opened and word == CLOSERS[self.words[opened[-1]]]:
                 self.partner[k], self.partner[opened[-1]] = opened[-1], k
                 opened.pop()
-        self.partner |= dict.fromkeys(opened, self.count)  # the compiler will object
-        self.declarations = list(self._scope(0, self.count, ()))
+            elif word in CLOSERS.values():
+                opened = opened if opened and self.words[opened[-1]] != "{" else [k]
+                break
+        self.unmatched = opened[-1] if opened else None  # if there is one, nothing else is known
+        self.declarations = [] if opened else list(self._scope(0, self.count, ()))
 
     def past(self, k: int) -> int:
         """The position after this token, or after its partner if it opens a bracket."""

@@ -75,7 +75,7 @@ class DeviceText:
                 yield it
 
     def _companions(self, kernel: Declaration) -> Iterator[Declaration]:
-        """A specialisation needs its template, and a template's defaults may be in its prototype."""
+        """A specialisation needs its template, whose defaults may be in a prototype."""
         words = self.parser.words
         is_special = words[kernel.begin : kernel.begin + 3] == ["template", "<", ">"]
         for it in self.declarations:

@@ -7,6 +7,7 @@ from collections.abc import Container
 from th2aten_cuda.diagnostics import errors, gpu_only, hints
 from th2aten_cuda.diagnostics.errors import CompileError, NeedsGpu
 from th2aten_cuda.diagnostics.user_code import Diagnostic, UserCode
+from th2aten_cuda.programs.declarations import CLOSERS, Parser
 from th2aten_cuda.programs.device_text import DeviceText
 from th2aten_cuda.programs.unit import MARKER, Token, Unit
 from th2aten_cuda.source import lines_of
@@ -16,6 +17,18 @@ PLACE = re.compile(r"(?m)^([^:\n]+):(\d+):(\d+):")
 
 def title_of(unit: Unit) -> str:
     return next(iter(unit.files))
+
+
+def check_brackets(unit: Unit) -> None:
+    if (k := Parser(unit.tokens).unmatched) is not None:
+        token, user = unit.tokens[k], UserCode(title_of(unit), _as_written(unit))
+        what = "is never closed" if token.text in CLOSERS else "closes nothing"
+        line = unit.text[token.start - token.column :].partition("\n")[0]
+        place = f"{token.label}:{token.line}:{token.column + 1}:"
+        moved = _in_written_columns(unit, f'#line {token.line} "{token.label}"\n{line}', place)
+        where = user.locate(token.label, token.line, int(moved.split(":")[2]) - 1)
+        diagnostic = Diagnostic(f"This `{token.text}` {what}.", where)
+        raise CompileError(user.render(f"{user.title} did not compile.", diagnostic))
 
 
 def host_error(unit: Unit, compiled: str, log: str) -> CompileError:

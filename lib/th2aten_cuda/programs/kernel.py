@@ -108,7 +108,8 @@ class Kernel:
             if it is None or it.freed_at is not None:
                 return Buffer(name, _layout(BYTE, 0, 0), True, stray=_stray(it, memory, reporter))
             if it not in reached:
-                reached[it] = memory.open([it])
+                reached[it] = None
+                memory.open([it])
                 it.fill()
             if type_.item is None:
                 holding.append(("", view(it.begin, it.size)))
@@ -126,8 +127,8 @@ class Kernel:
         behind: list[Buffer] = []  # the kernel has no parameter for these, and reads past none
         seen: set[Allocation] = set()
         while holding:
-            holder, data = holding.pop()
-            for it in (found := memory.pointed_at(data)):
+            holder, words = holding.pop()
+            for it in (found := memory.pointed_at(words)):
                 if it not in seen:
                     seen.add(it)
                     type_ = NO_TYPE._replace(item=it.dtype) if it.dtype else NO_TYPE

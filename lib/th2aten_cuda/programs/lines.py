@@ -51,4 +51,5 @@ def with_lines(assembly: str, unit: int, numbers: Mapping[str, int]) -> str:
         calls = rf"(?m)^(\s*(?:callq?|bl)\s+{symbol('')})({'|'.join(HEAP)})\b"
         assembly = re.sub(calls, lambda found: found[1] + HEAP[found[2]], assembly)
     table = symbol(f"host_lines{unit}")
-    return f"{assembly}\n.data\n.p2align 3\n.globl {table}\n{table}:\n.quad {len(rows)}\n{''.join(rows)}"
+    head = f"\n.data\n.p2align 3\n.globl {table}\n{table}:\n.quad {len(rows)}\n"
+    return "".join([assembly, head, *rows])

@@ -35,7 +35,7 @@ class Allocation:
     was_reset: bool = False  # freed by cudaDeviceReset
     is_filled: bool = True  # until then, nothing has touched it
     may_be_unset: bool = False  # parts may hold UNSET_WORD
-    # What the host must not touch before it synchronises: ranges, each with the place that wrote it.
+    # What the host must not touch before it synchronises: ranges, and the place that writes each.
     pending: tuple[tuple[int, int, int], ...] = ()
 
     @property
@@ -57,7 +57,7 @@ class Allocation:
 
 
 def view(address: int, size: int) -> np.ndarray:
-    return np.frombuffer((ctypes.c_char * size).from_address(address), np.uint8)
+    return np.frombuffer(memoryview((ctypes.c_char * size).from_address(address)), np.uint8)
 
 
 class Memory:

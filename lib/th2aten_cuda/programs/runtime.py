@@ -57,7 +57,7 @@ class Runtime:
 
     @cached_property
     def library(self) -> ctypes.CDLL:
-        """Opened again by its path, since a constructor may call before the loading has returned."""
+        """Opened by its path, since a constructor may call before the loading has returned."""
         return ctypes.CDLL(str(self.path))
 
     @cached_property
@@ -138,7 +138,7 @@ class Runtime:
         _store(total, c_size_t, self.memory.total)
 
     def cudaMalloc(self, pointer: int, size: int, kind: str = "device") -> None:
-        if not pointer or (it := self.memory.find(pointer)) and it.kind == "device":
+        if not pointer or ((it := self.memory.find(pointer)) and it.kind == "device"):
             what = "The first argument must be the address of a pointer of the host's, as in `&x`"
             self.reporter.refuse(Code.INVALID_VALUE, "allocation", what)
         made = self.memory.allocate(size, kind, self.reporter.place)

@@ -11,7 +11,9 @@ from typing import NamedTuple
 from th2aten_cuda.cpu.toolchain import compiler
 from th2aten_cuda.diagnostics import gpu_only, hints
 from th2aten_cuda.diagnostics.errors import CompileError
+from th2aten_cuda.diagnostics.user_code import Diagnostic, UserCode
 from th2aten_cuda.files import CPU_HEADERS, CUDA_FILES, HOST_HEADERS
+from th2aten_cuda.source import labelled
 
 # These have nothing for host code, beyond what cuda_runtime.h gives it.
 DEVICE_HEADER = re.compile(r"cub/.*|cooperative_groups.*|mma\.h|cuda_pipeline.*")
@@ -83,14 +85,15 @@ class Preprocessor:
                 break
             self.stand_in(missing[1], "")  # a library that needs a GPU is refused where it is used
         if done.returncode:
-            raise CompileError(f"{path.name} did not compile.\n{done.stderr.strip()}", done.stderr)
+            raise _error(path.name, done.stderr)
         return self._read(done.stdout)
 
     def _read(self, output: str) -> Unit:
         markers = list(MARKER.finditer(output))
         system = {m[2] for m in markers if m[3].startswith(" 1 3") or m[2].startswith('"<')}
         system |= {m[2] for m in markers if m[2].endswith('//"')}  # the working folder
-        pieces, tokens, files, size = [], [], {}, 0
+        tokens: list[Token] = []
+        pieces, files, size = [], {}, 0
         for marker, end in zip(markers, [*(m.start() for m in markers[1:]), None], strict=True):
             head, body = (
                 marker[0].replace(str(self.stand_ins), "th2aten"),
@@ -120,6 +123,19 @@ class Preprocessor:
             taken = {*TAKEN, *self.labels.values()}
             self.labels[whole] = next(x for x in itertools.chain([name], others) if x not in taken)
         return self.labels[whole]
+
+
+def _error(title: str, log: str) -> CompileError:
+    if not (found := re.search(r"(?m)^(.+?):(\d+):(\d+): (?:fatal )?error: (.*)", log)):
+        return CompileError(f"{title} did not compile. The compiler says: {log.strip()}", log)
+    path, diagnostic = Path(found[1]), Diagnostic(f"The compiler says: {found[4]}")
+    if missing := re.search(hints.NO_HEADER, found[4]):
+        advice = "If it is one of yours, name its folder with -I."
+        diagnostic = Diagnostic(f"The header `{missing[1]}` cannot be found.", None, advice)
+    user = UserCode(title, labelled(path.name, _as_written(path)))
+    where = user.locate(path.name, int(found[2]), int(found[3]) - 1)
+    message = user.render(f"{title} did not compile.", diagnostic._replace(location=where))
+    return CompileError(message, log)
 
 
 def _tokens(text: str, start: int, label: str, line: int) -> Iterator[Token]:

@@ -5,6 +5,11 @@
 #include <ATen/core/dispatch/Dispatcher.h>
 #include <torch/library.h>
 
+#ifdef TH2ATEN_EXTENSION_NAME  // after an edit torch adds a number to the name, which only a module needs
+#undef TORCH_EXTENSION_NAME
+#define TORCH_EXTENSION_NAME TH2ATEN_EXTENSION_NAME
+#endif
+
 #ifdef _WIN32
 #define TH2ATEN_EXPORT extern "C" __declspec(dllexport) inline
 #else

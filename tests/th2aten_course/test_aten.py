@@ -4,14 +4,7 @@ import pytest
 import torch
 from test_lessons import EDITED, run, stored, text_of
 
-import th2aten as ta
-from th2aten_course import aten, extension
-
-CODE = """
-#include <torch/library.h>
-int64_t answer() { return 42; }
-TORCH_LIBRARY(TORCH_EXTENSION_NAME, m) { m.def("answer() -> int", answer); }
-"""
+from th2aten_course import aten
 
 
 def test_the_private_parts_of_torch_still_say_what_the_lesson_reads(monkeypatch):
@@ -28,28 +21,10 @@ def test_the_private_parts_of_torch_still_say_what_the_lesson_reads(monkeypatch)
 
 def test_without_a_compiler_it_says_what_to_install(monkeypatch):
     said = []
-    monkeypatch.setattr(extension, "say", said.append)
+    monkeypatch.setattr(aten, "say", said.append)
     monkeypatch.setenv("CXX", "no-such-compiler")
-    assert not extension.build(CODE).built
+    assert not aten.can_build()
     assert "apt install g++" in said[0]
-
-
-def test_a_fixed_library_name_is_refused():
-    with pytest.raises(ValueError, match="TORCH_EXTENSION_NAME"):
-        extension.build(CODE.replace("TORCH_EXTENSION_NAME", "mine"))
-
-
-@pytest.mark.slow
-def test_an_edit_loads_beside_the_original_and_a_mistake_costs_nothing():
-    first = extension.build(CODE)
-    with pytest.raises(ta.CompileError, match=r"(?s)does not compile.*return 42 \}"):
-        extension.build(
-            CODE.replace("42;", "42").replace("#include <torch/library.h>", "#include <cstdint>")
-        )
-    with pytest.raises(ta.CompileError, match=r"(?s)cannot load it.*schema"):
-        extension.build(CODE.replace("-> int", "-> float"))
-    assert extension.build(CODE.replace("42", "43")).ops.answer() == 43
-    assert first.ops.answer() == extension.build(CODE).ops.answer() == 42
 
 
 @pytest.mark.slow

@@ -1,0 +1,1 @@
+int elsewhere(int new) { return new * new; }

@@ -1,0 +1,4 @@
+#pragma once
+
+float total(const float* values, int n);
+extern "C" int elsewhere(int);
