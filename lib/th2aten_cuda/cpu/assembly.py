@@ -34,6 +34,8 @@ BLANK = re.compile(r"(\.(?:l?comm\s+|zerofill\s+\w+,\w+,)([\w.$]+),\s*)(\d+)(,\s
 CALL = re.compile(r"(?:callq?|bl)\s+(\S+)")
 JUMP = re.compile(r"(?:j\w+|b\.?\w{2}|b|[ct]bn?z)\s.*?(\.L\d+)$")
 ACCESS = re.compile(r"__tsan_(?:unaligned_)?(?:read|write)")
+SKIPPABLE = re.compile(rf"callq?\s+_?(?:{ACCESS.pattern}\d|__tsan_func_entry)")
+FUNCTION_END = ".cfi_endproc", ".seh_endproc"
 HEAP = {"malloc": "malloc|_Zn[wa][my]", "calloc": "calloc", "free": "free|_Zd[la]Pv[my]?"}
 PRINTF_OR_HEAP = re.compile(r"_?(?:_ZN4host5print|host_(?:malloc|calloc|free)$)")
 ROW_ADDRESS = re.compile(r"(?:[^\w\s)\]&]|\breturn)\s*&\s*(\w+)\[[^]]*\]\[")
@@ -89,24 +91,30 @@ def _symbol(name: str, tool: Compiler) -> str:
     return "_" + name if tool.defines("__APPLE__") else name
 
 
-def _with_shortcuts(lines: list[str], tool: Compiler) -> list[str]:
-    """On x86-64, skip a check's call while the address is in the range that it last allowed."""
-    if not tool.defines("__x86_64__"):
-        return lines
-    address, numbers = "%rcx" if tool.defines("_WIN32") else "%rdi", iter(range(1024))
+def _with_shortcuts(lines: list[str], tool: Compiler, local: str) -> Iterator[str]:
+    """On x86-64, skip a check's call while the address is in the range that it last allowed.
 
-    def shortcut(found: re.Match[str]) -> str:
-        call, prefix = found[0], _symbol("", tool)
-        if "func_entry" in call:
-            return f"cmp {prefix}host_stack_limit(%rip), %rsp\nja 8f\n{call}\n8:"
-        if (k := next(numbers, None)) is None:
-            return call
-        begin, count = (f"{prefix}host_allowed+{16 * k + at}(%rip)" for at in (0, 8))
-        test = f"mov {address}, %rax\nsub {begin}, %rax\ncmp {count}, %rax\njb 8f"
-        return f"{test}\nlea {begin}, %rax\nmov %rax, {prefix}host_pending_check(%rip)\n{call}\n8:"
-
-    check = re.compile(rf"^callq?\s+_?(?:{ACCESS.pattern}\d|__tsan_func_entry).*")
-    return [check.sub(shortcut, line) for line in lines]
+    The calls move to the end of their function, so that a loop takes no jump for them.
+    """
+    address, prefix = "%rcx" if tool.defines("_WIN32") else "%rdi", _symbol("", tool)
+    x86, numbers = tool.defines("__x86_64__"), iter(range(1024))
+    calls: list[str] = []
+    for at, line in enumerate(lines):
+        found = SKIPPABLE.match(line) if x86 else None
+        ask, go_on = f"{local}_ask{at}", f"{local}_go_on{at}"
+        if found and "func_entry" in found[0]:
+            yield f"cmp {prefix}host_stack_limit(%rip), %rsp\njbe {ask}\n{go_on}:"
+            calls.append(f"{ask}:\n{line}\njmp {go_on}")
+        elif found and (k := next(numbers, None)) is not None:
+            begin, count = (f"{prefix}host_allowed+{16 * k + part}(%rip)" for part in (0, 8))
+            yield f"mov {address}, %rax\nsub {begin}, %rax\ncmp {count}, %rax\njae {ask}\n{go_on}:"
+            pending = f"lea {begin}, %rax\nmov %rax, {prefix}host_pending_check(%rip)"
+            calls.append(f"{ask}:\n{pending}\n{line}\njmp {go_on}")
+        else:
+            if line.startswith(FUNCTION_END):
+                yield from calls
+                calls.clear()
+            yield line
 
 
 def with_aligned_copies(llvm: str) -> str:
@@ -140,7 +148,7 @@ def marked_up(
         lines = [line for line in lines if not re.match(rf"(callq?|bl)\s+_?({unwanted})", line)]
     local = "Lhost" if tool.defines("__APPLE__") else ".Lhost"
     lines, sites = _mark_calls(lines, tool, local, visible, shared_names, traced)
-    lines = _with_filled_frames(lines, tool, local) if traced else _with_shortcuts(lines, tool)
+    lines = list((_with_filled_frames if traced else _with_shortcuts)(lines, tool, local))
     lines, variables = _mark_variables(lines, local)
     words = [f"{local}_call{k}" for k in range(len(sites))]
     words += [word for symbol, size, *_ in variables for word in (symbol, size)]
@@ -236,7 +244,7 @@ def _with_places(
             statement = here if begins and here in visible else statement
         elif found := JUMP.match(line):
             jumps.setdefault(found[1] + ":", statement)
-        elif line.startswith((".cfi_endproc", ".seh_endproc")):
+        elif line.startswith(FUNCTION_END):
             statement = None
         statement = jumps.get(line) or statement
         if here in visible:

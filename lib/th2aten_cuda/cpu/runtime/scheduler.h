@@ -153,12 +153,14 @@ __attribute__((noinline)) static void next_round() {
   this_round = warps[turn].ready, warps[turn].ready = 0;
 }
 
-static inline Thread& next_thread() {
+__attribute__((always_inline)) static inline Thread& next_thread() {
   hooks::thread_pauses();
   if (!this_round) next_round();
   current = 32 * turn + __builtin_ctz(this_round);
   this_round &= this_round - 1;
   host_launch.thread = threads[current].index;
+  const char* soon = (const char*)threads[(current + 2) % 1024].context.stack;
+  __builtin_prefetch(soon), __builtin_prefetch(soon + 64);  // a block's stacks outgrow the first cache
   return threads[current];
 }
 
@@ -205,7 +207,7 @@ static void run_threads() {
 }
 
 // Puts the current thread into one of its warp's sets, and runs others until its turn comes again.
-static inline void wait_in(unsigned Warp::*set) {
+__attribute__((always_inline)) static inline void wait_in(unsigned Warp::*set) {
   leave_sequential();
   Thread& me = threads[current];
   warps[turn].*set |= 1u << current % 32;
