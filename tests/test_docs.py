@@ -6,8 +6,16 @@ from pathlib import Path
 
 import pytest
 
+from th2aten_cuda.programs.magic import cuda
+
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def test_the_readmes_cell_runs(capsys):
+    cell = re.findall(r"(?s)```cuda\n%%cuda\n(.*?)```", (ROOT / "README.md").read_text("utf-8"))[0]
+    cuda("", cell)
+    assert capsys.readouterr().out.count("Hello") == 4
 
 
 @pytest.mark.parametrize("name", ["README.md", "docs/kernels.md", "docs/simulator.md"])

@@ -472,12 +472,43 @@ def test_constants_and_the_standard_library(device):
     assert_all(evaluate(device, expected, inputs, before=before), expected, inputs)
 
 
+ATOMIC_TYPES = """#include <cuda/atomic>
+__global__ void k(int* out, float* total) {
+  __shared__ int message;
+  __shared__ cuda::atomic<int, cuda::thread_scope_block> ready;
+  if (threadIdx.x == 0) ready = 0;
+  __syncthreads();
+  cuda::atomic_ref<int, cuda::thread_scope_device> count(out[0]), top(out[1]), first(out[2]);
+  int zero = 0;
+  count++, top.fetch_max(threadIdx.x);
+  if (first.compare_exchange_strong(zero, 7)) count += 100;
+  cuda::atomic_ref<float>(*total).fetch_add(0.5f, cuda::std::memory_order_relaxed);
+  if (threadIdx.x == 63) message = 42, ready.store(1, cuda::memory_order_release);
+  if (threadIdx.x == 0) {
+    while (!ready.load(cuda::memory_order_acquire)) {}
+    out[3] = message;
+  }
+}"""
+
+
+def test_atomics_as_types(device):
+    out, total = torch.zeros(4, dtype=torch.int32, device=device), torch.zeros(1, device=device)
+    ta.RawKernel(ATOMIC_TYPES, "k")((1,), (64,), (out, total))
+    assert out.tolist() == [164, 63, 7, 42] and total == 32
+
+
+def test_a_relaxed_store_publishes_nothing():
+    kernel = ta.RawKernel(ATOMIC_TYPES.replace("order_release", "order_relaxed"), "k")
+    with pytest.raises(ta.KernelFault, match=r"race.*message"):
+        kernel((1,), (64,), (torch.zeros(4, dtype=torch.int32), torch.zeros(1)))
+
+
 def test_all_code_is_device_code(device):
     before = """// no mma here, and no asm
     #if __CUDA_ARCH__ >= 700
     #define RECENT 1
     #endif
-    #ifdef __CUDACC__
+    #ifndef TH2ATEN_CPU
     __device__ int one() { int x; asm("mov.s32 %0, 1;" : "=r"(x)); return x; }
     #else
     __device__ int one() { return 1; }

@@ -41,6 +41,7 @@ def test_the_shapes_of_real_code(run, device):
     assert out.splitlines() == [
         *("for the host alone 0 2 -x y", "x: 3 10 14 9", "2 x 4"),
         *("m: 9 17 25 33 12.5 20.5 28.5 36.5", "thread 1", "thread 1", "42 10", "7 10 9"),
+        "11 5 70",
     ], err
     assert status == 3 and "th2aten" not in err
 
@@ -116,6 +117,7 @@ MAIN = "\nint main() { k<<<1, 1>>>(); }"
 ERRORS = {
     "int f() { return 1; }\n__global__ void k() { f(); }" + MAIN: r"host function(?s:.*)line 2",
     "int n;\n__global__ void k() { n++; }" + MAIN: r"host variable(?s:.*)line 2",
+    "__global__ void k() { cudaDeviceSynchronize(); }" + MAIN: "this is device code",
     "#define N  2\n__global__ void k() {  int   x = N ** 2; }" + MAIN: r"no `\*\*`.*\n.*x = N \*\*",
     "__global__ void k() {}\nint main() {\n  k<<<1, 1>>>(5);\n}": r"too many arg(?s:.*)line 3",
     "__global__ void k() { if (1) {\n}" + MAIN: r"never closed(?s:.*)line 1",

@@ -30,6 +30,7 @@ template <class T> constexpr long long sizes(...) { return 0; }
 template <class T> constexpr long long code = Item<T>::kind | Item<T>::bytes << 6 | sizes<T>(0);
 template <> constexpr long long code<void> = 0;
 template <class T> constexpr long long code<T*> = 16 | (code<T> & 16 ? 0 : code<T>);
+template <class T> constexpr long long code<T&> = code<T*>;
 template <class T> constexpr long long code<const T> = 32 | code<T>;
 template <class T> constexpr long long code<volatile T> = code<T>;
 template <class T> constexpr long long code<const volatile T> = 32 | code<T>;

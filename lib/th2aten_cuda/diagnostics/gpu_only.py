@@ -74,6 +74,12 @@ FEATURES = (
     ),
     Feature("A float of 8 bits or fewer", r"cuda_fp[468]\.h", r"__nv_fp[468]\w+"),
     Feature("A complex number", r"cuComplex\.h|cupy/complex\.cuh|cuda/std/complex"),
+    Feature("A second device or process", names=r"cuda(?:\w+Peer\w*|Ipc\w+)"),
+    Feature("A memory pool", names=r"cuda\w*MemPool\w*|cudaMallocFromPoolAsync"),
+    Feature(
+        "An attribute of a launch or a stream",
+        names=r"cudaLaunch(?:KernelEx|Config|Attribute)\w*|cudaStream(?:Attr|SetAttribute)\w*",
+    ),
     Feature("A CUDA graph", names=r"cudaGraph(?!ics)\w+|cudaStream(?:Begin|End)Capture"),
     Feature("Drawing with OpenGL or Vulkan", r"cuda_e?gl_interop\.h", r"cudaGraphics\w+"),
     Feature(

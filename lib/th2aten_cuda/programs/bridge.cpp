@@ -153,6 +153,12 @@ EXPORT size_t host_heap_room(char* at) {
   return at < begin + bytes ? begin + bytes - at : 0;
 }
 
+// nvcc defines these, so a program may declare one and no more.
+#define MIN_AND_MAX(T) \
+  __attribute__((weak)) T min(T a, T b) { return b < a || a != a ? b : a; } \
+  __attribute__((weak)) T max(T a, T b) { return b > a || a != a ? b : a; }
+MIN_AND_MAX(int) MIN_AND_MAX(unsigned) MIN_AND_MAX(long) MIN_AND_MAX(unsigned long) MIN_AND_MAX(float) MIN_AND_MAX(double)
+
 // What needs no Python.
 const char* cudaGetErrorName(cudaError_t error) {
 #define HOST_ERROR(name, number) if (error == number) return "cudaError" #name;

@@ -16,7 +16,7 @@ from th2aten_cuda.cpu.toolchain import compiler
 from th2aten_cuda.diagnostics.errors import UNDEFINED, CompileError
 from th2aten_cuda.files import HOST_HEADERS
 from th2aten_cuda.programs import errors, lines
-from th2aten_cuda.programs.device_text import DeviceText
+from th2aten_cuda.programs.device_text import DeviceText, linked
 from th2aten_cuda.programs.host_text import HostText
 from th2aten_cuda.programs.unit import Preprocessor, Unit, as_bytes, run_compiler
 
@@ -74,7 +74,11 @@ def build(paths: Sequence[Path], recipe: Recipe, more_code: str = "") -> Built:
         errors.check_brackets(unit)
     files = {label: text for pair in sides for x in pair if x for label, text in x.files.items()}
     numbers = {label: k for k, label in enumerate(files, 1)}
-    devices = [DeviceText(unit, recipe.device_head) if unit else None for _, unit in sides]
+    units = [unit for _, unit in sides]
+    devices = [
+        DeviceText(linked(unit, filter(None, units)), recipe.device_head) if unit else None
+        for unit in units
+    ]
     checks = [pool.submit(_check, device) for device in devices if device]
     objects = [
         pool.submit(_host_object, path, unit, k, numbers, recipe)

@@ -113,7 +113,9 @@ class Copies:
             for at, s, it in zip(addresses, said, sides, strict=True)
             if s == "Device" and not it
         )
-        advice = next(filter(None, slips), "The destination comes first, and the source second.")
+        swapped = "The destination comes first, and the source second."
+        other = f"If that is meant, write cudaMemcpy{are[1]}To{are[0]}."
+        advice = next(filter(None, slips), swapped if are == said[::-1] else other)
         self.reporter.refuse(Code.INVALID_VALUE, "copy", what, advice)
 
     def _slip(self, address: int) -> str:

@@ -15,6 +15,8 @@ HEAD = """#define __assert_fail(...) __trap()
 typedef struct CUstream_st* cudaStream_t;
 typedef struct CUevent_st* cudaEvent_t;
 enum cudaError_t { cudaSuccess };
+struct cudaExtent { size_t width, height, depth; };
+struct cudaPitchedPtr { void* ptr; size_t pitch, xsize, ysize; };
 """
 ON_THE_DEVICE = {"__global__", "__device__", "constexpr", "default", "delete"}
 
@@ -103,6 +105,25 @@ class DeviceText:
                 yield from self._device_tokens(member)
             k = member.end
         yield from range(k, it.end)
+
+
+def linked(unit: Unit, others: Iterable[Unit]) -> Unit:
+    """With the others' code after its own, if it declares device code that it does not define."""
+    declared, defined = set(), set()
+    for it in Parser(unit.tokens).declarations:
+        for each in (it, *it.members):
+            if each.is_function and "__device__" in each.words:
+                has_code = each.body or each.words & {"default", "delete"}
+                (defined if has_code else declared).update(each.names[-1:])
+            elif each.is_device_variable and "__shared__" not in each.words:
+                (declared if "extern" in each.words else defined).update(each.names)
+    for other in others if declared - defined else ():
+        unit = unit._replace(
+            tokens=[*unit.tokens, *(x for x in other.tokens if x.label not in unit.files)],
+            files=unit.files | other.files,
+            headers=list(dict.fromkeys(unit.headers + other.headers)),
+        )
+    return unit
 
 
 def _lines(tokens: Iterable[Token]) -> Iterator[str]:

@@ -74,6 +74,8 @@ def _on_the_host(device: DeviceText, name: str) -> Diagnostic | None:
             return Diagnostic(
                 f"`{name}` is a host variable, which a kernel cannot see.", None, advice
             )
+    if re.match(r"cuda[A-Z]", name):
+        return Diagnostic(f"`{name}` is for host code, and this is device code.")
     return None
 
 

@@ -101,7 +101,8 @@ class HostText:
         for k, (name, place, is_pack) in enumerate(self.parser.parameters_of(it)):
             if not name:
                 self.insert(place, name := f" host_unnamed{k}")
-            values.append(f", {self.spellings.get(name, name)}{'...' if is_pack else ''}")
+            name = self.spellings.get(name, name)
+            values.append(f", host::Passed<decltype({name})>::as({name}){'...' if is_pack else ''}")
         bound = "0"
         if "__launch_bounds__" in it.words:
             at = self.words.index("__launch_bounds__", it.begin) + 1

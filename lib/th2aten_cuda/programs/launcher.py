@@ -104,8 +104,10 @@ class Launcher:
                     self.memory.update(it)
 
     def _variables_of(self, kernel: Kernel, unit: int) -> dict[str, DeviceVariable]:
-        """By their symbols in the kernel's library."""
-        found = {x: self.variables.get((unit, x.name)) for x in kernel.variables if not x.read_only}
+        """By their symbols in the kernel's library. Its own unit's hide those of others."""
+        ordered = sorted(self.variables, key=lambda key: key[0] == unit)
+        by_name = {key[1]: self.variables[key] for key in ordered}
+        found = {x: by_name.get(x.name) for x in kernel.variables if not x.read_only}
         return {x.symbol: ours for x, ours in found.items() if ours and ours.memory.size == x.size}
 
     @contextlib.contextmanager

@@ -15,8 +15,8 @@ from th2aten_cuda.diagnostics.user_code import Diagnostic, UserCode
 from th2aten_cuda.files import CPU_HEADERS, CUDA_FILES, HOST_HEADERS
 from th2aten_cuda.source import labelled
 
-# These have nothing for host code, beyond what cuda_runtime.h gives it.
 DEVICE_HEADER = re.compile(r"cub/.*|cooperative_groups.*|mma\.h|cuda_pipeline.*")
+# These have nothing for host code, beyond what cuda_runtime.h gives it.
 EMPTY_HEADERS = (
     *("cuda.h", "cuda_profiler_api.h", "builtin_types.h", "driver_types.h", "host_defines.h"),
     *("device_launch_parameters.h", "device_functions.h", "device_atomic_functions.h"),
@@ -60,9 +60,7 @@ class Preprocessor:
             name = path.relative_to(CPU_HEADERS).as_posix()
             if path.is_file() and re.match(rf"cuda/|{DEVICE_HEADER.pattern}", name):
                 self.device_headers.append(name)
-                std = path.name if path.parent.name == "std" else ""
-                alias = f"#include <{std}>\nnamespace cuda {{ namespace std = ::std; }}\n"
-                self.stand_in(name, alias if std else "")
+                self.stand_in(name, _for_the_host(name))
         for name in EMPTY_HEADERS:
             self.stand_in(name, "#include <cuda_runtime_api.h>\n")
         self.stand_in("math_constants.h", f'#include "{CPU_HEADERS / "math_constants.h"}"\n')
@@ -123,6 +121,17 @@ class Preprocessor:
             taken = {*TAKEN, *self.labels.values()}
             self.labels[whole] = next(x for x in itertools.chain([name], others) if x not in taken)
         return self.labels[whole]
+
+
+def _for_the_host(header: str) -> str:
+    """What host code gets from a header of the device's."""
+    if header.endswith("/atomic"):
+        return f'#define HOST_CODE\n#include "{CPU_HEADERS / "cuda/atomic"}"\n'
+    if header.startswith("cuda/std/"):
+        return f"#include <{Path(header).name}>\nnamespace cuda {{ namespace std = ::std; }}\n"
+    if header.startswith(("mma", "cub/")):
+        return "#include <cuda_fp16.h>\n#include <cuda_bf16.h>\n"
+    return ""
 
 
 def _error(title: str, log: str) -> CompileError:

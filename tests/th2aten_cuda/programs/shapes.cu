@@ -1,6 +1,7 @@
 // The shapes that host and device code take in one file. It prints the same on the CPU and a GPU.
 #include <cooperative_groups.h>
-#include <cuda_fp16.h>
+#include <cuda/atomic>
+#include <mma.h>  // which brings __half
 
 #include <iostream>
 #include <memory>
@@ -69,6 +70,36 @@ extern "C" __global__ void count(void) {
 __global__ void allocate(int** slot) { *slot = new int(7); }
 __global__ void release(int** slot) { seen = **slot, delete *slot; }
 
+struct Tally {
+  cuda::atomic<int, cuda::thread_scope_device> count;
+  float grid[2][2][2];
+};
+__global__ void tally(Tally& of, cudaPitchedPtr block) {
+  of.count += scaled_elsewhere(1);
+  ((float*)((char*)block.ptr + 3 * block.pitch))[threadIdx.x] *= 10;
+}
+
+int min(int, int);  // only declared
+
+static void with_a_reference() {
+  Tally* it;
+  cudaMallocManaged(&it, sizeof *it);
+  it->count = min(5, 6);
+  iota(it->grid[0][0], it->grid[0][0] + 8, 0);
+  int three = 3;
+  cudaMemcpyToSymbol(factor, &three, sizeof three);
+  cudaMemcpy3DParms copy = {};
+  copy.extent = make_cudaExtent(8, 2, 2), copy.kind = cudaMemcpyDefault;
+  copy.srcPtr = make_cudaPitchedPtr(it->grid, 8, 2, 2);
+  cudaMalloc3D(&copy.dstPtr, copy.extent);
+  cudaMemcpy3D(&copy);
+  tally<<<1, 2>>>(*it, copy.dstPtr);
+  swap(copy.srcPtr, copy.dstPtr);
+  cudaMemcpy3D(&copy);
+  cudaDeviceSynchronize();
+  cout << it->count.load() << " " << it->grid[1][0][1] << " " << it->grid[1][1][1] << endl;
+}
+
 static void show(const char* name, const float* on_device, int n) {
   vector<float> values(n);
   cudaMemcpy(values.data(), on_device, n * sizeof(float), cudaMemcpyDeviceToHost);
@@ -109,5 +140,6 @@ int main(int argc, char** argv) {
   release<<<1, 1>>>((int**)on_device);
   cudaDeviceSynchronize();
   cout << seen << " " << total(host, 4) << " " << elsewhere(3) << endl;
+  with_a_reference();
   return 3;
 }

@@ -2,6 +2,9 @@
 
 #include "reduce.cuh"
 
+__constant__ int factor;
+__device__ int scaled_elsewhere(int x) { return factor * x; }
+
 typedef cub::BlockReduce<float, 32> Reduce;
 
 static __global__ void sum(float* result, const float* x, int n) {

@@ -55,7 +55,9 @@ def race_message(context: FaultContext) -> Message:
                 "__syncthreads(). If not, read into a variable, __syncthreads(), and then write."
             )
         if region and region.space != "shared" and math.prod(context.launch.grid) > 1:
-            fix += " If other blocks touch it too, no barrier helps: write to another array."
+            fix += (
+                " If other blocks touch it too, no barrier helps: use an atomic, or another array."
+            )
     if {access.action, other.action} == {READ, ATOMIC} and not one_line:
         fix += " For the value at this thread's own turn, use what the atomic returns."
     return Message("race", text, fix)

@@ -76,16 +76,26 @@ template <int... K> struct Numbers {};
 template <int N, int... K> struct UpTo : UpTo<N - 1, N - 1, K...> {};
 template <int... K> struct UpTo<0, K...> : Numbers<K...> {};
 
+// A reference is passed as a pointer.
+template <class T> struct Passed {
+  static constexpr int bytes = sizeof(T);
+  static HOST_INLINE const T& at(const char* slot) { return *(const T*)slot; }
+};
+template <class T> struct Passed<T&> {
+  static constexpr int bytes = sizeof(T*);
+  static HOST_INLINE T& at(const char* slot) { return **(T* const*)slot; }
+};
+
 template <int K, class... Parameters>
 constexpr int offset_of = [] {
   int slots = 0, k = 0;
-  ((slots += k++ < K ? (sizeof(Parameters) + SLOT - 1) / SLOT : 0), ...);
+  ((slots += k++ < K ? (Passed<Parameters>::bytes + SLOT - 1) / SLOT : 0), ...);
   return slots * SLOT;
 }();
 
 template <class... Parameters, int... K>
 HOST_INLINE void call(void (*kernel)(Parameters...), const char* arguments, Numbers<K...>) {
-  kernel(*(const Parameters*)(arguments + offset_of<K, Parameters...>)...);
+  kernel(Passed<Parameters>::at(arguments + offset_of<K, Parameters...>)...);
 }
 
 template <class... Parameters>

@@ -31,6 +31,9 @@ struct Kernel {
 };
 void launch(const Kernel&);
 
+template <class T> struct Passed { static const T& as(const T& value) { return value; } };
+template <class T> struct Passed<T&> { static T* as(T& value) { return __builtin_addressof(value); } };
+
 template <class... T>
 void launch(int unit, int overload, int max_threads, const std::type_info& inside, const T&... values) {
   Argument arguments[] = {{__builtin_addressof(values), sizeof values}..., {}};

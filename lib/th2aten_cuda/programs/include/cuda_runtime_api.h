@@ -107,6 +107,32 @@ HOST_API cudaMemsetAsync(void* to, int byte, size_t bytes, cudaStream_t = nullpt
 HOST_API cudaMemset2D(void* to, size_t pitch, int byte, size_t width, size_t height)
     HOST_AS(host::call("cudaMemset", {to, byte, width, height, pitch}))
 
+// Three dimensions, as one slice after another.
+struct cudaExtent { size_t width, height, depth; };
+struct cudaPos { size_t x, y, z; };
+struct cudaPitchedPtr { void* ptr; size_t pitch, xsize, ysize; };
+struct cudaMemcpy3DParms {
+  void* srcArray; cudaPos srcPos; cudaPitchedPtr srcPtr;
+  void* dstArray; cudaPos dstPos; cudaPitchedPtr dstPtr;
+  cudaExtent extent; cudaMemcpyKind kind;
+};
+inline cudaExtent make_cudaExtent(size_t width, size_t height, size_t depth) { return {width, height, depth}; }
+inline cudaPos make_cudaPos(size_t x, size_t y, size_t z) { return {x, y, z}; }
+inline cudaPitchedPtr make_cudaPitchedPtr(void* at, size_t pitch, size_t x, size_t y) { return {at, pitch, x, y}; }
+HOST_API cudaMalloc3D(cudaPitchedPtr* made, cudaExtent size) {
+  made->xsize = size.width, made->ysize = size.height;
+  return cudaMallocPitch(&made->ptr, &made->pitch, size.width, size.height * size.depth);
+}
+HOST_API cudaMemcpy3D(const cudaMemcpy3DParms* p) {
+  cudaError_t error = cudaSuccess;
+  for (size_t z = 0; z < p->extent.depth && !error; z++) {
+    auto slice = [z](cudaPitchedPtr of, cudaPos at) { return (char*)of.ptr + ((at.z + z) * of.ysize + at.y) * of.pitch + at.x; };
+    error = host::call("copy", {__func__, false, p->kind, slice(p->dstPtr, p->dstPos), slice(p->srcPtr, p->srcPos),
+                                p->extent.width, p->extent.height, p->dstPtr.pitch, p->srcPtr.pitch});
+  }
+  return error;
+}
+
 // Symbols. Each is named by the address of its shadow, which is the variable as the host sees it.
 namespace host {
 template <class T> const volatile void* shadow(const T& symbol) { return __builtin_addressof(symbol); }
