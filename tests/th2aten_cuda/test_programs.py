@@ -62,6 +62,21 @@ def test_the_runtime_answers_as_a_gpus_does(run, device):
     ], out + err
 
 
+@pytest.mark.slow
+def test_both_sides_use_managed_memory(run_text):
+    text = """__managed__ int total = 1;
+    __global__ void add(int* x) { atomicAdd(&total, x[threadIdx.x]++); }
+    int main() {
+      int* x;
+      cudaMallocManaged(&x, 8);
+      x[0] = 10, x[1] = 20, total *= 2;
+      add<<<1, 2>>>(x);
+      cudaDeviceSynchronize();
+      printf("%d %d", total, x[1]);
+    }"""
+    assert run_text(text) == (0, "32 21", "")
+
+
 CRASHED = ""
 MISTAKES = {  # the kind, some words of the message, and what the program's last call gives
     "device_pointer": ("out-of-bounds", "pointer to device memory", CRASHED),

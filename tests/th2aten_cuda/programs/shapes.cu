@@ -23,7 +23,7 @@ enum class Mode { add, multiply };
 __constant__ float weights[4];
 __device__ int counter = 40;
 static __device__ float* table;
-__managed__ int seen;
+__device__ int seen;
 
 struct Matrix {
   int rows, columns;
@@ -83,7 +83,7 @@ int min(int, int);  // only declared
 
 static void with_a_reference() {
   Tally* it;
-  cudaMallocManaged(&it, sizeof *it);
+  cudaMallocHost(&it, sizeof *it);
   it->count = min(5, 6);
   iota(it->grid[0][0], it->grid[0][0] + 8, 0);
   int three = 3;
@@ -133,13 +133,14 @@ int main(int argc, char** argv) {
   void (*kernel)() = count;
   kernel<<<1, 2>>>();
   cudaLaunchKernel((void*)count, 1, 2, nullptr);
-  int counted;
-  cudaMemcpyFromSymbol(&counted, counter, sizeof counted);
-  cout << counted << " " << seen << endl;
+  auto value = [](int& symbol) {
+    int copy;
+    return cudaMemcpyFromSymbol(&copy, symbol, sizeof copy), copy;
+  };
+  cout << value(counter) << " " << value(seen) << endl;
   allocate<<<1, 1>>>((int**)on_device);
   release<<<1, 1>>>((int**)on_device);
-  cudaDeviceSynchronize();
-  cout << seen << " " << total(host, 4) << " " << elsewhere(3) << endl;
+  cout << value(seen) << " " << total(host, 4) << " " << elsewhere(3) << endl;
   with_a_reference();
   return 3;
 }

@@ -19,7 +19,7 @@ float total(const float* values, int n) {
   float *x, *result;
   cudaStream_t stream;
   cudaStreamCreate(&stream);
-  cudaMallocManaged(&x, n * sizeof(float));
+  cudaMallocHost(&x, n * sizeof(float));
   cudaMallocHost(&result, sizeof(float));
   memcpy(x, values, n * sizeof(float));
   cudaFuncSetAttribute(sum, cudaFuncAttributeMaxDynamicSharedMemorySize, 100000);
