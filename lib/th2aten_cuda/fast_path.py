@@ -37,8 +37,12 @@ def fast_path(function: Function) -> Function:
     @wraps(function)
     def call(*arguments: Any, kernel: Any = ..., **options: Any) -> Any:
         given = arguments
-        if options:  # a call with a keyword that is no number, such as out=, has no key
-            given = (*arguments, *options.values()) if options.keys() == numbers else (None,)
+        if options:
+            if options.keys() != numbers:  # a call with another keyword, such as out=, has no key
+                if kernel is ...:
+                    return function(*arguments, **options)
+                return function(*arguments, kernel=kernel, **options)
+            given += tuple(options.values())
         key: Any = (function, kernel, len(arguments))
         values: tuple[Any, ...] = ()
         try:
