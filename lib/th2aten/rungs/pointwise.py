@@ -93,9 +93,10 @@ def run_cupy(
 
 def _is_replayable(operands: Sequence[Operand]) -> bool:
     """Floating inputs and a result that are all alike."""
+    if not fast_path.can_replay(*operands[1:]):
+        return False
     out = operands[0].layout
-    alike = all(x.layout is out for x in operands) and out.dtype.is_floating_point
-    return alike and fast_path.can_replay(*operands[1:])
+    return all(x.layout is out for x in operands) and out.dtype.is_floating_point
 
 
 def _remember(
