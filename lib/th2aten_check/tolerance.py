@@ -144,8 +144,9 @@ class Comparator:
         roundings = count if sample.constant else 4 * math.sqrt(count)
         order = summation_error(self.right.dtype, largest(self.exact), largest(terms), roundings)
         rounded_terms = 2 * eps * largest(self.sensitivity)
-        if sample.cancels and self.right.numel() < sample.size:  # x and -x round alike
-            return order + torch.where(self.exact.abs() <= order, 0, rounded_terms)
+        is_sum_of_pairs = sample.cancels and self.right.numel() < sample.size
+        if is_sum_of_pairs and (self.exact.abs() <= order).all():  # x and -x round alike
+            return order
         return order + rounded_terms + (self.broadcast_slack() if self.summed else 0)
 
     def broadcast_slack(self) -> Tensor:

@@ -10,6 +10,7 @@ import pytest
 import torch
 
 import th2aten as ta
+from th2aten_cuda import private_cupy
 from th2aten_cuda.gpu import nvrtc, prelude
 
 C_HEADERS = [
@@ -141,6 +142,13 @@ def test_the_preludes_constants_are_the_c_librarys():
     ).replace("== inf", "== INFINITY")
     flags = ["--std=c++11", nvrtc.DEVICE_BY_DEFAULT, *prelude.options(), *nvrtc.no_cache()]
     nvrtc.compile_text(code, "", flags)
+
+
+@pytest.mark.skipif(not nvrtc.available(), reason="NVRTC comes with CuPy")
+def test_the_prelude_compiles_alone_as_cupy_first_has_it():
+    for standard in "--std=c++11", "--std=c++17":
+        options = *private_cupy.cupy_options(standard, *prelude.options()), "-arch=compute_90"
+        assert ".version" in nvrtc.compile_text("", "", options).ptx
 
 
 def test_the_headers_of_a_whole_program(device):

@@ -472,6 +472,33 @@ def test_constants_and_the_standard_library(device):
     assert_all(evaluate(device, expected, inputs, before=before), expected, inputs)
 
 
+def test_a_warp_prints_in_step_even_under_a_lock(capsys):
+    code = r"""__global__ void k(int* lock) {
+      if (threadIdx.x == 0) printf("[");
+      for (int row = 0; row < 2; row++) printf("%d", threadIdx.x);
+      if (threadIdx.x == 0) printf("]");
+      while (atomicCAS(lock, 0, 1)) {}
+      printf(".");
+      atomicExch(lock, 0);
+    }"""
+    ta.RawKernel(code, "k")((1,), (3,), (torch.zeros(1, dtype=torch.int32),))
+    assert capsys.readouterr().out == "[012012]..."
+
+
+def test_objects_in_raw_storage(device):
+    code = """#include <new>
+    #include <type_traits>
+    struct Shape { __device__ virtual int sides() const = 0; };
+    struct Square : Shape { __device__ int sides() const override { return 4; } };
+    __global__ void k(int* y) {
+      std::aligned_storage<sizeof(Square), alignof(Square)>::type room;
+      Shape* shape = new (&room) Square;
+      *y = shape->sides() + std::is_pod<int>::value + std::is_trivial_v<Square>;
+    }"""
+    ta.RawKernel(code, "k")((1,), (1,), (y := torch.zeros(1, dtype=torch.int32, device=device),))
+    assert y == 5
+
+
 ATOMIC_TYPES = """#include <cuda/atomic>
 __global__ void k(int* out, float* total) {
   __shared__ int message;

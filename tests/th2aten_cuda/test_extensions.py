@@ -5,7 +5,8 @@ import torch
 
 import th2aten as ta
 
-CUDA = """#include <ATen/cuda/CUDAContext.h>
+CUDA = """#include <ATen/AccumulateType.h>
+#include <ATen/cuda/CUDAContext.h>
 #include <c10/cuda/CUDAGuard.h>
 
 template <class T> __global__ void scale(T* y, const T* x, float by, int n) {
@@ -73,7 +74,7 @@ def test_an_extension_from_its_first_build_to_its_last_edit(device):
 
     old = ops.scaled.default
     if device == "cpu":
-        with pytest.raises(ta.CompileError, match=r"cuda_sources, line 6:.*x\[i\] \* bye"):
+        with pytest.raises(ta.CompileError, match=r"cuda_sources, line 7:.*x\[i\] \* bye"):
             build(device, CUDA.replace("* by", "* bye"))
     with pytest.raises(ta.CompileError, match=r"(?s)torch refuses.*schema"):
         build(device, CUDA.replace("float by, int beyond=0", "float by"))
@@ -86,7 +87,7 @@ def test_an_extension_from_its_first_build_to_its_last_edit(device):
 
 def check_faults(module, ops, x):
     for scaled in module.scaled, ops.scaled:
-        with pytest.raises(ta.KernelFault, match=r"(?s)x has 80 elements.*cuda_sources, line 6"):
+        with pytest.raises(ta.KernelFault, match=r"(?s)x has 80 elements.*cuda_sources, line 7"):
             scaled(x[:2], 2, 1)
     with pytest.raises(ta.KernelFault, match=r"race.*sums\[0\]"):
         module.row_sums(x, 4)

@@ -54,7 +54,8 @@ def test_the_runtime_answers_as_a_gpus_does(run, device):
         *("70,000 in y: InvalidValue", "shared memory: InvalidValue"),
         *("a wait after that: cudaSuccess", "too long: InvalidValue"),
         *("wrong way in: InvalidValue", "wrong way out: InvalidValue"),
-        *("both on the device: InvalidValue", "one on the host: InvalidValue"),
+        *("both on the device: cudaSuccess", "likewise: cudaSuccess"),
+        *("host to host: cudaSuccess", "one on the host: InvalidValue"),
         *("no symbol: InvalidSymbol", "host freed: InvalidValue", "freed twice: InvalidValue"),
         *("too much: MemoryAllocation", "device 99: InvalidDevice"),
         *("not recorded: InvalidResourceHandle", "9.0 132 232448 233472 32; 528 of 512; 12"),
@@ -141,6 +142,11 @@ ERRORS = {
     '#include "absent.h"\nint main() {}': r"absent\.h(?s:.*)line 1",
     "#include <cublas_v2.h>\nint main() { cublasHandle_t h; }": "cuBLAS needs a GPU",
     '__global__ void k() { asm("bar.sync 0;"); }' + MAIN: "Inline PTX",
+    """struct A { __device__ virtual int f() { return 1; } };
+    __global__ void make(A** a) { *a = new A; }
+    __global__ void use(A** a) { (*a)->f(); }
+    int main() { A** a; cudaMalloc(&a, 8); make<<<1, 1>>>(a); use<<<1, 1>>>(a); }
+    """: r"virtual call on an object that make made needs a GPU(?s:.*)line 3",
     "int main() { auto f = [] __device__(int) {}; }": "lambda in host code needs a GPU",
     "__global__ void k() { __shared__ float a[16384]; a[0] = 1; }" + MAIN: "49,152",
 }

@@ -135,12 +135,13 @@ static void* forgotten(void* block) {
   return heap.erase((char*)block), block;
 }
 
+// A process of its own would get fresh pages, and many programs count on their zeros. Python has used ours.
 extern "C" {
-void* host_malloc(size_t bytes) { return noted(malloc(bytes), bytes); }
+void* host_malloc(size_t bytes) { return noted(calloc(bytes, 1), bytes); }
 void* host_calloc(size_t count, size_t each) { return noted(calloc(count, each), count * each); }
 void* host_realloc(void* block, size_t bytes) { return noted(realloc(forgotten(block), bytes), bytes); }
 void host_free(void* block) { free(forgotten(block)); }
-void* host_new(size_t bytes) { return noted(operator new(bytes), bytes); }
+void* host_new(size_t bytes) { return noted(memset(operator new(bytes), 0, bytes), bytes); }
 void host_delete(void* block) { operator delete(forgotten(block)); }
 }
 

@@ -108,15 +108,16 @@ class Copies:
             return
         what = f"{call} was told cudaMemcpy{KINDS[kind]}, but its source is on the "
         what += f"{are[1].lower()} and its destination on the {are[0].lower()}"
-        slips = (
-            self._slip(at)
-            for at, s, it in zip(addresses, said, sides, strict=True)
-            if s == "Device" and not it
-        )
-        swapped = "The destination comes first, and the source second."
-        other = f"If that is meant, write cudaMemcpy{are[1]}To{are[0]}."
-        advice = next(filter(None, slips), swapped if are == said[::-1] else other)
-        self.reporter.refuse(Code.INVALID_VALUE, "copy", what, advice)
+        advice = f"If that is meant, write cudaMemcpy{are[1]}To{are[0]}."
+        missed = [
+            at for at, s, it in zip(addresses, said, sides, strict=True) if s == "Device" and not it
+        ]
+        if not missed:  # CUDA leaves it undefined, but an H100 makes the copy
+            place = self.reporter.place
+            return self.reporter.note(f"{what}{self.reporter.quote(place)}\n{advice}", place)
+        if are == said[::-1]:
+            advice = "The destination comes first, and the source second."
+        self.reporter.refuse(Code.INVALID_VALUE, "copy", what, self._slip(missed[0]) or advice)
 
     def _slip(self, address: int) -> str:
         """Why a host pointer may have been taken for a device pointer."""

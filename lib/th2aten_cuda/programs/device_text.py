@@ -101,7 +101,8 @@ class DeviceText:
         k = it.begin
         for member in it.members:
             yield from range(k, member.begin)
-            if not member.is_function or member.words & ON_THE_DEVICE:
+            is_trait = {"template", "static"} <= member.words and not member.body  # never called
+            if not member.is_function or member.words & ON_THE_DEVICE or is_trait:
                 yield from self._device_tokens(member)
             k = member.end
         yield from range(k, it.end)

@@ -16,6 +16,8 @@ from th2aten_cuda.cpu.job import Region, worker
 from th2aten_cuda.cpu.sanitizer import Sanitizer
 from th2aten_cuda.cpu.variables import variables_of
 from th2aten_cuda.diagnostics import lint
+from th2aten_cuda.diagnostics.errors import NeedsGpu
+from th2aten_cuda.diagnostics.user_code import Diagnostic, UserCode
 from th2aten_cuda.launch import Dim3
 from th2aten_cuda.programs.device_text import DeviceText, name_expression
 from th2aten_cuda.programs.kernel import Call, Kernel
@@ -67,7 +69,7 @@ class Launcher:
             with self.untimed():
                 kernel = self._kernels[key] = Kernel(device, name, host.overload, host.max_threads)
                 kernel.share_heap(self._heap)
-                lint.warn_of_lints(lint.UserCode(name, kernel.source))
+                lint.warn_of_lints(UserCode(name, kernel.source))
         return self._kernels[key]
 
     @contextlib.contextmanager
@@ -96,12 +98,26 @@ class Launcher:
             try:
                 with self._watching_what_the_host_can_reach(call.allocations):
                     self.start(kernel, call)
+            except KernelFault as error:
+                self._refuse_virtual_call(kernel, error)
+                raise
             finally:
                 for symbol, each in variables.items():
                     if (value := copies.read(symbol)) != before[symbol]:
                         ctypes.memmove(each.memory.begin, value, len(value))
                 for it in call.allocations:
                     self.memory.update(it)
+
+    def _refuse_virtual_call(self, kernel: Kernel, error: KernelFault) -> None:
+        """Each kernel is a library of its own, and cannot follow another's virtual table."""
+        for other in self._kernels.values():
+            for x in other.variables if other is not kernel else ():
+                if "_ZTV" in x.symbol and 0 <= error.address - x.address < x.size:
+                    user = UserCode(kernel.name, kernel.source)
+                    where = user.locate(*error.lines[0], 0) if error.lines else None
+                    sentence = f"A virtual call on an object that {other.name} made needs a GPU."
+                    opening = f"{kernel.name} cannot run on the CPU."
+                    raise NeedsGpu(user.render(opening, Diagnostic(sentence, where)))
 
     def _variables_of(self, kernel: Kernel, unit: int) -> dict[str, DeviceVariable]:
         """By their symbols in the kernel's library. Its own unit's hide those of others."""
@@ -138,6 +154,7 @@ class Launcher:
                     with self.untimed(), contextlib.redirect_stdout(io.StringIO()):
                         kernel.is_race_free &= _sanitizer(call.launch).check(given, regions)
                 except KernelFault as error:
+                    self._refuse_virtual_call(kernel, error)
                     self.reporter.fault(error)
                     kernel.launches = max(kernel.launches, ALWAYS_SANITIZED)
                     kernel.is_race_free &= error.kind == "uninitialized"

@@ -100,6 +100,7 @@ def _nvcc(files: Sequence[Path]) -> list[str]:
     text = "".join(file.read_text(encoding="utf-8", errors="replace") for file in files)
     included = " ".join(re.findall(r'#\s*include\s*[<"](.*)[>"]', text))
     flags = ["-arch=native", "--extended-lambda", "--expt-relaxed-constexpr"]
+    flags += ["--pre-include=stdio.h,assert.h,float.h,stdint.h"]  # as on the CPU
     flags += [f"-l{name}" for name in LIBRARIES if name in included]
     flags += ["-Xcompiler=-fopenmp"] if "omp.h" in included else []
     flags += ["-rdc=true"] if sum(file.suffix == ".cu" for file in files) > 1 else []

@@ -24,6 +24,8 @@ int main() {
   SHOW("wrong way in", cudaMemcpy(on_host, y, 64, cudaMemcpyHostToDevice));
   SHOW("wrong way out", cudaMemcpy(x, on_host, 64, cudaMemcpyDeviceToHost));
   SHOW("both on the device", cudaMemcpy(x, y, 64, cudaMemcpyHostToDevice));
+  SHOW("likewise", cudaMemcpy(x, y, 64, cudaMemcpyDeviceToHost));
+  SHOW("host to host", cudaMemcpy(x, on_host, 64, cudaMemcpyHostToHost));
   SHOW("one on the host", cudaMemcpy(x, on_host, 64, cudaMemcpyDeviceToDevice));
   SHOW("no symbol", cudaMemcpyToSymbol(on_host, on_host, 4));
   SHOW("host freed", cudaFree(on_host));

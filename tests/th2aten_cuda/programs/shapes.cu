@@ -43,7 +43,13 @@ __host__ __device__ inline int side() {
 #endif
 }
 
-__device__ float twice(float x) { return 2 * x; }
+template <class T> struct HasSize {
+  template <class U> static char test(decltype(&U::size));
+  template <class U> static long test(...);
+  static constexpr bool value = sizeof(test<T>(0)) == 1;
+};
+
+__device__ float twice(float x) { return (1 + HasSize<Matrix>::value) * x; }
 __device__ int rank_in(thread_group group) { return group.thread_rank(); }
 
 namespace ops {
@@ -62,7 +68,7 @@ __global__ void fill(Matrix m) { m(threadIdx.y, threadIdx.x) = weights[threadIdx
 __global__ void fill(float** rows, __half by) { rows[blockIdx.x][threadIdx.x] += __half2float(by) + table[0]; }
 }  // namespace
 
-extern "C" __global__ void count(void) {
+extern "C" __global__ void count_up(void) {
   atomicAdd(&counter, rank_in(this_thread_block()));
   if (threadIdx.x == 1) seen += 5, printf("thread %d\n", threadIdx.x);
 }
@@ -85,7 +91,7 @@ static void with_a_reference() {
   Tally* it;
   cudaMallocHost(&it, sizeof *it);
   it->count = min(5, 6);
-  iota(it->grid[0][0], it->grid[0][0] + 8, 0);
+  iota((float*)it->grid, (float*)(it->grid + 2), 0);
   int three = 3;
   cudaMemcpyToSymbol(factor, &three, sizeof three);
   cudaMemcpy3DParms copy = {};
@@ -130,9 +136,9 @@ int main(int argc, char** argv) {
   cout << m << endl;
   show("m", m.data, m.size());
 
-  void (*kernel)() = count;
+  void (*kernel)() = count_up;
   kernel<<<1, 2>>>();
-  cudaLaunchKernel((void*)count, 1, 2, nullptr);
+  cudaLaunchKernel((void*)count_up, 1, 2, nullptr);
   auto value = [](int& symbol) {
     int copy;
     return cudaMemcpyFromSymbol(&copy, symbol, sizeof copy), copy;

@@ -15,6 +15,7 @@ class KernelFault(RuntimeError):
         self.kind, self.fix = kind, ""
         self.array: str | None = None
         self.index: int | None = None
+        self.address = 0
         self.lines: list[tuple[str, int]] = []
 
     def _render_traceback_(self) -> list[str]:

@@ -13,7 +13,7 @@ extern "C" const host::LaunchState<uint3> host_launch;
 static constexpr const uint3 &threadIdx = host_launch.thread, &blockIdx = host_launch.block;
 static constexpr const uint3 &blockDim = host_launch.threads, &gridDim = host_launch.blocks;
 
-#define printf host::print
+#define printf(...) host::print(__activemask(), __VA_ARGS__)  // lanes print in step, as on a GPU
 #define memcpy host::copy
 #define memset host::fill
 #define assert(...) ((__VA_ARGS__) ? (void)0 : host::failed_assertion())
@@ -22,6 +22,8 @@ static constexpr const uint3 &blockDim = host_launch.threads, &gridDim = host_la
 // CUDA has these with no #include. They end up in runtime/heap.h.
 template <class = void> HOST_INLINE void* malloc(size_t bytes) { return __builtin_malloc(bytes); }
 template <class = void> HOST_INLINE void free(void* block) { __builtin_free(block); }
+template <class = void> HOST_INLINE void* operator new(size_t, void* place) noexcept { return place; }
+template <class = void> HOST_INLINE void* operator new[](size_t, void* place) noexcept { return place; }
 
 namespace host {
 

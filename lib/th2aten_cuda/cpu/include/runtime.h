@@ -25,7 +25,7 @@ Word atomic_read(const void* at, int bytes, AccessKind kind);
 void atomic_write(void* at, int bytes, Word value);
 void* copy(void* to, const void* from, __SIZE_TYPE__ bytes);
 void* fill(void* to, int byte, __SIZE_TYPE__ bytes);
-int print(const char* format, ...);
+int print(unsigned lanes, const char* format, ...);
 
 [[noreturn]] HOST_NO_MERGE void bad_index(const void* array, long long index);
 [[noreturn]] HOST_NO_MERGE void failed_assertion();

@@ -6,7 +6,7 @@
 #include "casts.h"
 #include "team.h"
 
-int host::print(const char* format, ...) {
+int host::print(unsigned, const char* format, ...) {
   long long used = job->printed_bytes < PRINT_LIMIT ? job->printed_bytes : PRINT_LIMIT;
   Uninterruptible guard;
   va_list values;

@@ -26,6 +26,7 @@ static int thread_count, warp_count, current;
 static long long block_number, block_count;
 static int atomics_in_a_row, last_to_use_atomic;
 static int turn, rounds;      // the warp that is running, and for how many rounds so far
+static const int MOST_ROUNDS = 256;  // after which its lanes may be polling for one that waits
 static unsigned this_round;   // its lanes that are still to come
 static int votes, last_votes;
 static Context caller_context, discarded;
@@ -79,7 +80,7 @@ static void release_warp_syncs(int number) {
     if (come == (mask & warp.alive)) release(number, come);
     waiting &= ~come;
   }
-  if (warp.ready || !warp.at_activemask) return;
+  if (!warp.at_activemask || (warp.ready && rounds < MOST_ROUNDS)) return;
   int first = 1 << 30;  // the lanes that are behind in the text go first, and so catch up
   unsigned together = 0;
   EACH_LANE(k, warp.at_activemask) first = lane[k].site < first ? lane[k].site : first;
@@ -138,7 +139,7 @@ __attribute__((noinline)) static void next_round() {
   if (warps[turn].at_warp_sync | warps[turn].at_activemask) release_warp_syncs(turn);
   hooks::round_ends(turn);
   // A warp keeps the core while it can run, but not for ever: it may be polling for another.
-  if (!warps[turn].ready || ++rounds > 256) {
+  if (!warps[turn].ready || ++rounds > MOST_ROUNDS) {
     rounds = 0;
     for (int asked = 0; turn = turn + 1 < warp_count ? turn + 1 : 0, !warps[turn].ready;) {
       if (++asked < warp_count) continue;

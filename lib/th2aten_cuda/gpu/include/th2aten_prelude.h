@@ -1,5 +1,6 @@
 // What nvcc gives a kernel and NVRTC does not. It comes before a user's code, and must compile as C++11.
 // A name that the kernel defines too is taken out by prelude.py, so each has a line to itself.
+// CuPy first compiles it alone, and then a function must say that it is `__device__`.
 // A template's parameters end in `_`, since options such as -DN=16 apply here too.
 #ifndef TH2ATEN_PRELUDE_H
 #define TH2ATEN_PRELUDE_H
@@ -101,30 +102,30 @@ using ssize_t = ptrdiff_t;
 // meaning. These templates are variadic, so that any of the kernel's own is a better match.
 namespace th2aten_mixed {
 
-template <class T_> T_ value();
+template <class T_> __device__ T_ value();
 template <bool> struct If {};
 template <> struct If<true> { using type = void; };
 
 // A type after C's promotions, if it is a number. CuPy's 16-bit floats are classes that become floats.
 template <class T_, class Promoted = decltype(+value<T_>()), class = decltype(value<Promoted>() * 1.0),
           class = typename If<(!__is_class(T_) || sizeof(T_) == 2) && !__is_class(Promoted)>::type>
-Promoted number(T_);
-template <class T_> auto common(T_ x) -> decltype(number(x));
-template <class A_, class B_> auto common(A_ a, B_ b) -> decltype(number(a) + number(b));
+__device__ Promoted number(T_);
+template <class T_> __device__ auto common(T_ x) -> decltype(number(x));
+template <class A_, class B_> __device__ auto common(A_ a, B_ b) -> decltype(number(a) + number(b));
 
 // As in C++'s <cmath>, an integer counts as a double.
 template <class T_> struct Real { using type = double; };
 template <> struct Real<float> { using type = float; };
-template <class T_> auto real(T_ x) -> typename Real<decltype(number(x))>::type;
-template <class A_, class B_> auto real(A_ a, B_ b) -> decltype(real(a) + real(b));
-template <class A_, class B_, class C_> auto real(A_ a, B_ b, C_ c) -> decltype(real(a, b) + real(c));
+template <class T_> __device__ auto real(T_ x) -> typename Real<decltype(number(x))>::type;
+template <class A_, class B_> __device__ auto real(A_ a, B_ b) -> decltype(real(a) + real(b));
+template <class A_, class B_, class C_> __device__ auto real(A_ a, B_ b, C_ c) -> decltype(real(a, b) + real(c));
 
 }  // namespace th2aten_mixed
 
 #define TH2ATEN_MIXED(name, rule) \
   namespace th2aten_mixed { \
-  template <class... T_> auto name##_takes(int) -> decltype(::name(value<T_>()...), char()); \
-  template <class... T_> int name##_takes(long); \
+  template <class... T_> __device__ auto name##_takes(int) -> decltype(::name(value<T_>()...), char()); \
+  template <class... T_> __device__ int name##_takes(long); \
   } \
   template <class... T_, class Type = decltype(th2aten_mixed::rule(th2aten_mixed::value<T_>()...)), \
             class = typename th2aten_mixed::If<sizeof(th2aten_mixed::name##_takes<T_...>(0)) != 1>::type> \
