@@ -18,6 +18,7 @@ enum cudaError_t { cudaSuccess };
 struct cudaExtent { size_t width, height, depth; };
 struct cudaPitchedPtr { void* ptr; size_t pitch, xsize, ysize; };
 """
+OWN = "own_"
 ON_THE_DEVICE = {"__global__", "__device__", "constexpr", "default", "delete"}
 
 
@@ -63,11 +64,18 @@ class DeviceText:
                 waiting += [other for name in new for other in self._by_name[name]]
         return found
 
-    def source(self, declarations: Iterable[Declaration]) -> str:
+    def source(
+        self, declarations: Iterable[Declaration], renamed: Declaration | None = None
+    ) -> str:
+        """The function `renamed` gets OWN before its name."""
+        tokens, spelt = self.unit.tokens, self._spelt
+        if renamed and renamed.parameters:
+            name = tokens[renamed.parameters - 1]
+            spelt = spelt | {renamed.parameters - 1: name._replace(text=OWN + name.text)}
         positions = sorted(
             [*self._namespaces, *(k for it in declarations for k in self._tokens[it])]
         )
-        text = "".join(_lines(self._spelt.get(k) or self.unit.tokens[k] for k in positions))
+        text = "".join(_lines(spelt.get(k) or tokens[k] for k in positions))
         return f"{self.head}{text}\n{WRAPPER}".encode(errors="replace").decode()
 
     def at(self, label: str, line: int) -> Iterator[Declaration]:

@@ -12,12 +12,13 @@ import numpy as np
 from th2aten_cuda.arrays.layout import CPU, Layout
 from th2aten_cuda.cpu import program
 from th2aten_cuda.diagnostics.errors import CompileError, too_much_memory
+from th2aten_cuda.diagnostics.hints import AMBIGUOUS
 from th2aten_cuda.diagnostics.user_code import UserCode
 from th2aten_cuda.gpu import limits
 from th2aten_cuda.launch import SLOT, Argument, Buffer, CupyCall, Dim3, Launch, UserKernel, Value
 from th2aten_cuda.programs import errors
 from th2aten_cuda.programs.build import pool
-from th2aten_cuda.programs.device_text import DeviceText
+from th2aten_cuda.programs.device_text import OWN, DeviceText
 from th2aten_cuda.programs.memory import Allocation, Memory, view
 from th2aten_cuda.programs.reporter import Code, Reporter
 from th2aten_cuda.signature import ParameterType, bare_name
@@ -39,17 +40,16 @@ class Call(NamedTuple):
 class Kernel:
     def __init__(self, device: DeviceText, name: str, overload: int, max_threads: int) -> None:
         declaration = device.kernel(bare_name(name), overload)
-        self.name, self.max_threads, self.files = (
-            name,
-            max_threads,
-            tuple(device.unit.files.items()),
-        )
-        self.source = device.source(device.needed([declaration], re.findall(r"\w+", name)[1:]))
-        builds = [program.Build(self.source, name, name, traced=each) for each in (False, True)]
+        self.name, self.max_threads = name, max_threads
+        self.files = tuple(device.unit.files.items())
+        needed = device.needed([declaration], re.findall(r"\w+", name)[1:])
         try:
-            self.programs = list(pool.map(program.load, builds))
+            self._build(device.source(needed), name)
         except CompileError as error:
-            raise errors.device_error(device, self.source, error.log) from None
+            if "template" in declaration.words or not re.search(AMBIGUOUS, error.log):
+                raise errors.device_error(device, self.source, error.log) from None
+            # It overloads a template, such as `max`, so its name alone does not pick it out.
+            self._build(device.source(needed, declaration), re.sub(r"\w+$", rf"{OWN}\g<0>", name))
         self.types = self.programs[0].parameters
         names = [each for each, *_ in device.parser.parameters_of(declaration)]
         names += [None] * len(self.types)
@@ -62,6 +62,11 @@ class Kernel:
             user = UserCode(name, self.source)
             diagnostic = too_much_memory(user, "shared", self.shared_bytes)._replace(advice="")
             raise CompileError(user.render(f"{name} would not compile on a GPU.", diagnostic))
+
+    def _build(self, source: str, expression: str) -> None:
+        self.source, self.expression = source, expression
+        builds = [program.Build(source, expression, self.name, traced=x) for x in (False, True)]
+        self.programs = list(pool.map(program.load, builds))
 
     @property
     def dynamic_shared_limit(self) -> int:
@@ -140,7 +145,7 @@ class Kernel:
         user = UserKernel(self.name, cupy=nvcc, files=self.files, follows_pointers=bool(seen))
         grid, block, shared_bytes = shape
         launch = _launch(
-            self.source, self.name, grid, block, tuple(arguments), shared_bytes, user=user
+            self.source, self.expression, grid, block, tuple(arguments), shared_bytes, user=user
         )
         return Call(launch, tuple(given), list(reached))
 

@@ -51,6 +51,7 @@ template <class T> struct HasSize {
 
 __device__ float twice(float x) { return (1 + HasSize<Matrix>::value) * x; }
 __device__ int rank_in(thread_group group) { return group.thread_rank(); }
+__device__ int lane(int width = warpSize) { return threadIdx.x % width; }
 
 namespace ops {
 template <class T, Mode MODE = Mode::add>
@@ -80,9 +81,9 @@ struct Tally {
   cuda::atomic<int, cuda::thread_scope_device> count;
   float grid[2][2][2];
 };
-__global__ void tally(Tally& of, cudaPitchedPtr block) {
+__global__ void max(Tally& of, cudaPitchedPtr block) {
   of.count += scaled_elsewhere(1);
-  ((float*)((char*)block.ptr + 3 * block.pitch))[threadIdx.x] *= 10;
+  ((float*)((char*)block.ptr + 3 * block.pitch))[lane()] *= 10;
 }
 
 int min(int, int);  // only declared
@@ -99,7 +100,7 @@ static void with_a_reference() {
   copy.srcPtr = make_cudaPitchedPtr(it->grid, 8, 2, 2);
   cudaMalloc3D(&copy.dstPtr, copy.extent);
   cudaMemcpy3D(&copy);
-  tally<<<1, 2>>>(*it, copy.dstPtr);
+  max<<<1, 2>>>(*it, copy.dstPtr);
   swap(copy.srcPtr, copy.dstPtr);
   cudaMemcpy3D(&copy);
   cudaDeviceSynchronize();

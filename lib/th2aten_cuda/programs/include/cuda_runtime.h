@@ -26,6 +26,7 @@ template <class = void> float normcdff(float x) { return normcdf(x); }
 
 // A `__host__ __device__` function may name these. Device code has the real ones.
 constexpr uint3 threadIdx = {}, blockIdx = {};
+constexpr int warpSize = 32;
 namespace cooperative_groups {}
 namespace cub {}
 namespace nvcuda::wmma {}
