@@ -1,6 +1,7 @@
 """Executing one notebook with papermill, and judging the result."""
 
 import logging
+import re
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
@@ -128,11 +129,14 @@ def _without_widgets(outputs: list[Notebook], widgets: dict[str, Any]) -> Iterat
 
 
 def _join_streams(outputs: Iterator[Notebook]) -> list[Notebook]:
-    """Printed text arrives in pieces that differ from run to run."""
+    """Printed text arrives in pieces that differ from run to run. So does a progress line."""
     joined: list[Notebook] = []
     for output in outputs:
         if joined and output.output_type == "stream" and joined[-1].get("name") == output.name:
             joined[-1].text += output.text
         else:
             joined.append(output)
-    return joined
+    for output in joined:
+        if output.output_type == "stream":
+            output.text = re.sub(r"(?m)^.*\r(?!\r*\n)", "", output.text)
+    return [output for output in joined if output.get("text") != ""]

@@ -148,7 +148,9 @@ def as_integer(kernel: str, what: str, value: Any) -> int:
 
 def reduced_axes(kernel: str, axis: Any, ndim: int) -> Sizes:
     """`axis=` as a sorted tuple, counted from 0."""
-    asked = range(ndim) if axis is None else axis if np.iterable(axis) else [axis]
+    if axis is None:
+        return tuple(range(ndim))
+    asked = axis if np.iterable(axis) else [axis]
     return tuple(sorted(normalize_axis_tuple([as_integer(kernel, "axis", d) for d in asked], ndim)))
 
 

@@ -118,12 +118,14 @@ class ReductionKernel:
             raise ValueError(f"{self.name}: at least one input must be an array that is not raw")
         shape = broadcast_shape(self.name, *looped)
         axes = reduced_axes(self.name, axis, len(shape))
-        kept = tuple(
-            1 if d in axes else n for d, n in enumerate(shape) if keepdims or d not in axes
-        )
-        if not math.prod(shape[d] for d in axes) and not self.identity:
+        if 0 in shape and not self.identity and not math.prod(shape[d] for d in axes):
             raise ValueError(f"{self.name}: an empty reduction needs an identity")
-        return shape, axes, kept
+        return shape, axes, _kept(shape, axes, bool(keepdims))
+
+
+@lru_cache(maxsize=4096)
+def _kept(shape: Sizes, axes: Sizes, keepdims: bool) -> Sizes:
+    return tuple(1 if d in axes else n for d, n in enumerate(shape) if keepdims or d not in axes)
 
 
 @lru_cache(maxsize=4096)
