@@ -203,7 +203,8 @@ def test_run_passes_parameters_and_writes_cleanly(course, device, other_python3,
     write(
         course / "04_exp.ipynb",
         "# exp",
-        "import sys\nprint(sys.executable, flush=True)\nprint(device, quick, 'exercises' in dir())",
+        "import sys\nprint('\\r50%\\r', end='', file=sys.stderr)\nprint(sys.executable, flush=True)"
+        "\nprint(device, quick, 'exercises' in dir())",
         "import ipywidgets as w\nbox = w.Output()\nwith box: print('inside')\nw.VBox([box])",
         "open('litter', 'w').close()",
         "import matplotlib.pyplot as plt\nplt.plot([1, 2])\nplt.title('It rises');",

@@ -96,7 +96,8 @@ def test_it_runs_in_full_with_the_solutions(name, device, tmp_path, tmp_path_fac
     executed, problem = run(notebook, tmp_path, *path, device=device.upper(), quick="false", **mode)
     assert not problem, problem
     text = text_of(executed)
-    assert not [output.text for output in outputs(executed) if output.get("name") == "stderr"]
+    warned = [output.text for output in outputs(executed) if output.get("name") == "stderr"]
+    assert not [text for text in warned if "\r" not in text]  # a progress line may show
     assert ("Kernels run on **the CPU**" in text) == (device == "cpu")
     assert text.count("GPU compatibility was not checked") == (device == "cpu")
     assert "Not built here" not in text or device == "cuda"  # lesson 14, which then needs nvcc

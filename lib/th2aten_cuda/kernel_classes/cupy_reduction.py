@@ -91,15 +91,20 @@ def _reads_index(spec: KernelSpec) -> bool:
 def _run(spec: KernelSpec, inputs: list[Any], outputs: Any, **options: Any) -> Any:
     """CuPy hands one dense input to CUB, and a second input stops that.
 
-    CUB's variant takes totals of up to 32 bytes, and finds no header that needs an option.
+    CUB's variant takes less: totals of up to 32 bytes, no header that needs an option, and no name
+    that its own headers define. So what it refuses is tried without it.
     """
+    refusal = None
     if spec not in _not_for_cub:
         try:
             return invoke(spec, partial(kernel(spec), **options), [*inputs, *outputs])
         except CompileError as error:
-            if not re.search("32 bytes|cannot open source file", error.log):
-                raise
-            _not_for_cub.add(spec)
+            refusal = error
     unused = Parameter("_unused", "int32", raw=False, output=False)
-    spec = spec._replace(parameters=(unused, *spec.parameters))
-    return invoke(spec, partial(kernel(spec), **options), [np.int32(0), *inputs, *outputs])
+    wider = spec._replace(parameters=(unused, *spec.parameters))
+    try:
+        result = invoke(wider, partial(kernel(wider), **options), [np.int32(0), *inputs, *outputs])
+    except CompileError as error:
+        raise refusal or error from None
+    _not_for_cub.add(spec)
+    return result
