@@ -64,7 +64,7 @@ def test_block_reduce(device, block):
     using Pair = cub::KeyValuePair<int, double>;
     using Pairs = cub::BlockReduce<Pair, {block[0]}, cub::BLOCK_REDUCE_RAKING, {block[1]}>;
     __shared__ union {{ Reduce::TempStorage ints; Pairs::TempStorage pairs; }} temp;"""
-    valid = len(x) // 2 - 1
+    valid, coarse = len(x) // 2 - 1, np.trunc(x / 20)
     expected = {
         "y = Reduce(temp.ints).Sum(x)": x.sum(),
         "y = Reduce().Sum(x > 0)": (x > 0).sum(),
