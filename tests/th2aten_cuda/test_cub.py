@@ -74,9 +74,7 @@ def test_block_reduce(device, block):
         "y = Reduce(temp.ints).Reduce(items, cub::Min{})": items.min(),
         "y = Reduce(temp.ints).Reduce(x, Later())": x[-1],
         f"y = Reduce(temp.ints).Reduce(x, Later(), {valid})": x[valid - 1],
-        "y = Pairs(temp.pairs).Reduce(Pair(t, x / 20), cub::ArgMax()).key": np.trunc(
-            x / 20
-        ).argmax(),
+        "y = Pairs(temp.pairs).Reduce(Pair(t, x / 20), cub::ArgMax()).key": coarse.argmax(),
         "y = Pairs(temp.pairs).Reduce(Pair(t, x), cub::ArgMin()).key": x.argmin(),
     }
     assert_all(device, expected, x, block, before, "cub/block/block_reduce.cuh")
