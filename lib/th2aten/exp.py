@@ -51,5 +51,6 @@ def _exp(op: str, x: Operand, out: Operand | None, rung: str) -> Operand:
 
     if rung == "cupy":  # CuPy's own loop, around the strings above
         return pointwise.run_cupy(CUPY, dtype, operands)
-    # One of our loops, around the struct `Exp`: kernels/loops/map.cuh has the tuned ones.
+    # One of our loops, around the struct `Exp`: kernels/loops/map.cuh has the tuned ones,
+    # such as `map_contiguous`. A CPU runs `cpu_map`, of th2aten_cuda/cuda/cpu.cuh, in their place.
     return pointwise.run_loop(rung, functor("Exp", dtype, SOURCE), operands)

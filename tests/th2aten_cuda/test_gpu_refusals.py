@@ -10,6 +10,7 @@ import torch
 
 import corpus
 import th2aten as ta
+from th2aten_cuda.cpu import checked
 from th2aten_cuda.diagnostics import lint
 from th2aten_cuda.diagnostics.user_code import UserCode
 from th2aten_cuda.gpu import compatibility, nvrtc
@@ -195,7 +196,12 @@ def test_a_cached_trial_build_needs_no_cupy():
 @pytest.mark.slow
 def test_the_corpus_is_silent(monkeypatch):
     """Each launch is checked, and is not run."""
-    monkeypatch.setattr("th2aten_cuda.cpu.checked.prepare", lambda launch: lambda given: None)
+    prepare = checked.prepare
+
+    def only_trials(launch, sanitize=True):
+        return (lambda given: None) if sanitize else prepare(launch, sanitize)
+
+    monkeypatch.setattr(checked, "prepare", only_trials)
     for name, case in corpus.RIGHT.items():
         call, arguments = case.bind(ta, corpus.SMALL), case.setup(corpus.SMALL).arguments()
         assert not warnings_of(lambda x, c=call, a=arguments: c(a)), name

@@ -84,6 +84,10 @@ MISTAKES = {  # the kind, some words of the message, and what the program's last
     "host_pointer": ("out-of-bounds", "x is a host pointer", "cudaErrorIllegalAddress"),
     "long_for_device": ("out-of-bounds", "destination has only 16", "cudaSuccess"),
     "long_for_host": ("out-of-bounds", "destination has only 32", "cudaSuccess"),
+    "long_for_array": ("out-of-bounds", "source has only 16", "cudaSuccess"),
+    "pointers_address": ("out-of-bounds", "destination has only 8", "cudaSuccess"),
+    "plain_free": ("allocation", "goes to cudaFree", CRASHED),
+    "no_wait_after_all": ("race", "cudaDeviceSynchronize", "cudaSuccess"),
     "wrong_way": ("copy", "source is on the host", "cudaSuccess"),
     "symbol_as_pointer": ("copy", "cudaMemcpyToSymbol", "cudaSuccess"),
     "freed_in_kernel": ("out-of-bounds", "x has been freed", "cudaErrorIllegalAddress"),
@@ -117,7 +121,7 @@ def test_a_mistake_is_named_with_its_line(run, case):
     ("case", "words", "expected_status"),
     [
         ("right", None, 0),
-        ("no_chevrons", "called like a function", 1),
+        ("no_chevrons", "scale(x, 8);  // no_chevrons", 1),
         ("lost_output", "cudaDeviceSynchronize", 0),
         ("half_written", "16 of the 32 bytes", 0),
         ("checked_launch", "no blocks", 0),
@@ -137,6 +141,9 @@ ERRORS = {
     "#define N  2\n__global__ void k() {  int   x = N ** 2; }" + MAIN: r"no `\*\*`.*\n.*x = N \*\*",
     "__global__ void k() {}\nint main() {\n  k<<<1, 1>>>(5);\n}": r"too many arg(?s:.*)line 3",
     "__global__ void k() { if (1) {\n}" + MAIN: r"never closed(?s:.*)line 1",
+    "__global__ void k() {}\nint main() { k<<1, 1>>(); }": "three brackets",
+    "_global_ void k() {}" + MAIN: "two `_`",
+    "int main() {\n  int n = 1\n  return n;\n}": r"`;` is missing(?s:.*)line 2",
     "__global__ void k() {}": "no `main`",
     "void f();\nint main() { f(); }": "`f` is declared, but",
     '#include "absent.h"\nint main() {}': r"absent\.h(?s:.*)line 1",
@@ -176,6 +183,8 @@ def test_bad_input_is_refused_before_any_build(run, run_text):
         run("absent.cu")
     with pytest.raises(ValueError, match=r"must end in \.cu"):
         run("reduce.cuh")
+    with pytest.raises(ValueError, match="go after `--`"):
+        run("codes.cu", "1000")
     with pytest.raises(ValueError, match="NAME=VALUE"):
         run("codes.cu", defines=["1 2"])
 
@@ -210,5 +219,5 @@ def test_a_cell_shows_its_output_and_fails_with_its_program(device, capsys):
     assert not shell.run_cell(crashing).success
     assert "cell.cu, line 3" in capsys.readouterr().err
     assert not shell.run_cell("%%cuda --fast\nint main() {}").success
-    assert "--fast" in capsys.readouterr().err
+    assert "--fast: leave out" in capsys.readouterr().err
     InteractiveShell.clear_instance()

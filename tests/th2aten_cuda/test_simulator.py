@@ -164,7 +164,7 @@ TOLD = {
     "float own[4]; own[t - 1] = 1; y[t] = own[0];": "index -1 in own, which has 4 elements",
     "__shared__ int s[8]; int* q = s; q[t + 99] = 1; y[t] = 1;": "wrote s[99]",
     "y[t - 1] = 1;": "a negative one",
-    "extern __shared__ float d[]; d[t] = 1;": "Pass shared_mem=",
+    "extern __shared__ float d[]; d[t] = 1;": "from shared_mem=",
     "((float4*)y)[t] = float4{};": "moves 4 elements at once",
     "if (t < 999) y[t * 99] = 1;": "The guard on this line",
     "y[t] = y[threadIdx.x - 1];": "read y[4294967295]",

@@ -360,3 +360,10 @@ def test_a_stray_access_is_stopped_however_it_is_written(operation, options):
     kernel = ta.ElementwiseKernel("T x", "T y", operation, options=options).tuned()
     with pytest.raises(ta.KernelFault):
         kernel(torch.full((4,), 2**28, dtype=torch.int32))
+
+
+def test_a_copy_over_a_threads_own_calls_is_a_fault():
+    kernel = ta.ElementwiseKernel("T x", "T y", "T t; memset(&t, 0, x); y = t").tuned()
+    assert kernel(torch.tensor([8])) == 0
+    with pytest.raises(ta.KernelFault, match="wrote 200 bytes at once"):
+        kernel(torch.tensor([200]))

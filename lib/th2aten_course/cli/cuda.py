@@ -8,7 +8,7 @@ from typer.core import TyperCommand
 
 from th2aten_course.cli.errors import UserError
 from th2aten_course.cli.options import Device
-from th2aten_cuda.programs.run import run_program
+from th2aten_cuda.programs.run import refuse_nvcc_flags, run_program
 
 
 class PassesArgumentsOn(TyperCommand):
@@ -17,6 +17,10 @@ class PassesArgumentsOn(TyperCommand):
     def parse_args(self, ctx: typer.Context, args: list[str]) -> list[str]:  # type: ignore[override]
         ours = args.index("--") if "--" in args else len(args)
         ctx.meta["arguments"] = args[ours + 1 :]
+        try:
+            refuse_nvcc_flags(args[:ours])
+        except ValueError as error:
+            ctx.fail(str(error))
         return super().parse_args(ctx, args[:ours])
 
 

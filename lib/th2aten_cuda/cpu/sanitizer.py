@@ -27,7 +27,8 @@ from th2aten_cuda.launch import Launch, Value
 # A step is a branch, a call or an access. Blocks run in order until SAMPLE_STEPS are used.
 SAMPLE_STEPS, BLOCK_STEPS = 2**21, 2**23
 PATTERN_STEPS = 2**15  # the same, for each run on other data
-RAISED = (*ORDERING, FaultCode.MISALIGNED)  # the launch itself finds the others
+# The launch itself finds the others.
+RAISED = (*ORDERING, FaultCode.MISALIGNED, FaultCode.LOCAL_OVERRUN)
 PATTERNS = 4
 MAX_REMEMBERED = 1024
 

@@ -95,7 +95,7 @@ def _in_device_code(before: str) -> bool:
     return bool(re.search(r"__(?:global|device)__[^;{]*\{", before))
 
 
-def diagnose(user: UserCode, log: str, hinted: bool = True) -> Diagnostic:
+def diagnose(user: UserCode, log: str, is_kernel: bool = True) -> Diagnostic:
     """The first error of a log. Later ones are mostly its echoes."""
     if diagnostic := _without_a_line(user, log):
         return diagnostic
@@ -108,7 +108,8 @@ def diagnose(user: UserCode, log: str, hinted: bool = True) -> Diagnostic:
     where = _location(user, report, log[:start])
     if types := re.search(r"argument types are: (.*)|operand types are: (.*)", report):
         said += f": {types[1] or types[2]}"
-    if hinted and (hint := next(hints.explain(user, said, where), None)):
+    explain = hints.explain if is_kernel else hints.explain_host_code
+    if hint := next(explain(user, said, where), None):
         return hint
     for internal, plain in INTERNAL_NAMES.items():
         said = re.sub(internal, plain, said)

@@ -70,6 +70,12 @@ HINTS = [  # the first that fits is given
     Hint(r"[^\x00-\x7f]", rf"{SYNTAX}|character|\\[uU]|[^\x00-\x7f]",
          "This character is not part of C.", "It may have come with pasted text. Type it again."),
 ]  # fmt: skip
+IN_A_PROGRAM = [  # for host code
+    Hint(r"\w\s*(?P<at><<)(?!\s*<)[^;<]*,[^;]*>>\s*\(", "",
+         "A launch has three brackets on each side.", "Write `kernel<<<blocks, threads>>>(...)`."),
+    Hint(r"\b_(?:global|device|host|shared|constant)_\b", "", "This has two `_` on each side.",
+         "Write it as in `__global__`."),
+]  # fmt: skip
 
 # Names that no one declared, and what their writer is likely to want.
 WANTED = {
@@ -138,8 +144,7 @@ def explain(user: UserCode, error: str, where: Location | None) -> Iterator[Diag
     if not where or re.search(f"{SYNTAX}|not allowed here", error):
         yield from _brackets(user)
         yield from semicolons(user)
-    if end and re.search(r"expected.*(?:['\"];['\"]|initializer before)", error):
-        yield Diagnostic("A `;` is missing.", end, "C ends each statement with one.")
+    yield from _missing_semicolon(error, end)
 
 
 def semicolons(user: UserCode) -> Iterator[Diagnostic]:
@@ -196,6 +201,21 @@ def _wrong_name(user: UserCode, error: str, where: Location | None) -> Iterator[
     in_launcher = not where or re.search(rf"'::{name}'|'{name}' in the global", error)
     if missing and in_launcher and user.is_raw:
         yield no_such_kernel(user)
+
+
+def explain_host_code(user: UserCode, error: str, where: Location | None) -> Iterator[Diagnostic]:
+    if not where:
+        return
+    for hint in IN_A_PROGRAM:
+        for at, _ in user.matches(hint.pattern):
+            if user.line(at) == user.line(where):
+                yield Diagnostic(hint.message, at, hint.advice)
+    yield from _missing_semicolon(error, _unfinished_before(user, where))
+
+
+def _missing_semicolon(error: str, end: Location | None) -> Iterator[Diagnostic]:
+    if end and re.search(r"expected.*(?:['\"];['\"]|initializer before)", error):
+        yield Diagnostic("A `;` is missing.", end, "C ends each statement with one.")
 
 
 def _unfinished_before(user: UserCode, where: Location) -> Location | None:

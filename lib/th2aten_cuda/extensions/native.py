@@ -1,5 +1,6 @@
 """Builds an extension with torch's own builder: for a GPU, or if it has no CUDA."""
 
+import logging
 import os
 import re
 import shlex
@@ -8,6 +9,11 @@ from typing import Any
 
 from th2aten_cuda.diagnostics.errors import CompileError
 from th2aten_cuda.extensions.request import HEADERS, TORCH, Request
+
+# torch says this on import if it finds nvcc and no GPU, which is no news here.
+logging.getLogger("torch.utils.cpp_extension").addFilter(
+    lambda record: "No CUDA runtime" not in record.getMessage()
+)
 
 
 def build(request: Request, folder: Path, verbose: bool, with_cuda: bool) -> Any:

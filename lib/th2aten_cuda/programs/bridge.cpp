@@ -24,11 +24,12 @@ extern "C" const Lines* const host_line_tables[];
 
 static std::vector<std::pair<const char*, int>>* places;
 
-static int place_of_caller() {
+// Of the user's innermost line, after so many `others`.
+static int place_of_caller(int others = 0) {
   void* frames[128];
   for (int k = 0, count = backtrace(frames, 128); k < count; k++) {
     auto after = std::lower_bound(places->begin(), places->end(), std::pair((const char*)frames[k], 0));
-    if (after != places->begin() && after[-1].second) return after[-1].second;
+    if (after != places->begin() && after[-1].second && !others--) return after[-1].second;
   }
   return 0;
 }
@@ -38,8 +39,15 @@ static int (*python)(const char* name, int place, const host::Word* arguments, i
 static int crash_pipes[2];  // for a whole program: to Python, and back
 void (*host_raise)();       // for an extension: throws what Python has raised
 
+static thread_local std::pair<const volatile void*, size_t> rooms[2];
+
+void host::note_room(const volatile void* at, size_t bytes) {
+  if (bytes != size_t(-1)) rooms[1] = rooms[0], rooms[0] = {at, bytes};
+}
+
 static cudaError_t call_at(int place, const char* name, const host::Word* arguments, int count) {
   int result = python(name, place, arguments, count);
+  rooms[0] = rooms[1] = {};
   if (result < 0) host_raise();
   return cudaError_t(result);
 }
@@ -97,7 +105,8 @@ void host::launch(const Kernel& kernel) {
     std::copy_n(kernel.arguments, std::min(kernel.count, 256ll), asked_arguments);
     *asked = kernel, asked->arguments = asked_arguments;
   } else if (configurations.empty()) {
-    call("called_without_chevrons", {&kernel});
+    Word address = &kernel;
+    call_at(place_of_caller(1), "called_without_chevrons", &address, 1);
   } else {
     auto [grid, block, shared_bytes, place] = configurations.back();
     configurations.pop_back();
@@ -145,8 +154,10 @@ void* host_new(size_t bytes) { return noted(memset(operator new(bytes), 0, bytes
 void host_delete(void* block) { operator delete(forgotten(block)); }
 }
 
-// How many bytes its block of the heap has from this address on, or 0 if it is in none.
-EXPORT size_t host_heap_room(char* at) {
+// How many bytes its variable or its block of the heap has from this address on, or 0 if that is unknown.
+EXPORT size_t host_room(char* at) {
+  for (auto [begin, bytes] : rooms)
+    if (at == begin) return bytes;
   std::lock_guard guard(heap_lock);
   auto after = heap.upper_bound(at);
   if (after == heap.begin()) return 0;

@@ -34,8 +34,8 @@ class Copies:
     def __init__(self, memory: Memory, reporter: Reporter, library: ctypes.CDLL) -> None:
         self.memory, self.reporter = memory, reporter
         self.shadows: dict[int, tuple[str, Allocation]] = {}  # of the device's variables
-        self._heap_room = library.host_heap_room
-        self._heap_room.argtypes, self._heap_room.restype = [ctypes.c_void_p], ctypes.c_size_t
+        self._room = library.host_room
+        self._room.argtypes, self._room.restype = [ctypes.c_void_p], ctypes.c_size_t
 
     def copy(
         self, call: str, kind: int, to: Rows, source: Rows, excused: bool
@@ -83,7 +83,7 @@ class Copies:
         if it and it.freed_at is not None:
             what = f"The {role} of {call} has been freed"
             refuse(invalid, "use-after-free", what, self.reporter.history(it))
-        room = it.end - rows.address if it else self._heap_room(rows.address)
+        room = it.end - rows.address if it else self._room(rows.address)
         if it and not it.begin <= rows.address < it.end:
             where = f"{it.begin - rows.address:,} bytes before" if room > 0 else "past the end of"
             what = f"The {role} of {call} begins {where} its {it.size:,} bytes"
@@ -150,7 +150,7 @@ class Copies:
             what = f"{call} read {4 * count:,} bytes of device memory that nothing has written"
             advice = "cudaMalloc leaves garbage. Copy into it or launch a kernel on it first."
             self.reporter.mistake("uninitialized", what, history, advice)
-        else:
+        elif not origin.holds_structs:
             what = (
                 f"{4 * count:,} of the {4 * unset.size:,} bytes that {call} read were never written"
             )

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
+from itertools import pairwise
 
 from th2aten_cuda.files import CPU_HEADERS
 from th2aten_cuda.programs.declarations import SPACES, Declaration, Parser
@@ -15,6 +16,13 @@ SPELLINGS = {
     "__forceinline__": "inline",
     "host": "host_",  # ours is a namespace
 }
+# Which arguments of a copy may point at the host's variables.
+HOST_POINTERS = {
+    **dict.fromkeys(("cudaMemcpy", "cudaMemcpyAsync"), (0, 1)),
+    **dict.fromkeys(("cudaMemcpyToSymbol", "cudaMemcpyToSymbolAsync"), (1,)),
+    **dict.fromkeys(("cudaMemcpyFromSymbol", "cudaMemcpyFromSymbolAsync"), (0,)),
+}
+PLAIN_ADDRESS = re.compile(r"(\( [\w ]+[ *]+\) )?(& )?(?!__null)[A-Za-z_]\w*( \[ 0 \])*")
 
 
 class HostText:
@@ -137,6 +145,19 @@ class HostText:
             self.insert(parser.past(k + 1), "))")
         elif words[k : k + 3] == ["<"] * 3 and words[k - 1] != "operator":
             self._launch(k)
+        elif words[k] in HOST_POINTERS and words[k + 1] == "(":
+            self._copy(k)
+
+    def _copy(self, k: int) -> None:
+        """Have the compiler tell the size behind the likes of `values` or `(void*)&total`."""
+        end = self.parser.partner[k + 1]
+        commas = [at for at in self.parser.outside_brackets(k + 2, end) if self.words[at] == ","]
+        for number, (before, after) in enumerate(pairwise([k + 1, *commas])):
+            text = " ".join(self.spellings.get(x, x) for x in self.words[before + 1 : after])
+            if number in HOST_POINTERS[self.words[k]] and PLAIN_ADDRESS.fullmatch(text):
+                room = f"__builtin_object_size({text}, 0)"
+                self.insert(before + 1, f"(host::note_room({text}, {room}), ")
+                self.insert(after, ")")
 
     def _launch(self, k: int) -> None:
         """`f<<<sizes>>>(x)` becomes `(host::configure(sizes), f(x))`."""

@@ -117,6 +117,7 @@ class Kernel:
                 memory.open([it])
                 it.fill()
             if type_.item is None:
+                it.holds_structs |= type_.alignment > 4
                 holding.append(("", view(it.begin, it.size)))
             dtype = type_.item or np.dtype(f"V{type_.size or 1}")
             layout = _layout(dtype, it.size, address - it.begin)

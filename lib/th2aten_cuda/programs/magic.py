@@ -2,6 +2,7 @@
 
 import argparse
 import codecs
+import inspect
 import os
 import shlex
 import subprocess
@@ -12,7 +13,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import IO, Any, NoReturn, TextIO
 
-from th2aten_cuda.programs.run import run_program
+from th2aten_cuda.programs.run import refuse_nvcc_flags, run_program
 
 MAX_SHOWN = 1 << 20  # bytes of each stream, so that an endless loop cannot swamp the notebook
 
@@ -48,6 +49,9 @@ def cuda(line: str, cell: str) -> None:
         try:
             words = shlex.split(line)
             ours = words.index("--") if "--" in words else len(words)
+            if "--help" in words[:ours]:
+                return print(inspect.getdoc(cuda))
+            refuse_nvcc_flags(words[:ours])
             options = vars(parser.parse_intermixed_args(words[:ours]))
             options["files"].insert(0, source)
             status = run_program(**options, arguments=words[ours + 1 :], start=_in_the_cell)

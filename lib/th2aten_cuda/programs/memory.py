@@ -35,6 +35,7 @@ class Allocation:
     was_reset: bool = False  # freed by cudaDeviceReset
     is_filled: bool = True  # until then, nothing has touched it
     may_be_unset: bool = False  # parts may hold UNSET_WORD
+    holds_structs: bool = False  # whose padding nothing need write
     # What the host must not touch before it synchronises: ranges, and the place that writes each.
     pending: tuple[tuple[int, int, int], ...] = ()
 
@@ -122,6 +123,14 @@ class Memory:
             it.pending += ((begin, end, place),)
             self._unsettled.add(it)
             self.update(it)
+
+    def open_around(self, it: Allocation, address: int) -> None:
+        """Its page, and on each side those up to the next range that is pending."""
+        page, start = mmap.PAGESIZE, address // mmap.PAGESIZE * mmap.PAGESIZE
+        low = max([it.begin, *(end for _, end, _ in it.pending if end <= address)])
+        high = min([it.end + page - 1, *(begin for begin, *_ in it.pending if begin > address)])
+        low, high = min(-(-low // page) * page, start), max(high // page * page, start + page)
+        self._protect(low, high - low, closed=False)
 
     def settle(self) -> None:
         """The host has waited for the device."""

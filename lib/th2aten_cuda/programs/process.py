@@ -4,6 +4,7 @@ import contextlib
 import ctypes
 import json
 import os
+import re
 import resource
 import signal
 import struct
@@ -21,7 +22,7 @@ from th2aten_cuda.programs.build import Recipe, build
 from th2aten_cuda.programs.kernel import Call, Kernel
 from th2aten_cuda.programs.memory import Memory
 from th2aten_cuda.programs.reporter import Reporter
-from th2aten_cuda.programs.runtime import Runtime
+from th2aten_cuda.programs.runtime import FREED_BY, Runtime
 
 MAIN = """extern int main(int, char**, char**);
 extern char** environ;
@@ -94,6 +95,12 @@ def _goes_on(runtime: Runtime, number: int, address: int, place: int) -> bool:
     elif it.freed_at is not None:
         what = f"Host code used {it.kind} memory that has been freed"
         reporter.mistake("use-after-free", what, reporter.history(it), place=place)
+    elif it.begin - 16 <= address < it.begin and re.search(
+        r"\b(free|delete)\b", reporter.quote(place)
+    ):
+        what = f"Host code freed {it.kind} memory as if it were its own"
+        advice = f"That goes to {FREED_BY[it.kind]}."
+        reporter.mistake("allocation", what, reporter.history(it), advice, place=place)
     elif it.kind == "device":
         advice = (
             "Only a kernel can reach it. Move the data with cudaMemcpy, or use cudaMallocManaged."
@@ -111,8 +118,8 @@ def _goes_on(runtime: Runtime, number: int, address: int, place: int) -> bool:
             began = f"That began here{reporter.quote(writer)}"
             advice = "The host does not wait for it. Call cudaDeviceSynchronize() in between."
             reporter.mistake("race", what, began, advice, place=place)
-        it.pending = ()
-        runtime.memory.update(it)
+            it.pending = ()
+        runtime.memory.open_around(it, address)
         return True
     with contextlib.suppress(Exception):
         runtime.finish()  # a launch that failed may be the cause

@@ -64,7 +64,9 @@ class Reporter:
 
     def mistake(self, kind: str, what: str, *more: str, place: int | None = None) -> None:
         place = self.place if place is None else place
-        said = "\n".join(filter(None, [f"{kind} on the host. {what}{self.quote(place)}", *more]))
+        said = "\n".join(
+            filter(None, [f"{kind} fault on the host. {what}{self.quote(place)}", *more])
+        )
         error = KernelFault(said, kind)
         error.lines = [self.line(place)] if place else []
         self.fault(error)

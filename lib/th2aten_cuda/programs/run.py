@@ -35,6 +35,9 @@ def run_program(
     start: Start = in_the_terminal,
 ) -> int:
     """Gives its exit status, or 1 if that is 0 and it had a fault. Bad input raises ValueError."""
+    for file in files:
+        if not file.exists() and file.suffix not in SUFFIXES:
+            raise ValueError(f"{file}: there is no such file. A program's arguments go after `--`.")
     check_sources(files)
     for folder in includes:
         if not folder.is_dir():
@@ -60,6 +63,14 @@ def run_program(
             status = start([*command, json.dumps(job | {"on_fault": str(made)})], environment)
             status = status or made.exists()
     return 128 - status if status < 0 else int(status)  # a signal, as a shell gives it
+
+
+def refuse_nvcc_flags(words: Sequence[str]) -> None:
+    """`words` are those of a command, up to any `--`."""
+    for word in words:
+        if re.match(r"-(?![ID]|-(?:report|device|help))", word):
+            ours = "-I, -D, --report and --device"
+            raise ValueError(f"{word}: leave out nvcc's flags. The options here are {ours}.")
 
 
 def check_sources(files: Sequence[Path]) -> None:

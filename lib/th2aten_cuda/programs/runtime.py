@@ -319,9 +319,7 @@ class Runtime:
     def called_without_chevrons(self, address: int) -> None:
         name = self._kernel(address).name
         advice = f"Launch it, as in `{name}<<<blocks, threads>>>(...)`. nvcc refuses this."
-        self.reporter.mistake(
-            "launch", f"The kernel {name} is called like a function", advice, place=0
-        )
+        self.reporter.mistake("launch", f"The kernel {name} is called like a function", advice)
         sys.exit(1)
 
     def called_device_function(self) -> None:

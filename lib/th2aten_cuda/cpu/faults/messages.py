@@ -228,6 +228,9 @@ MESSAGES = {
         "endless", "was still running after {value:,} steps", "Look for a loop that never ends."
     ),
     FaultCode.ASSERTION: _fixed("assertion", "failed an assert"),
+    FaultCode.LOCAL_OVERRUN: _fixed(
+        "out-of-bounds", "wrote {value:,} bytes at once into a local variable that is smaller"
+    ),
     FaultCode.BAD_FREE: _fixed(
         "out-of-bounds",
         "freed what is no block of the heap",

@@ -33,6 +33,7 @@ static void on_access(const Region& region, uintptr_t, uintptr_t bytes, int acti
 }
 static bool is_in_margin(uintptr_t, uintptr_t, int) { return false; }
 static void enters(const void*) {}
+static bool holds_a_return_address(uintptr_t, uintptr_t) { return false; }
 static void allocated(void*, size_t, const void*) {}
 }  // namespace hooks
 

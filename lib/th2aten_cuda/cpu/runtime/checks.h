@@ -10,6 +10,7 @@ namespace hooks {
 static void on_access(const Region&, uintptr_t at, uintptr_t bytes, int action, int kind, const void* site);
 static bool is_in_margin(uintptr_t at, uintptr_t bytes, int action);  // into a margin
 static void enters(const void* caller);
+static bool holds_a_return_address(uintptr_t at, uintptr_t bytes);
 static void allocated(void* at, size_t bytes, const void* site);
 }  // namespace hooks
 
@@ -75,13 +76,19 @@ static void check_volatile(const void* at, uintptr_t bytes, int action, const vo
   void __tsan_unaligned_volatile_##verb##n(void* at) { check_volatile(at, n, action, CALLER); }
 #define HOOKS(n) HOOKS_FOR(read, READ, n) HOOKS_FOR(write, WRITE, n)
 
+static void check_bulk_write(void* to, size_t bytes, const void* site) {
+  check(to, bytes, WRITE, BULK, site);
+  if (job && is_private(uintptr_t(to), bytes) && hooks::holds_a_return_address(uintptr_t(to), bytes))
+    fail({LOCAL_OVERRUN, 0, 0, (long long)bytes, current_access(site, WRITE)});
+}
+
 static void* checked_copy(void* to, const void* from, size_t bytes, const void* site) {
-  if (bytes) check(from, bytes, READ, BULK, site), check(to, bytes, WRITE, BULK, site);
+  if (bytes) check(from, bytes, READ, BULK, site), check_bulk_write(to, bytes, site);
   return memmove(to, from, bytes);
 }
 
 static void* checked_fill(void* to, int byte, size_t bytes, const void* site) {
-  if (bytes) check(to, bytes, WRITE, BULK, site);
+  if (bytes) check_bulk_write(to, bytes, site);
   return memset(to, byte, bytes);
 }
 

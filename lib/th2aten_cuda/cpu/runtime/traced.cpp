@@ -8,7 +8,7 @@
 static const int DEPTH = 64;
 static struct Calls {
   int depth;
-  struct { const void* visible; unsigned hash; const void* last_step; } frames[DEPTH];
+  struct { const void* visible; unsigned hash; const void *returns_to, *last_step; } frames[DEPTH];
 } calls[1024];
 
 static inline auto& frame() {
@@ -172,7 +172,16 @@ static void enters(const void* caller) {
   const void* visible = calls[current].depth ? locate(caller) : nullptr;
   unsigned hash = calls[current].depth ? frame().hash * 31 + unsigned(uintptr_t(caller)) : 0;
   calls[current].depth++;
-  frame() = {visible, hash};
+  frame() = {visible, hash, caller};
+}
+
+// No variable does, since a frame is filled on entry.
+static bool holds_a_return_address(uintptr_t at, uintptr_t bytes) {
+  const Calls& mine = calls[current];
+  for (uintptr_t word = (at + 7) / 8 * 8; word + 8 <= at + bytes; word += 8)
+    for (int d = 1; d <= mine.depth && d < DEPTH; d++)
+      if (*(const void**)word == mine.frames[d].returns_to) return true;
+  return false;
 }
 
 static void launch_ends() {

@@ -44,6 +44,9 @@ template <class... T> constexpr int first(int x, T...) { return x; }
 // A call whose first argument is the Kernel that this function would launch.
 cudaError_t call_about(const void* kernel, const char* name, std::initializer_list<Word> arguments);
 
+// Tells the next call how many bytes a variable has from this address on, if the compiler knows.
+void note_room(const volatile void* at, size_t bytes);
+
 [[noreturn]] void device_function_was_called();
 
 template <class T> int variable(const char* name, int unit, bool managed, T& shadow) {
