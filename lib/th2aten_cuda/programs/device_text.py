@@ -118,7 +118,7 @@ class DeviceText:
 
 def linked(unit: Unit, others: Iterable[Unit]) -> Unit:
     """With the others' code after its own, if it declares device code that it does not define."""
-    declared, defined = set(), set()
+    declared, defined = set[str](), set[str]()
     for it in Parser(unit.tokens).declarations:
         for each in (it, *it.members):
             if each.is_function and "__device__" in each.words:

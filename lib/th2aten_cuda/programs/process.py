@@ -33,6 +33,7 @@ SIGNALS = {
     signal.SIGILL: "The program left a function without returning a value, or hit a trap",
     signal.SIGABRT: "The program aborted",
 }
+FREES = re.compile(r"\b(free|delete)\b")  # which read a header just before the block
 libc = ctypes.CDLL(None)
 
 
@@ -95,9 +96,7 @@ def _goes_on(runtime: Runtime, number: int, address: int, place: int) -> bool:
     elif it.freed_at is not None:
         what = f"Host code used {it.kind} memory that has been freed"
         reporter.mistake("use-after-free", what, reporter.history(it), place=place)
-    elif it.begin - 16 <= address < it.begin and re.search(
-        r"\b(free|delete)\b", reporter.quote(place)
-    ):
+    elif it.begin - 16 <= address < it.begin and FREES.search(reporter.quote(place)):
         what = f"Host code freed {it.kind} memory as if it were its own"
         advice = f"That goes to {FREED_BY[it.kind]}."
         reporter.mistake("allocation", what, reporter.history(it), advice, place=place)

@@ -64,10 +64,8 @@ class Reporter:
 
     def mistake(self, kind: str, what: str, *more: str, place: int | None = None) -> None:
         place = self.place if place is None else place
-        said = "\n".join(
-            filter(None, [f"{kind} fault on the host. {what}{self.quote(place)}", *more])
-        )
-        error = KernelFault(said, kind)
+        opening = f"{kind} fault on the host. {what}{self.quote(place)}"
+        error = KernelFault("\n".join(filter(None, [opening, *more])), kind)
         error.lines = [self.line(place)] if place else []
         self.fault(error)
 
