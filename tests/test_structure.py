@@ -102,7 +102,9 @@ def test_all_that_is_exported_exists():
     assert all(getattr(ta, name) for name in ta.__all__)
 
 
-@pytest.mark.parametrize("name", ta.__all__)
+@pytest.mark.parametrize(
+    "name", [pytest.param(x, marks=[pytest.mark.slow] * (x == "load_inline")) for x in ta.__all__]
+)
 def test_the_example_in_a_docstring_is_right(name):
     names = {"ta": ta, "torch": torch, "np": np}
     example = doctest.DocTestParser().get_doctest(getattr(ta, name).__doc__, names, name, "", 0)

@@ -80,6 +80,9 @@ def test_an_extension_from_its_first_build_to_its_last_edit(device):
         build(device, CUDA.replace("float by, int beyond=0", "float by"))
     torch.testing.assert_close(ops.scaled(x, 3), 3 * x)
     if device == "cpu":
+        beyond_aten = "torch::nn::functional::relu(y);\n}\n\ntorch::Tensor row"
+        code = CUDA.replace("y;\n}\n\ntorch::Tensor row", beyond_aten)
+        assert not build(device, code).scaled(-x, 3, 0).any()
         edited = build(device, CUDA.replace("* by", "* -by"))
         for result in edited.scaled(x, 3, 0), ops.scaled(x, 3), old(x, 3), -module.scaled(x, 3, 0):
             torch.testing.assert_close(result, -3 * x)

@@ -69,6 +69,7 @@ def test_kernels_share_a_variable_that_the_host_never_asked_for(module, device):
 
 def test_the_sanitizer_sees_what_the_host_wrote(module):
     stride, count = module.get_global("stride"), module.get_global("count")
+    module.get_global("weights").fill_(2)
     weighed(module, "cpu")
     before = count.item()
     stride.fill_(0)

@@ -36,7 +36,7 @@ def find_unset(sandbox: Sandbox, first: Outcome) -> KernelFault | None:
             continue
         base = trials.run(FILL, FILL, 0)
         if not same(base, trials.run(FILL, FILL, 0)):
-            return None  # it reads the clock
+            return None  # it does not repeat
         if effect := trials.effect(base, fill, FILL, 0):
             return _blame_a_local(trials, fill) or trials.explain(
                 Fault(FaultCode.UNSET_LOCAL), effect

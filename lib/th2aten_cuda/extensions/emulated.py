@@ -1,5 +1,6 @@
 """Builds a CUDA extension for the CPU, against torch's real headers. programs/ runs its CUDA."""
 
+import contextlib
 import hashlib
 import importlib.util
 import re
@@ -35,7 +36,8 @@ CUDA_HEADERS = (
     *("ATen/cuda/Atomic.cuh", "ATen/cuda/DeviceUtils.cuh", "ATen/cuda/detail/KernelUtils.h"),
     *("THC/THCAtomics.cuh", "THC/THCDeviceUtils.cuh"),
 )
-STAND_INS = dict.fromkeys(CUDA_HEADERS, "") | {
+IN_THE_PRELUDE = ("torch/extension.h", "torch/torch.h", "torch/all.h")
+STAND_INS = dict.fromkeys(CUDA_HEADERS + IN_THE_PRELUDE, "") | {
     "ATen/native/cuda/Loops.cuh": "#error ATen's own loops, such as gpu_kernel, need a GPU.\n"
 }
 RENAMED = {
@@ -49,11 +51,7 @@ def build(request: Request, step: Callable[[str], None]) -> Built:
     """`step` is told what it is doing."""
     step("torch's headers, which takes a minute the first time")
     tensors = pool.submit(_compiled, Path(__file__).with_name("tensors.cpp"), ".o", "-c")
-    header = HEADERS / "th2aten_torch.h"
-    prelude: list[object] = ["-include", header]
-    if not compiler().defines("__clang__"):
-        precompiled = _compiled(header, ".h.gch", "-x", "c++-header")
-        prelude = ["-fpch-preprocess", "-include", precompiled.with_suffix("")]
+    light, whole = pool.map(_prelude, ("th2aten_aten.h", "th2aten_torch.h"))
     # The user's macros come after the precompiled header, which must not depend on them.
     common = "#define TORCH_API_INCLUDE_EXTENSION_H\n#include <th2aten_torch_cuda.h>\n"
     common += f"#define TORCH_EXTENSION_NAME {request.name}\n#ifdef __CUDACC__\n"
@@ -65,7 +63,7 @@ def build(request: Request, step: Callable[[str], None]) -> Built:
     recipe = Recipe(
         flags=[f"-I{each}" for each in folders if not Path(each, "cuda_runtime_api.h").exists()],
         standard=STANDARD,
-        prelude=[*SYSTEM, *prelude],
+        prelude=lambda path: whole,
         stand_ins=STAND_INS,
         last_header=macros,
         renamed=RENAMED,
@@ -74,7 +72,17 @@ def build(request: Request, step: Callable[[str], None]) -> Built:
         link=[tensors.result(), *libraries],
     )
     step("your host code")
+    with contextlib.suppress(CompileError):  # all of torch takes four times as long to build on
+        quick = recipe._replace(prelude=lambda path: light if path.suffix == ".cu" else whole)
+        return build_host_code(request.sources, quick)
     return build_host_code(request.sources, recipe)
+
+
+def _prelude(header: str) -> list[object]:
+    if compiler().defines("__clang__"):
+        return [*SYSTEM, "-include", HEADERS / header]
+    precompiled = _compiled(HEADERS / header, ".h.gch", "-x", "c++-header")
+    return [*SYSTEM, "-fpch-preprocess", "-include", precompiled.with_suffix("")]
 
 
 @cache
@@ -122,7 +130,8 @@ def _compiled(source: Path, suffix: str, *how: str) -> Path:
         if done.returncode:
             raise CompileError(f"{compiler().name} cannot compile torch's headers.", done.stderr)
 
-    texts = [each.read_bytes() for each in (source, HEADERS / "th2aten_registry.h")]
+    shared = "th2aten_registry.h", "th2aten_aten.h"
+    texts = [each.read_bytes() for each in (source, *(HEADERS / name for name in shared))]
     key = f"{compiler().macros} {torch.__version__} {torch.version.git_version} {flags} {texts}"
     return cached(key, suffix, make)
 

@@ -94,7 +94,7 @@ def load(
     TORCH_LIBRARY defines appear in `torch.ops`, in place of those of an earlier build. Unless it
     `is_python_module`, the result is the library's path.
 
-    >>> module = ta.load("mine", ["binding.cpp", "kernels.cu"])
+        module = ta.load("mine", ["binding.cpp", "kernels.cu"])
     """
     if not isinstance(name, str) or not re.fullmatch(r"[A-Za-z_]\w*", name, re.ASCII):
         raise ValueError(f"load: name must be letters, digits and _, as in C, not {name!r}")

@@ -43,7 +43,9 @@ class Recipe(NamedTuple):
 
     flags: Sequence[str] = ()  # for every file
     standard: str = "gnu++17"
-    prelude: Sequence[object] = ()  # flags that include a header first
+    prelude: Callable[[Path], Sequence[object]] = (
+        lambda path: ()
+    )  # flags that include a header first
     stand_ins: Mapping[str, str] = {}  # headers, by name
     last_header: str = ""  # the text that comes just before each file
     renamed: Mapping[str, str] = {}  # words of host code
@@ -101,7 +103,7 @@ def _preprocessed(
     """As the host sees it, and as the device does."""
     if path.suffix == ".c":
         return preprocessor.run(path), None
-    flags = [f"-std={recipe.standard}", *HOST_FLAGS, *recipe.prelude]
+    flags = [f"-std={recipe.standard}", *HOST_FLAGS, *recipe.prelude(path)]
     last = ["-include", "th2aten_last.h"]
     if path.suffix != ".cu":
         return preprocessor.run(path, *flags, *last), None

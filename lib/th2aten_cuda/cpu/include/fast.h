@@ -26,6 +26,7 @@ inline WarpSync warp_sync(unsigned, Word value, int) { return {1, value}; }
 inline Word lane_value(int) { return 0; }
 inline unsigned active(int) { return 1; }
 inline void fence() {}
+inline long long clock_reads(long long ticks) { return ticks; }
 inline void now_at(long long) {}
 inline void bad_index(const void*, long long) {}
 

@@ -19,6 +19,7 @@ WarpSync warp_sync(unsigned mask, Word value, int from);  // waits for the lanes
 Word lane_value(int lane);                               // what a lane sent at the last warp sync
 unsigned active(int site);
 void fence();
+long long clock_reads(long long ticks);
 void mark_unset(void* at, __SIZE_TYPE__ bytes, int variable);  // see unset_locals.py
 
 Word atomic_read(const void* at, int bytes, AccessKind kind);

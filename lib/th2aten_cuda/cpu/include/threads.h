@@ -54,11 +54,11 @@ HOST_INLINE void __threadfence_system() { host::fence(); }
 HOST_INLINE void __nanosleep(unsigned) {}
 template <class = void> long long clock64() {  // this processor's ticks, which say nothing of a GPU
 #ifdef __x86_64__
-  return __builtin_ia32_rdtsc();
+  return host::clock_reads(__builtin_ia32_rdtsc());
 #else
   long long ticks;
   asm volatile("mrs %0, cntvct_el0" : "=r"(ticks));
-  return ticks;
+  return host::clock_reads(ticks);
 #endif
 }
 #ifdef __APPLE__

@@ -38,3 +38,4 @@ static void allocated(void*, size_t, const void*) {}
 }  // namespace hooks
 
 void host::fence() {}
+long long host::clock_reads(long long ticks) { return ticks; }

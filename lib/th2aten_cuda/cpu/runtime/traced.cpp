@@ -193,6 +193,9 @@ static void launch_ends() {
 
 }  // namespace hooks
 
+// Trials are compared with one another, so theirs must repeat.
+long long host::clock_reads(long long ticks) { return job && tracer->trial ? 16 * tracer->steps : ticks; }
+
 // An int that overflows wraps round on a GPU, and hashes count on that. It is only kept, in case
 // the thread goes on to use it as an index.
 #define OVERFLOW_OF(operation, sign) \

@@ -1,8 +1,5 @@
-// All of torch that an extension's host code sees on the CPU. It is precompiled.
-#include <ATen/AccumulateType.h>
-#include <ATen/Dispatch.h>
-#include <ATen/OpMathType.h>
-#include <ATen/ceil_div.h>
-#include <torch/extension.h>
+// All that <torch/extension.h> has, by names for which emulated.py has no stand-in. It is precompiled.
+#include <torch/csrc/api/include/torch/all.h>
+#include <torch/python.h>
 
-#include "th2aten_registry.h"
+#include "th2aten_aten.h"
