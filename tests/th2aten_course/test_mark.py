@@ -6,6 +6,7 @@ import os
 import re
 import shutil
 import time
+import zipfile
 from pathlib import Path
 from unittest.mock import patch
 
@@ -17,7 +18,7 @@ from th2aten import course
 from th2aten_course import files
 from th2aten_course.cli import app
 from th2aten_course.exercises import EXERCISES
-from th2aten_course.marking import answer, marks, report, submission, supervisor
+from th2aten_course.marking import answer, gradebook, marks, report, submission, supervisor
 from th2aten_course.marking.marks import Mark, Marks
 from th2aten_course.marking.supervisor import MarkStatus
 
@@ -137,6 +138,11 @@ def hand_in_a_class():
     first("typo", bounds_guard=RIGHT[GUARD][:-3])
     save(f"class/typo/{three}", lesson("03", count_bytes=f"def my_{BYTES}(*a, **k):\n {FOREVER}"))
     first("unset", bounds_guard=RIGHT[GUARD].replace("y[i] = 2 * x[i];", UNSET))
+    first("what if", bounds_guard=f"{RIGHT[GUARD]}\n{WRONG[GUARD]}")
+    cells = [RIGHT[GUARD], RIGHT[GUARD][:-3], RIGHT[LEAKY], WRONG[LEAKY]]
+    save("class/one file.ipynb", cells)
+    with zipfile.ZipFile("class/zipped.zip", "w") as archive:
+        archive.write("class/one file.ipynb", "work/01.ipynb")
     first("deleted", bounds_guard="")
 
     leaky = RIGHT[LEAKY].replace('"y = x > 0 ? x : slope * x;"', "body()")
@@ -169,6 +175,9 @@ def hand_in_a_class():
         "crash": [error, right, missing],
         "typo": [error, right, wrong],
         "unset": [wrong, right, missing],
+        "what if": [right, right, missing],
+        "one file": [right, right, missing],
+        "zipped": [right, right, missing],
         "deleted": [missing, right, missing],
         "helpers": [right, right, missing],
         "two files": [right, right, missing],
@@ -190,7 +199,8 @@ def test_a_class_gets_the_right_mark_in_each_cell():
     rows = sheet()
     assert {name: [row[GUARD], row[LEAKY], row[BYTES]] for name, row in rows.items()} == expected
     assert all(int(rows[name]["passed"]) == expected[name].count("passed") for name in rows)
-    assert "roster.txt is left out" in said and "rest.zip is an archive" in said
+    assert "roster.txt is left out" in said and "rest.zip cannot be unpacked" in said
+    assert "03_measuring.ipynb cannot be read" in rows["litter"]["notes"]
     disagreement = "01_first_kernel.ipynb and old/01.ipynb disagree on"
     page = BeautifulSoup(Path("marks/marks.html").read_bytes(), "html.parser")
     assert disagreement in said and disagreement in page.text
@@ -227,6 +237,8 @@ def test_an_accident_costs_only_the_answer_that_it_is_in(monkeypatch, fork):
         ([f"a = b'a' * 2**30\n{FOREVER}\n{right}"], "error", "of memory"),
         ([f"{right}\n{FOREVER}"], "passed", ""),
         ([f"import no_gpu_here\nno_gpu_here.test()\n!exit 1\n{right}"], "passed", ""),
+        ([f"import asyncio\nawait asyncio.sleep(0)\n{right}"], "passed", ""),
+        ([f"x = torch.randn(8).cuda()\nprint(x)\n{right}"], "passed", ""),
         (["a = [1]", "a.append(__import__('os').abort())", f"b = a\n{right}"], "passed", ""),
         (["a = 1", "a = (", f"b = a\n{right}"], "passed", ""),
         ([f"%%writefile mine.py\n{right}", f"from mine import my_{BYTES}"], "passed", ""),
@@ -298,23 +310,98 @@ def test_an_untouched_course_needs_nothing_run(folder):
 
 def test_a_name_stays_text():
     names = ["=cmd|'/c calc'!A1", " @a", "-b", 'Ó "Dé", <i id=x>', "caf\udce9"]
-    everyone = [
-        Marks(name, {GUARD: Mark(MarkStatus.WRONG, name, name, name)}, []) for name in names
-    ]
-    text = report.spreadsheet(everyone, [EXERCISES[GUARD]]).encode("utf-8")
-    assert text.startswith(b"\xef\xbb\xbflearner,bounds_guard,passed\r\n")
+    book = gradebook.Gradebook()
+    book.add_columns([EXERCISES[GUARD]])
+    for name in names:
+        book.add(Marks(name, {GUARD: Mark(MarkStatus.WRONG, *[name] * 4, (name, name))}, [name]))
+    text = report.spreadsheet(book).encode("utf-8")
+    assert text.startswith(b"\xef\xbb\xbflearner,bounds_guard,passed,notes\r\n")
     rows = list(csv.reader(text.decode("utf-8").splitlines()))[1:]
-    assert [row[0] for row in rows[:4]] == [*("'" + name for name in names[:3]), names[3]]
-    page = report.page(everyone, [EXERCISES[GUARD]]).encode("utf-8")
-    assert not BeautifulSoup(page, "html.parser").select("#x")
+    for column in 0, 3:
+        assert [row[column] for row in rows[:4]] == [*("'" + name for name in names[:3]), names[3]]
+    for page in report.page(book), report.feedback(book.everyone[3], book.columns):
+        assert not BeautifulSoup(page.encode("utf-8"), "html.parser").select("#x")
+    read = gradebook.read(report.page(book))
+    assert (read.columns, read.everyone[:4]) == (book.columns, book.everyone[:4])
 
 
-def test_marks_of_the_first_format_are_known_as_our_own():
+def test_marks_of_the_first_format_are_added_to():
     shutil.copytree(FORMAT_1 / "marks", "marks")
+    earlier = sheet()["ana"]
     save("bob/01.ipynb", lesson("01"))
     assert th2aten("mark", "bob", "--out=marks", f"--only={GUARD}")[0] == 0
-    earlier = (FORMAT_1 / "marks" / "marks.csv").read_bytes()
-    assert Path("marks/marks.csv").read_bytes() == earlier.replace(b"ana", b"bob")
+    assert sheet() == dict.fromkeys(("ana", "bob"), earlier | {"notes": ""})
+
+
+def test_a_term_of_late_work_and_changed_answers(monkeypatch):
+    graded = []
+
+    def grade(self, answer):
+        graded.append(answer.text)
+        is_right = answer.text == RIGHT[answer.exercise.id]
+        return (MarkStatus.PASSED, "") if is_right else (MarkStatus.WRONG, "look again")
+
+    def mark(*arguments):
+        graded.clear()
+        status, said = th2aten("mark", *arguments, "--out=marks", "--class-list=class.csv")
+        assert status == 0, said
+        return {name: list(row.values())[:-2] for name, row in sheet().items()}, said
+
+    monkeypatch.setattr(supervisor.Supervisor, "grade", grade)
+    save("class.csv", "Name;Email\r\nAna;a\r\nZoë Li;z\r\nCy/D;c\r\n", "utf-8-sig")
+    save("ana/01.ipynb", [WRONG[GUARD]])
+    save("zoe\u0308_li.ipynb", [RIGHT[GUARD]])
+    rows, said = mark("ana", f"--only={GUARD}")
+    assert rows == {"ana": ["wrong"], "Zoë Li": ["missing"], "Cy/D": ["missing"]}
+    assert "Nothing from: Zoë Li, Cy/D" in said
+
+    rows, _ = mark("zoe\u0308_li.ipynb", f"--only={GUARD}")
+    assert rows == {"ana": ["wrong"], "Zoë Li": ["passed"], "Cy/D": ["missing"]}
+    before = snapshot("marks")
+    mark("ana", "zoe\u0308_li.ipynb", f"--only={GUARD}")
+    assert not graded and snapshot("marks") == before
+    page = BeautifulSoup(Path("marks/feedback/ana.html").read_bytes(), "html.parser").text
+    assert "look again" in page and "i <= n" in page and "Zo" not in page
+    assert sorted(os.listdir("marks/feedback")) == ["Cy_D.html", "Zoë Li.html", "ana.html"]
+
+    save("ana/01.ipynb", [RIGHT[GUARD]])
+    save("zoe\u0308_li.ipynb", [RIGHT[BYTES]])  # this week's work alone
+    save("bob/03.ipynb", [RIGHT[BYTES]])
+    save("marks/feedback/ana.html", "Well done")
+    mark("bob", f"--only={BYTES}")
+    rows, said = mark("ana", "zoe\u0308_li.ipynb", f"--only={GUARD} {BYTES}")
+    assert sorted(graded) == sorted([RIGHT[GUARD], RIGHT[BYTES]])
+    assert rows == {
+        **{"ana": ["passed", "missing"], "Zoë Li": ["passed", "passed"]},
+        **{"Cy/D": ["missing", "missing"], "bob": ["", "passed"]},
+    }
+    assert Path("marks/feedback/ana.html").read_text() == "Well done" and "left as it is" in said
+
+
+def test_an_archive_stays_in_its_folder_and_its_limits(monkeypatch):
+    with zipfile.ZipFile("ana.zip", "w", zipfile.ZIP_DEFLATED) as archive:
+        for name in "../../out.ipynb", "/root.ipynb", "win\\dows.ipynb", "env/pyvenv.cfg", "env/x":
+            archive.writestr(name, json.dumps({"cells": []}).ljust(2**19))
+    Path("scratch").mkdir()
+
+    def collected():
+        return submission.collect_handed_in("ana", [Path("ana.zip")], Path("scratch"))
+
+    names = [book.name.removeprefix("ana.zip/") for book in collected().notebooks]
+    assert names == ["out.ipynb", "root.ipynb", "win/dows.ipynb"]
+    assert sorted(os.listdir()) == ["ana.zip", "scratch"]
+    monkeypatch.setattr(submission, "MAX_UNPACKED", 2**20)
+    assert collected().notes == ["ana.zip cannot be unpacked: it holds over 1 MiB."]
+    monkeypatch.setattr(submission, "MAX_MEMBERS", 2)
+    assert "over 2 files" in collected().notes[0]
+
+
+def test_only_takes_a_name_with_a_space():
+    (toml,) = re.findall(r"(?s)```toml\n(.*?)```", (DOCS / "exercises.md").read_text("utf-8"))[:1]
+    save("week 2.toml", toml)
+    save("ana/01.ipynb", ["1"])
+    th2aten("mark", "ana", "--out=marks", "--exercises-file=week 2.toml", f"--only=week 2,{GUARD}")
+    assert list(sheet()["ana"]) == [GUARD, "reverse", "passed", "notes"]
 
 
 @pytest.mark.parametrize("changed", ["marks.csv", "marks.html"])
@@ -324,7 +411,7 @@ def test_marking_again_replaces_only_marks_that_are_as_written(changed):
         status, said = th2aten("mark", *Path("class").iterdir(), "--out=class/marks", "--only=1")
         assert status == 0, said
     [row] = sheet("class/marks").values()
-    assert list(row) == [*(id for id, e in EXERCISES.items() if e.lesson[:2] == "01"), "passed"]
+    assert list(row)[:-2] == [id for id, e in EXERCISES.items() if e.lesson[:2] == "01"]
 
     path = Path("class/marks", changed)
     path.write_bytes(path.read_bytes().replace(b"not attempted", b"excused"))
@@ -341,7 +428,7 @@ def test_marking_again_replaces_only_marks_that_are_as_written(changed):
         ("mark a/sam b/sam --out o", "the same name"),
         ("mark a/sam --out a/sam/o", "within the learner's folder"),
         ("mark a/sam --out a/sam", "within the learner's folder"),
-        ("mark a/sam/01.ipynb --out o", "one folder for each learner"),
+        ("mark a/sam --out o --class-list absent.txt", "Cannot read the class list"),
         ("mark a/sam --out o --only bounds_gaurd", "bounds_guard"),
         ("mark a/sam --out o --only tour", "a lesson that has any"),
         ("mark a/sam --out o --exercises-file a/sam/01.ipynb", "01.ipynb is not valid TOML"),
@@ -431,7 +518,7 @@ def test_the_workshop_guide_leads_from_an_exercise_of_ones_own_to_the_marks(monk
     assert status == 0, said
     rows = sheet()
     assert [row["reverse"] for row in rows.values()] == ["passed", "wrong", "not attempted"]
-    assert set(rows["ana"]) == {*THREE_HOURS, "reverse", "passed"}
+    assert set(rows["ana"]) == {*THREE_HOURS, "reverse", "passed", "notes"}
 
     del EXERCISES["reverse"]
     assert "Passed: 1 of 1." in th2aten("progress", "handed-in/ana", "--only", "week1")[1]

@@ -40,8 +40,10 @@ def save_page(path: Path, page: str) -> None:
     notebook.write_text(path, _stamped(page))
 
 
-def prepare_marks(folder: Path) -> None:
+def earlier_marks(folder: Path) -> str:
+    """Prepare the folder, and give the page of marks that it holds, if any."""
     prepare(folder, [SHEET, PAGE], [])
+    return _text(folder / PAGE)
 
 
 def save_marks(folder: Path, sheet: str, page: str) -> None:

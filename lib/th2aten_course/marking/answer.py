@@ -8,6 +8,7 @@ import builtins
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import zip_longest
 from typing import NamedTuple
 
 from th2aten_course.exercises.file import Exercise
@@ -19,7 +20,8 @@ _PREPARES = re.compile(r"sys\.path\b|get_ipython\(\)\.run_cell_magic\('(write)?f
 _SETS_ANY = re.compile(r"from \S+ import \*|exec\(|get_ipython\(\)\.run_line_magic\('run'")
 _NEVER_RUN = re.compile(r"get_ipython\(\)\.(system|run_line_magic)|.*\bexercises\.\w+\(")
 _USUAL_IMPORT = re.compile(r"(import|from) (th2aten|torch|numpy|math|time)\b")
-_USES_FILES = re.compile(r"\b(open|read_text|import|run_line_magic)\b")
+_USES_FILES = re.compile(r"\b(open|read\w*|load\w*|\w*from(file|txt)|import|run_line_magic)\b")
+MAX_VERSIONS = 16  # of one answer in one notebook
 _DEVICE = re.compile(r"device(: str)? = '\w+'")
 
 
@@ -37,11 +39,15 @@ class Answer:
     steps: list[Step]
 
     @property
+    def uses_files(self) -> bool:
+        texts = _without_usual_imports([step.statement for step in self.steps])
+        return any(map(_USES_FILES.search, texts))
+
+    @property
     def identity(self) -> tuple[object, ...]:
         """What two copies of one answer share. One that uses files depends on its folder too."""
         texts = _without_usual_imports([step.statement for step in self.steps])
-        folder = self.notebook.folder if any(map(_USES_FILES.search, texts)) else None
-        return folder, *texts
+        return self.notebook.folder if self.uses_files else None, *texts
 
     @property
     def is_stub(self) -> bool:
@@ -60,33 +66,57 @@ class Answer:
 
 def find(exercise: Exercise, notebook: NotebookCode) -> Answer | None:
     """The last value that the notebook gives the exercise's variable, if it gives it one."""
+    return next(iter(versions(exercise, notebook)), None)
+
+
+def versions(exercise: Exercise, notebook: NotebookCode) -> list[Answer]:
+    """The different values that it gives it, from the last. The stub counts only if it is alone."""
     name = exercise.variable
     if not any(name in cell for cell in notebook.cells):
-        return None
+        return []
     cells = {number: parse(cell) for number, cell in enumerate(notebook.cells, start=1)}
-    defining_cells = [n for n, cell in cells.items() if any(name in s.sets | s.edits for s in cell)]
-    if not defining_cells:
-        return None
-    # Someone who answers in a new cell above the stub does not mean the stub to count.
-    stub = _definitions(parse(exercise.stub))
-    last = max(defining_cells, key=lambda number: (_definitions(cells[number]) != stub, number))
-
     numbers = [number for number, cell in cells.items() for _ in cell]
     code = [_on_the_cpu(statement) for cell in cells.values() for statement in cell]
-    own = [at for at, number in enumerate(numbers) if number == last]
-    assignments = [at for at in own if name in code[at].sets | code[at].edits]
-    end = assignments[-1] + 1
-    needs = _Dependencies(code, end, name)
-    for at in range(end):
-        if at in assignments or _PREPARES.match(code[at].text):
+    assignments = [at for at, each in enumerate(code) if name in each.sets | each.edits]
+    # A value is complete unless the next assignment, in the same cell, builds on it.
+    complete = [
+        at
+        for at, then in zip_longest(assignments, assignments[1:])
+        if then is None or numbers[then] != numbers[at] or _starts_afresh(code[then], name)
+    ]
+    stub = _definitions(parse(exercise.stub))
+    changed = [at for at in complete if _definitions(cells[numbers[at]]) != stub] or complete[-1:]
+    if len(changed) > MAX_VERSIONS:  # the answer is likeliest to be among the first or the last
+        del changed[MAX_VERSIONS // 2 : -MAX_VERSIONS // 2]
+    distinct: dict[tuple[object, ...], Answer] = {}
+    for at in reversed(changed):
+        answer = Answer(exercise, notebook, _steps(code, numbers, at, name))
+        distinct.setdefault(answer.identity, answer)
+    return list(distinct.values())
+
+
+def _starts_afresh(statement: Statement, name: str) -> bool:
+    return statement.replaces and name in statement.sets - statement.reads
+
+
+def _steps(code: list[Statement], numbers: list[int], last: int, name: str) -> list[Step]:
+    """For the value that `name` has after the statement `last`. `numbers` has each one's cell."""
+    own = range(numbers.index(numbers[last]), last + 1)
+    needs = _Dependencies(code, own.stop, name)
+    needs.take(last)
+    for at in range(last):
+        if _PREPARES.match(code[at].text):
             needs.take(at)
+    if not _starts_afresh(code[last], name):
+        for at in own:
+            if name in code[at].sets | code[at].edits:
+                needs.take(at)
     needed = set(needs.taken)
-    for at in range(own[0], end):  # in Jupyter, an error above the answer stops its cell
+    for at in own:  # in Jupyter, an error above the answer stops its cell
         if not _NEVER_RUN.match(code[at].text):
             needs.take(at)
     order = sorted(needs.taken, key=lambda at: (at in own, at))
-    steps = [Step(numbers[at], code[at], at in own, at in needed) for at in order]
-    return Answer(exercise, notebook, steps)
+    return [Step(numbers[at], code[at], at in own, at in needed) for at in order]
 
 
 class _Dependencies:

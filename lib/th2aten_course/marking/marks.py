@@ -1,17 +1,19 @@
 """A mark for each learner and exercise."""
 
+import hashlib
 import os
 import queue
 import re
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from th2aten_course.exercises.file import Exercise
-from th2aten_course.marking.answer import Answer, find
-from th2aten_course.marking.submission import Submission
+from th2aten_course.marking.answer import Answer, versions
+from th2aten_course.marking.submission import Submission, files_beside
 from th2aten_course.marking.supervisor import SECONDS, MarkStatus, Supervisor
+from th2aten_cuda.version import __version__
 
 
 @dataclass
@@ -20,10 +22,12 @@ class Mark:
     message: str = ""
     file: str = ""
     answer: str = ""
+    key: str = ""  # a digest of all that it depends on
+    conflict: tuple[str, str] = ("", "")  # files whose answers differ, and their statuses
 
     @property
     def attempted(self) -> bool:
-        return bool(self.answer) and self.status is not MarkStatus.NOT_ATTEMPTED
+        return self.status is MarkStatus.PASSED or bool(self.answer)
 
     @property
     def rank(self) -> int:
@@ -33,7 +37,7 @@ class Mark:
 @dataclass
 class Marks:
     learner: str
-    by_id: dict[str, Mark]
+    by_id: dict[str, Mark]  # without the exercises that this learner was not marked on
     notes: list[str]
 
     @property
@@ -46,32 +50,33 @@ def mark_all(
     exercises: Sequence[Exercise],
     seconds: int = SECONDS,
     on_mark: Callable[[], object] = lambda: None,
+    earlier: Mapping[str, Marks] = {},
 ) -> list[Marks]:
-    """Mark several learners at a time, one on each core."""
+    """Mark one learner on each core. An `earlier` mark stands if its key is the same."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     supervisors = [Supervisor(seconds) for _ in range(min(cores or 1, len(submissions), 8))]
     free: queue.SimpleQueue[Supervisor] = queue.SimpleQueue()
     for supervisor in supervisors:
         free.put(supervisor)
 
-    def mark_one(submission: Submission, answers: list[list[Answer]]) -> Marks:
+    def mark_one(submission: Submission, answers: list[list[list[Answer]]]) -> Marks:
         marks, supervisor = Marks(submission.learner, {}, list(submission.notes)), free.get()
-        conflicts: dict[str, list[str]] = defaultdict(list)  # by the files concerned
-        if not submission.notebooks:
-            marks.notes.append("The folder holds no notebook that can be read.")
+        known = earlier[marks.learner].by_id if marks.learner in earlier else {}
         try:
             supervisor.next_learner()
             for exercise, found in zip(exercises, answers, strict=True):
-                given = _grade(found, supervisor) or [_no_answer(exercise, submission)]
-                marks.by_id[exercise.id] = min(given, key=lambda mark: mark.rank)
-                if len(given) > 1:
-                    statuses = f"{exercise.id} ({', '.join(mark.status for mark in given)})"
-                    conflicts[" and ".join(mark.file for mark in given)].append(statuses)
+                key, mark = _key(exercise, found, seconds), known.get(exercise.id)
+                if not found:
+                    mark = _no_answer(exercise, submission)
+                elif not mark or mark.key != key:
+                    mark = replace(_best(found, supervisor), key=key)
+                marks.by_id[exercise.id] = mark
                 on_mark()
         finally:
             free.put(supervisor)
-        for names, ids in conflicts.items():
-            marks.notes.append(f"{names} disagree on {', '.join(ids)}. The best counts.")
+        if not submission.notebooks:
+            marks.notes.append("Nothing was handed in that can be read as a notebook.")
+        marks.notes += _conflicts(marks)
         return marks
 
     pool = ThreadPoolExecutor(len(supervisors))
@@ -86,22 +91,54 @@ def mark_all(
             supervisor.close()
 
 
-def _answers(exercise: Exercise, submission: Submission) -> list[Answer]:
-    """The different answers among the learner's notebooks."""
-    distinct: dict[tuple[object, ...], Answer] = {}
+def _answers(exercise: Exercise, submission: Submission) -> list[list[Answer]]:
+    """For each notebook that has others than those before it, the versions of its answer."""
+    distinct: dict[tuple[object, ...], list[Answer]] = {}
     for notebook in submission.notebooks:
-        if answer := find(exercise, notebook):
-            distinct.setdefault(answer.identity, answer)
+        if found := versions(exercise, notebook):
+            distinct.setdefault(tuple(answer.identity for answer in found), found)
     return list(distinct.values())
 
 
-def _grade(answers: list[Answer], supervisor: Supervisor) -> list[Mark]:
-    return [
-        Mark(MarkStatus.NOT_ATTEMPTED, _renamed(answer), answer.notebook.name)
-        if answer.is_stub
-        else Mark(*supervisor.grade(answer), answer.notebook.name, answer.text)
-        for answer in answers
-    ]
+def _best(answers: list[list[Answer]], supervisor: Supervisor) -> Mark:
+    given = [min(_grade(found, supervisor), key=lambda mark: mark.rank) for found in answers]
+    best = min(given, key=lambda mark: mark.rank)
+    if len(given) > 1:
+        best.conflict = " and ".join(x.file for x in given), ", ".join(x.status for x in given)
+    return best
+
+
+def _grade(answers: list[Answer], supervisor: Supervisor) -> Iterator[Mark]:
+    """Up to the first that passes."""
+    for answer in answers:
+        name = answer.notebook.name
+        if answer.is_stub:
+            yield Mark(MarkStatus.NOT_ATTEMPTED, _renamed(answer), name)
+            continue
+        status, message = supervisor.grade(answer)
+        yield Mark(status, message, name, "" if status is MarkStatus.NOT_ATTEMPTED else answer.text)
+        if status is MarkStatus.PASSED:
+            return
+
+
+def _conflicts(marks: Marks) -> list[str]:
+    by_files: dict[str, list[str]] = defaultdict(list)
+    for id, mark in marks.by_id.items():
+        if files := mark.conflict[0]:
+            by_files[files].append(f"{id} ({mark.conflict[1]})")
+    return [f"{x} disagree on {', '.join(ids)}. The best counts." for x, ids in by_files.items()]
+
+
+def _key(exercise: Exercise, answers: list[list[Answer]], seconds: int) -> str:
+    file = exercise.file
+    named = (file.path.parent / name for name in re.findall(r"""["']([^"'\n]+\.\w+)""", file.text))
+    parts: list[object] = [__version__, seconds, file.text]
+    parts += [path.read_bytes() for path in named if os.path.isfile(path)]  # its data
+    for answer in (answer for found in answers for answer in found):
+        parts += [answer.notebook.name, answer.text, _renamed(answer)]
+        parts += [(step.cell, step.statement.text) for step in answer.steps]
+        parts += files_beside(answer.notebook) if answer.uses_files else ()
+    return hashlib.sha256(ascii(parts).encode()).hexdigest()[:16]
 
 
 def _no_answer(exercise: Exercise, submission: Submission) -> Mark:

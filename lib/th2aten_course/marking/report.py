@@ -1,4 +1,4 @@
-"""The marks as a spreadsheet, as a page, and as one learner's progress."""
+"""The marks as a spreadsheet, as a page, and as one learner's feedback or progress."""
 
 import csv
 import datetime
@@ -7,52 +7,60 @@ import itertools
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
+from typing import TypeVar
 
 import jinja2
 
 from th2aten_course.exercises.file import Exercise
+from th2aten_course.marking.gradebook import Column, Gradebook
 from th2aten_course.marking.marks import Marks
 from th2aten_course.marking.supervisor import MarkStatus
 
 SIGNS = dict(zip(MarkStatus, "✓✗!·–", strict=True))
+TEMPLATES = jinja2.Environment(
+    loader=jinja2.FileSystemLoader(Path(__file__).with_name("templates")),
+    autoescape=True,
+    undefined=jinja2.StrictUndefined,
+    trim_blocks=True,
+)
+Listed = TypeVar("Listed", Exercise, Column)
 
 
-def spreadsheet(everyone: Sequence[Marks], exercises: Sequence[Exercise]) -> str:
+def spreadsheet(book: Gradebook) -> str:
     text = io.StringIO()
     text.write("\N{BYTE ORDER MARK}")  # or Excel takes it for the machine's code page
     rows = csv.writer(text)
-    rows.writerow(["learner", *(exercise.id for exercise in exercises), "passed"])
-    for marks in everyone:
-        formula = marks.learner.lstrip().startswith(("=", "+", "-", "@"))
-        name = f"'{marks.learner}" if formula else marks.learner
-        statuses = (marks.by_id[exercise.id].status for exercise in exercises)
-        rows.writerow([name, *statuses, marks.passed])
-    return _encodable(text.getvalue())
+    rows.writerow(["learner", *(column.id for column in book.columns), "passed", "notes"])
+    for marks in book.everyone:
+        statuses = (marks.by_id[x.id].status if x.id in marks.by_id else "" for x in book.columns)
+        notes = _no_formula(" ".join(marks.notes))
+        rows.writerow([_no_formula(marks.learner), *statuses, marks.passed, notes])
+    return encodable(text.getvalue())
 
 
-def page(everyone: Sequence[Marks], exercises: Sequence[Exercise]) -> str:
-    counts = {e.id: Counter(marks.by_id[e.id].status for marks in everyone) for e in exercises}
-    tried = [e for e in exercises if any(marks.by_id[e.id].attempted for marks in everyone)]
-    missed = [e for e in tried if counts[e.id][MarkStatus.PASSED] < len(everyone)]
-    missed.sort(key=lambda e: (counts[e.id][MarkStatus.PASSED], -counts[e.id][MarkStatus.WRONG]))
-    template = jinja2.Template(
-        Path(__file__).with_name("marks.html").read_text(encoding="utf-8"),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
+def page(book: Gradebook) -> str:
+    """gradebook.read reads it back."""
+    given = {x: [m.by_id[x.id] for m in book.everyone if x.id in m.by_id] for x in book.columns}
+    counts = {x.id: Counter(mark.status for mark in marks) for x, marks in given.items()}
+    tried = [x for x, marks in given.items() if any(mark.attempted for mark in marks)]
+    missed = [x for x in tried if counts[x.id][MarkStatus.PASSED] < len(given[x])]
+    missed.sort(key=lambda x: (counts[x.id][MarkStatus.PASSED], -counts[x.id][MarkStatus.WRONG]))
+    return _rendered(
+        "marks.html",
+        everyone=book.everyone,
+        exercises=book.columns,
+        lessons=_by_lesson(book.columns),
+        counts=counts,
+        missed=missed[:10],
+        untried=[x for x in book.columns if x not in tried],
+        date=datetime.date.today(),
     )
-    return _encodable(
-        template.render(
-            everyone=everyone,
-            exercises=exercises,
-            lessons=_by_lesson(exercises),
-            counts=counts,
-            missed=missed[:10],
-            untried=[e for e in exercises if e not in tried],
-            signs=SIGNS,
-            date=datetime.date.today(),
-        )
-    )
+
+
+def feedback(marks: Marks, columns: Sequence[Column]) -> str:
+    """For one learner, who sees nothing of the others."""
+    lessons = _by_lesson([column for column in columns if column.id in marks.by_id])
+    return _rendered("feedback.html", marks=marks, lessons=lessons)
 
 
 def progress(marks: Marks, exercises: Sequence[Exercise]) -> str:
@@ -70,14 +78,22 @@ def progress(marks: Marks, exercises: Sequence[Exercise]) -> str:
     lines += ["", *marks.notes, f"Passed: {marks.passed} of {len(exercises)}."]
     if left := [e for e in exercises if marks.by_id[e.id].status is not MarkStatus.PASSED]:
         lines[-1] += f" Next: {left[0].id}, in {left[0].lesson}."
-    return _encodable("\n".join(lines))
+    return encodable("\n".join(lines))
 
 
-def _by_lesson(exercises: Sequence[Exercise]) -> dict[str, list[Exercise]]:
+def _by_lesson(exercises: Sequence[Listed]) -> dict[str, list[Listed]]:
     groups = itertools.groupby(exercises, lambda exercise: exercise.lesson)
     return {lesson: list(group) for lesson, group in groups}
 
 
-def _encodable(text: str) -> str:
+def _rendered(name: str, **values: object) -> str:
+    return encodable(TEMPLATES.get_template(name).render(signs=SIGNS, **values))
+
+
+def _no_formula(text: str) -> str:
+    return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
+
+
+def encodable(text: str) -> str:
     """A name from an archive may be in no encoding at all."""
     return text.encode("utf-8", "backslashreplace").decode("utf-8")

@@ -5,10 +5,12 @@ there, leaves an `outcome` unless it crashes or is stopped, and last of all `don
 """
 
 import ast
+import asyncio
 import json
 import linecache
 import os
 import pickle
+import re
 import signal
 import sys
 import tempfile
@@ -78,8 +80,7 @@ def _grade(job: MarkingJob, names: dict[str, Any], progress: Any) -> tuple[MarkS
             _execute(step, names)
         except BaseException as error:  # sys.exit() too
             errors.append(_describe(error, step))
-            # A try-out above the answer may need a package or a GPU that only its author has.
-            excused |= isinstance(error, ImportError) or "cuda" in str(error).lower()
+            excused |= _needs_more_than_this_machine(error, step)
             if step.own and (step.needed or not excused):
                 return MarkStatus.ERROR, "\n".join(errors)
     print(os.getpid(), len(job.steps), file=progress, flush=True)
@@ -102,7 +103,16 @@ def _grade(job: MarkingJob, names: dict[str, Any], progress: Any) -> tuple[MarkS
 def _execute(step: Step, names: dict[str, Any]) -> None:
     name, source, node = f"<code cell {step.cell}>", step.statement.source, step.statement.node
     linecache.cache[name] = len(source), None, source.splitlines(keepends=True), name
-    exec(compile(ast.Module([node], []) if node else source, name, "exec"), names)
+    module = ast.Module([node], []) if node else source
+    if waiting := eval(compile(module, name, "exec", ast.PyCF_ALLOW_TOP_LEVEL_AWAIT), names):
+        asyncio.run(waiting)
+
+
+def _needs_more_than_this_machine(error: BaseException, step: Step) -> bool:
+    """A try-out above the answer may need a package or a GPU that only its author has."""
+    modules = [f.f_globals.get("__name__", "") for f, _ in traceback.walk_tb(error.__traceback__)]
+    said = " ".join([str(error), step.statement.text, *modules])
+    return isinstance(error, ImportError) or bool(re.search(r"(?i)cuda|cupy|nvidia", said))
 
 
 def _describe(error: BaseException, step: Step) -> str:
