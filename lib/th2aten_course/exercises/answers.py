@@ -12,6 +12,7 @@ import th2aten as ta
 from th2aten_course.exercises.cases import describe
 from th2aten_course.exercises.feedback import WrongAnswer
 from th2aten_course.exercises.file import Exercise
+from th2aten_course.exercises.folders import in_folder_of
 from th2aten_cuda.signature import ParameterType, declared_kernels
 from th2aten_cuda.source import without_comments
 
@@ -30,7 +31,8 @@ def define(exercise: Exercise, key: str) -> Any:
     """The answer that the exercise's "stub" or "solution" defines."""
     cell, names = getattr(exercise, key), {"ta": ta, "np": np, "torch": torch}
     try:
-        exec(compile(cell, f"<{exercise.id}>", "exec"), names)
+        with in_folder_of(exercise):
+            exec(compile(cell, f"<{exercise.id}>", "exec"), names)
     except Exception as error:
         message = describe(error, cell, f"<{exercise.id}>")
         raise exercise.file.error((exercise.id, key), message) from None
@@ -61,6 +63,8 @@ def parameters(exercise: Exercise, stub: Any) -> list[StubParameter]:
             else StubParameter(p.name, np.dtype(p.type), p.output)
             for p in stub.parameters
         ]
+    if stored := exercise.rules.get("parameters"):  # in a learner's copy
+        return [StubParameter(name, np.dtype(t) if t else None, out) for name, t, out in stored]
     kernel = kernel_name(exercise, stub)
     try:
         types = _parameter_types(stub, kernel)

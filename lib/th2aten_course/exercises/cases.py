@@ -12,6 +12,8 @@ import torch
 import th2aten as ta
 from th2aten_course.exercises.feedback import WrongAnswer
 from th2aten_course.exercises.file import RULES, Exercise, ExerciseFileError, Keys
+from th2aten_course.exercises.folders import in_folder_of
+from th2aten_course.exercises.literals import unpack_array
 
 
 def blank(*shape: int, dtype: Any = np.float32) -> np.ndarray:
@@ -28,6 +30,7 @@ def _helpers() -> dict[str, Any]:
     return {
         **{"np": np, "torch": torch, "ta": ta, "rng": rng, "nan": np.nan, "inf": np.inf},
         "blank": blank,
+        "unpack_array": unpack_array,
         "distinct": distinct,
         "whole": lambda *shape: rng.integers(1, 10, shape).astype(np.float32),
         "fractions": lambda *shape: (2 * rng.integers(-20, 20, shape) + 1).astype(np.float32) / 8,
@@ -103,7 +106,7 @@ class ExerciseCase:
     def _python(self, source: str, keys: Keys, mode: str) -> Any:
         source = textwrap.dedent(source)
         try:
-            with np.errstate(all="ignore"):
+            with np.errstate(all="ignore"), in_folder_of(self.exercise):
                 return eval(compile(source, "<exercise>", mode, optimize=0), self.names)
         except Exception as error:
             if isinstance(error, AssertionError) and keys[-1] == "check":

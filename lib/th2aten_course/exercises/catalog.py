@@ -3,8 +3,8 @@
 from pathlib import Path
 
 from th2aten_course.exercises.file import Exercise, read
+from th2aten_course.exercises.folders import FOLDER
 
-FOLDER = Path(__file__).resolve().parent
 EXERCISES: dict[str, Exercise] = {}
 
 

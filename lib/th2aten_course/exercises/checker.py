@@ -1,6 +1,7 @@
 """What a lesson calls: check an answer, or show a solution."""
 
 import io
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +10,7 @@ from IPython.display import Image, Markdown, display
 
 from th2aten_course.exercises import answers, catalog
 from th2aten_course.exercises.feedback import Illustration, NotAttempted, WrongAnswer
+from th2aten_course.exercises.folders import in_folder_of
 from th2aten_course.exercises.grading import grade
 from th2aten_course.threads import Writes
 
@@ -51,8 +53,11 @@ class Exercises:
                 raise NotAttempted(note)
             if self.mode == "learn":
                 return print(note)
+            if not exercise.solution:
+                raise NotAttempted(f"{id}: not attempted, and {exercise.explained}")
             answer, whose = answers.define(exercise, "solution"), "the solution "
-        feedback = grade(exercise, answer)
+        with in_folder_of(exercise) if whose else nullcontext():
+            feedback = grade(exercise, answer)
         if feedback.picture:
             _draw(feedback.picture, whose.strip().capitalize() or "Your kernel")
         if feedback.problem:

@@ -22,6 +22,11 @@ RULES |= dict.fromkeys(("grid", "block", "axis"), (*PYTHON, list)) | {"one_write
 REQUIRED = ("title", "task", "stub", "solution", "cases")
 KINDS = {str: "a string", int: "a number", float: "a number", list: "a list", dict: "a table"}
 KINDS[bool] = "true or false"
+COPY = "learners_copy"  # true at the top of a file that has no solutions
+QUOTES = (
+    "Between double quotes, a backslash starts an escape. "
+    "Put the text between single quotes, as in '''...''', or double each backslash."
+)
 
 Keys = tuple[str | int, ...]  # such as ("reverse", "cases", 2, "n")
 
@@ -68,7 +73,7 @@ class Exercise:
     title: str
     task: str
     stub: str  # like the solution, a cell that defines `variable`
-    solution: str = field(repr=False)
+    solution: str = field(default="", repr=False)  # a learner's copy has none
     reason: str = field(default="", repr=False)
     hints: list[str] = field(default_factory=list)
     minutes: float = 0
@@ -86,6 +91,8 @@ class Exercise:
     @property
     def explained(self) -> str:
         """The solution and the reason for it, as Markdown."""
+        if not self.solution:
+            return f"{self.file.path.name} is a learner's copy, which holds no solutions."
         return f"```python\n{self.solution.strip()}\n```\n\n{self.reason.strip()}"
 
 
@@ -103,31 +110,39 @@ def read(path: Path) -> dict[str, Exercise]:
         at = re.search(r"at line (\d+)", str(error))
         # A repr shows what an editor hides, such as a no-break space.
         quoted = f"\n    {file.text.split(chr(10))[int(at[1]) - 1]!r}" if at else ""
-        raise ExerciseFileError(f"{path.name} is not valid TOML: {error}.{quoted}") from None
+        escape = re.match(r"Unescaped '\\'|Invalid hex", str(error))
+        cure = f"\n{QUOTES}" if escape else ""
+        raise ExerciseFileError(f"{path.name} is not valid TOML: {error}.{quoted}{cure}") from None
+    return parse(file, tables)
+
+
+def parse(file: ExerciseFile, tables: dict[str, Any]) -> dict[str, Exercise]:
+    is_copy = tables.get(COPY) is True and tables.pop(COPY)
     setup = tables.pop("setup", "")
     _check_types(file, (), {"setup": setup}, {"setup": str})
     if not tables:
         raise ExerciseFileError(
-            f"{path.name} has no exercise. Each begins with a line such as [reverse]."
+            f"{file.path.name} has no exercise. Each begins with a line such as [reverse]."
         )
     exercises = {}
     for id, table in tables.items():
-        _check_exercise(file, id, table)
+        _check_exercise(file, id, table, is_copy)
         text = {key: table.pop(key) for key in TEXT if key in table}
-        text |= {key: textwrap.dedent(text[key]) for key in ("task", "stub", "solution")}
+        text |= {key: textwrap.dedent(text.get(key, "")) for key in ("task", "stub", "solution")}
         exercises[id] = Exercise(id, file, {"setup": setup, **table}, **text)
     return exercises
 
 
-def _check_exercise(file: ExerciseFile, id: str, table: Any) -> None:
+def _check_exercise(file: ExerciseFile, id: str, table: Any, is_copy: bool) -> None:
     if not isinstance(table, dict):
         raise file.error((id,), "this key needs a line such as [reverse] above it.")
     if not re.fullmatch(r"[A-Za-z_]\w*", id, re.ASCII) or id in ("learner", "passed"):
         raise file.error((id,), "an id is a C name, and not a column of marks.csv.")
-    kinds = TEXT | RULES | {"cases": (list, str)}
+    kinds = TEXT | RULES | {"cases": (list, str)} | ({"parameters": list} if is_copy else {})
     _check_keys(file, (id,), table, kinds)
     _check_types(file, (id,), table, kinds)
-    if missing := [key for key in REQUIRED if not table.get(key)]:
+    required = [key for key in REQUIRED if not (is_copy and key == "solution")]
+    if missing := [key for key in required if not table.get(key)]:
         raise file.error((id,), f"it needs {' and '.join(missing)}.")
     if not all(isinstance(hint, str) for hint in table.get("hints", [])):
         raise file.error((id, "hints"), "each hint must be a string.")

@@ -4,6 +4,7 @@ import copy
 import inspect
 import traceback
 from itertools import chain, repeat
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,7 @@ from th2aten_course.exercises import answers, runaway
 from th2aten_course.exercises.cases import ExerciseCase, blank
 from th2aten_course.exercises.compare import Difference, Matcher, broadcasts, numpy
 from th2aten_course.exercises.feedback import WrongAnswer
+from th2aten_course.exercises.folders import InFolder
 from th2aten_cuda.arrays.layout import CPU
 from th2aten_cuda.arrays.operands import is_array
 from th2aten_cuda.signature import ParameterType
@@ -32,7 +34,6 @@ class Harness:
 
     def __init__(self, case: ExerciseCase, answer: Any) -> None:
         self.case, self.title, self.answer = case, case.title, answer
-        case.names.setdefault("answer", answer)
         if not case.has("reference") and not case.has("check"):
             raise case.error("reference", "it needs a reference, or a check.")
         want, source = case.rule("reference"), case.source("reference")
@@ -58,8 +59,13 @@ class Harness:
 class FunctionHarness(Harness):
     def __init__(self, case: ExerciseCase, stub: Any, answer: Any) -> None:
         case.refuse((*RAW_RULES, "axis", "budget", "advice"), "a kernel")
+        case.names.setdefault("answer", InFolder(answer, Path.cwd()))
         super().__init__(case, answer)
         self.arguments = {name: self.given(name) for name in inspect.signature(stub).parameters}
+        for name, value in self.arguments.items():
+            if inspect.isfunction(value) and value.__globals__ is case.names:  # the file's own
+                own = InFolder(value, case.exercise.file.path.parent)
+                self.arguments[name] = case.names[name] = own
 
     def run(self) -> None:
         copies = {name: _copy(value) for name, value in self.arguments.items()}
@@ -94,6 +100,7 @@ class KernelHarness(Harness):
         elif isinstance(stub, ta.ReductionKernel):
             axis = case.rule("axis")
             self.options = {"axis": tuple(axis) if isinstance(axis, list) else axis}
+        case.names.setdefault("answer", answer)
         super().__init__(case, answer)
         self.outputs = [p.name for p in self.parameters if p.output]
         self.references = [self._by_output(want, "reference") for want in self.references]

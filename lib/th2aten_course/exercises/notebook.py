@@ -4,7 +4,8 @@ import json
 from collections.abc import Iterable
 from typing import Any
 
-from th2aten_course.exercises.catalog import FOLDER, find
+from th2aten_course.exercises.catalog import find
+from th2aten_course.exercises.folders import FOLDER
 
 SET_UP = """\
 import numpy as np
@@ -30,16 +31,17 @@ def cells(id: str) -> list[tuple[str, str]]:
     check, path = f'lesson.exercises.check("{id}", {exercise.variable})', exercise.file.path
     if path.parent != FOLDER:
         check = f"lesson.exercises.load({_quoted(path.name)})\n{check}"
+    way = f'For the solution, run `lesson.exercises.solution("{id}")` in a new cell.'
     return [
         ("markdown", "\n\n".join(task)),
         ("code", exercise.stub.strip()),
         ("code", check),
-        ("markdown", f'For the solution, run `lesson.exercises.solution("{id}")` in a new cell.'),
+        *([("markdown", way)] if exercise.solution else []),
     ]
 
 
 def notebook_cells(id: str) -> list[Any]:
-    """The four cells of the exercise `id`, for an nbformat notebook.
+    """The cells of the exercise `id`, for an nbformat notebook.
 
     >>> notebook.cells += exercises.notebook_cells("reverse")
     """

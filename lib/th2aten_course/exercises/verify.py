@@ -3,11 +3,17 @@
 from th2aten_course.exercises import answers
 from th2aten_course.exercises.feedback import Feedback, WrongAnswer
 from th2aten_course.exercises.file import Exercise
+from th2aten_course.exercises.folders import in_folder_of
 from th2aten_course.exercises.grading import grade
 
 
 def verify_exercise(exercise: Exercise) -> Feedback:
     """Return what the check says of the stub, or raise an ExerciseFileError."""
+    with in_folder_of(exercise):  # both answers are the file's own code
+        return _verify(exercise)
+
+
+def _verify(exercise: Exercise) -> Feedback:
     id, file = exercise.id, exercise.file
     stub, solution = (answers.define(exercise, key) for key in ("stub", "solution"))
     try:
