@@ -92,6 +92,10 @@ class Explorer:
         """What the present choice launches on a GPU."""
         return launched(self.choice)
 
+    @property
+    def _card(self) -> str:
+        return views.card_for(self.recordings[self._shown])
+
     def choose(self, *, recording: str | None = None, **settings: Any) -> None:
         """Set op, layout, dtype, rung, size or recording. The others stay, where they still can."""
         if recording not in (None, *self.recordings):
@@ -108,6 +112,7 @@ class Explorer:
         names = [self._shown, *self.recordings]
         with_case = (name for name in names if self.recordings[name].select(*choice.case))
         self.choice, self._shown = choice, recording or next(with_case, self._shown)
+        self.message.value = ""  # it spoke of the earlier choice
         self._update()
 
     def measure(self, device: str | None = None) -> Recording:
@@ -151,7 +156,7 @@ class Explorer:
         """Show "ladder", "cards", "source", "ptx" or "traffic" as output that a file keeps."""
         for name in names:
             if name == "source":  # as Markdown, which every viewer colours
-                display(HTML(views.launches(self.choice)))
+                display(HTML(views.launches(self.choice, self._card)))
                 parts = (part for kernel in self.kernels for part in views.listings(kernel))
                 for caption, language, code in dict.fromkeys(parts):
                     show_code(code, language, f"*{caption}*")
@@ -168,7 +173,7 @@ class Explorer:
             return views.cards(self.choice, self.recordings)
         if name not in self.panes:
             raise ValueError(f"There is no view {name!r}; there are {', '.join(self.panes)}")
-        return getattr(views, name)(self.choice)
+        return getattr(views, name)(self.choice, self._card)
 
     def _add(self, sources: Iterable[tuple[str, Callable[[], Recording]]]) -> None:
         faults, news = [], []

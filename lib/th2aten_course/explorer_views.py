@@ -19,6 +19,8 @@ from th2aten_check.bench import Recording, Series, plot
 from th2aten_check.bench.tables import figure
 from th2aten_course.explorer_kernels import Choice, Kernel, launched, simulated
 from th2aten_cuda.gpu import nvrtc
+from th2aten_cuda.launch import H100
+from th2aten_cuda.simulator import Report
 from th2aten_cuda.simulator.plot import draw
 
 SIMULATED_SIZE = 2**16
@@ -26,6 +28,7 @@ NO_NVRTC = (
     "PTX comes from NVRTC, which needs CuPy, and this machine does not have them. "
     "The lessons show PTX that was recorded."
 )
+NO_ESTIMATE = "The simulator has no model of an {}'s speed. The ladder has what was measured."
 STAND_IN_PTX = (
     "This is the PTX of the kernel's strings alone, applied to one element a thread, and not of "
     "what CuPy builds. CuPy adds its own loop and indexing, and flushes subnormals."
@@ -132,39 +135,64 @@ def listings(kernel: Kernel) -> Iterable[tuple[str, str, str]]:
         yield path, "cpp", code
 
 
-def source(choice: Choice) -> View:
+def card_for(recording: Recording) -> str:
+    """Whose kernels go with a recording. An H200 has an H100's SMs, so it gets the same ones."""
+    return "H200" if recording.device == "cuda" and "H200" in recording.hardware else "H100"
+
+
+def source(choice: Choice, card: str) -> View:
     parts = {part: None for kernel in launched(choice) for part in listings(kernel)}
     code = "".join(f"<p><i>{caption}</i></p>{_code(*rest)}" for caption, *rest in parts)
-    return View(launches(choice) + code)
+    return View(launches(choice, card) + code)
 
 
-def launches(choice: Choice) -> str:
+def launches(choice: Choice, card: str) -> str:
     items = "".join(f"<li>{literal(k.name)} on {k.grid}</li>" for k in launched(choice))
-    return f"<p>On an H100, this call launches:</p><ol>{items}</ol>"
+    return f"<p>On an {card}, this call launches:</p><ol>{items}</ol>"
 
 
-def ptx(choice: Choice) -> View:
+def ptx(choice: Choice, card: str) -> View:
     if not nvrtc.available():
         return View(f"<p>{NO_NVRTC}</p>")
     parts = {
-        f"<p>{literal(kernel.name)}, compiled for an H100 (sm_90). "
+        f"<p>{literal(kernel.name)}, compiled for an {card} (sm_90). "
         f"{STAND_IN_PTX if kernel.strings else ''}</p>{_code('text', kernel.ptx())}": None
         for kernel in launched(choice)
     }
     return View("".join(parts))
 
 
-def traffic(choice: Choice) -> View:
+def traffic(choice: Choice, card: str) -> View:
     """What the simulator counts for the call's kernels, and one warp of the busiest."""
     size = min(choice.size, SIMULATED_SIZE)
     reports, sheet = simulated(choice._replace(size=size)), _new_figure()
     busiest = max(reports, key=lambda report: report.load_sectors + report.store_sectors)
     draw(busiest.name, busiest.lines, None, sheet)
-    parts = [f"<p>Counted by the simulator at {power(size)} elements, on an H100's grid.</p>"]
+    parts = [f"<p>Counted by the simulator at {power(size)} elements, on an {card}'s grid.</p>"]
+    stops_early = (choice.layout, choice.rung) == ("first differs", "tuned")
+    if stops_early:
+        parts.append(_early_exit(choice.size, size, busiest))
     for report in reports:
-        parts += [report._repr_html_(), f"<p>{html.escape(str(report.estimate()))}</p>"]
+        parts.append(report._repr_html_())
+        if not stops_early:  # an estimate is for a pass over all of a large input
+            said = str(report.estimate()) if card == "H100" else NO_ESTIMATE.format(card)
+            parts.append(f"<p>{html.escape(said)}</p>")
     alt = "The sectors and banks that one warp touches. The table below has the counts."
     return View("".join(parts), _png(sheet), alt)
+
+
+def _early_exit(size: int, simulated_size: int, report: Report) -> str:
+    """The simulated size fits in one step of the grid, so its counts cannot show the saving."""
+    blocks = H100.resident_threads // report.block[0]
+    first_step = min(size, blocks * simulated_size // report.grid[0])
+    text = "A block loads its first elements before it can learn of a difference. "
+    if first_step == size:
+        return f"<p>{text}At {power(size)} elements that is all of both arrays.</p>"
+    return (
+        f"<p>{text}In the counts below, that is all of both arrays. At {power(size)} elements, the "
+        f"{blocks} blocks that run at once start on <b>{first_step / size:.1%} of each array</b>, "
+        "and each stops at the first step in which it sees the verdict.</p>"
+    )
 
 
 def _describe(choice: Choice) -> str:

@@ -145,6 +145,22 @@ def test_the_traffic_tab_has_the_counters_and_a_picture(explorer):
     assert torch.equal(torch.get_rng_state(), state)
 
 
+def test_the_views_speak_of_the_chosen_card(explorer):
+    explorer.recordings["h200.json"] = made_up("NVIDIA H200")
+    explorer.choose(recording="h200.json", size=2**10)
+    for name in ("source", "traffic", *(["ptx"] if nvrtc.available() else [])):
+        assert set(re.findall(r"an (H\d00)", explorer.view(name).html)) == {"H200"}
+
+
+def test_the_traffic_of_an_early_exit_is_a_share_of_a_large_array():
+    large, small = (
+        views.traffic(Choice("equal", "first differs", size=size), "H100").html
+        for size in (2**28, 2**20)
+    )
+    assert f"{132 * 2048 * 8 / 2**28:.1%} of each array" in large  # 8 floats to a thread
+    assert "Estimate" not in large and "%" not in small.partition("<table")[0]
+
+
 def test_describing_leaves_the_real_ops_and_the_random_state_alone(device):
     state = torch.get_rng_state()
     for op, rung in itertools.product(("exp", "geometric_"), ("cupy", "tuned")):
@@ -158,7 +174,7 @@ def test_describing_leaves_the_real_ops_and_the_random_state_alone(device):
 @needs_nvrtc
 @pytest.mark.parametrize("case", [c for c in CASES if c[2] == "float32"], ids="-".join)
 def test_the_ptx_of_a_cupy_rung_says_what_it_is(case):
-    shown = views.ptx(Choice(*case, "cupy")).html
+    shown = views.ptx(Choice(*case, "cupy"), "H100").html
     assert "not of what CuPy builds" in shown and "st.global" in shown
 
 
@@ -267,6 +283,8 @@ def test_the_button_measures_and_the_controls_do_not(device, monkeypatch):
     explorer.choose(size=2**28)
     explorer.button.click()
     assert explorer.controls["size"].value == 2**12 and "now 2¹²" in explorer.message.value
+    explorer.choose(recording="h100.json")
+    assert not explorer.message.value
 
 
 @pytest.mark.parametrize("error", [RuntimeError("out of <memory>"), KeyboardInterrupt()])
@@ -288,7 +306,7 @@ def test_a_measurement_that_stops_loses_nothing(explorer, monkeypatch, error):
 
 def test_an_error_behind_a_control_is_shown_and_raised(explorer, monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr(views, "source", lambda choice: 1 / 0)
+        patch.setattr(views, "source", lambda choice, card: 1 / 0)
         with pytest.raises(ZeroDivisionError):
             explorer.controls["rung"].value = "aten"
     assert "ZeroDivisionError" in explorer.message.value
