@@ -312,6 +312,20 @@ def test_a_cell_that_did_not_run_is_a_failure():
     assert "did not run" in execute.failure(new_notebook(cells=[*cells, new_code_cell("2")]))
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize(("code", "status"), [("1 / 0", 0), ("import os; os._exit(0)", 1)])
+def test_run_honours_the_standard_tags(code, status):
+    cells = [
+        new_code_cell("open('ran', 'w')", metadata={"tags": ["skip-execution"]}),
+        new_code_cell(code, metadata={"tags": ["raises-exception"]}),
+        new_code_cell("print('after')"),
+    ]
+    nbformat.write(new_notebook(cells=cells), "tagged.ipynb")
+    ended, said = th2aten("run", "tagged.ipynb", "--out=o", "--device=cpu")
+    assert ended == status and not Path("ran").exists()
+    assert "Python stopped" in said if status else outputs("o/tagged.ipynb")[-1].text == "after\n"
+
+
 def test_run_replaces_its_own_results(course, no_kernel):
     assert th2aten("run", "--out", "o")[0] == 0
     opened = nbformat.read("o/04_exp.ipynb", 4)  # as JupyterLab saves a notebook that was only read
@@ -543,6 +557,8 @@ def test_lab_overwrites_nothing_and_tells_age_from_edits(course, served):
         ("--port 8890", "th2aten-work", "--port 8890"),
         ("--port 8890 w", "w", "--port 8890"),
         ("--no-browser w --port=8890 -y", "w", "--port=8890 -y"),
+        ("--debug w", "w", "--debug"),
+        ("-y --port 8890 --allow-root w", "w", "-y --port 8890 --allow-root"),
         ("--ip=127.0.0.1 w --device cpu", "w", "--ip=127.0.0.1"),
     ],
 )

@@ -7,7 +7,7 @@ from th2aten_course.cli import notebook
 from th2aten_course.cli.notebook import Notebook
 
 SET_UP = "set-up"  # the tag of a cell whose code is folded away
-_CHECK = re.compile(r"""(?:[\w.]+\.load\(.*\)\s+)?[\w.]+\.check\(\s*["'](\w+)["'],\s*my_\w+\s*\)""")
+CHECK = re.compile(r"""(?:[\w.]+\.load\(.*\)\s+)?[\w.]+\.check\(\s*["'](\w+)["'],\s*my_\w+\s*\)""")
 
 
 def chapter(executed: Notebook) -> Notebook:
@@ -31,7 +31,7 @@ def chapter(executed: Notebook) -> Notebook:
             _describe_figures(cell, section)
             if re.search(r"\bcourse\.Lesson\(", cell.source):
                 cell.metadata.tags = [SET_UP]
-            elif _CHECK.fullmatch(cell.source.strip()):
+            elif CHECK.fullmatch(cell.source.strip()):
                 printed = "".join(output.get("text", "") for output in cell.outputs)
                 if "not attempted" in printed:
                     continue
@@ -47,7 +47,7 @@ def keep_solutions(executed: Notebook) -> None:
     from th2aten_course.exercises import EXERCISES
 
     for cell in executed.cells:
-        if (check := _CHECK.fullmatch(cell.source.strip())) and check[1] in EXERCISES:
+        if (check := CHECK.fullmatch(cell.source.strip())) and check[1] in EXERCISES:
             cell.metadata.solution = EXERCISES[check[1]].explained
 
 

@@ -21,6 +21,7 @@ from th2aten_cuda.gpu import machine
 PACKAGES = (
     *("numpy", "scipy", "ml-dtypes", "matplotlib"),
     *("jupyterlab", "ipykernel", "ipywidgets", "papermill", "nbconvert", "psutil"),
+    *("latex2mathml", "sphinx-revealjs"),
 )
 _FIRST_COMPILE = {
     False: "Compiling two small kernels...",

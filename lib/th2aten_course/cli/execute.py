@@ -12,6 +12,7 @@ from th2aten_course.cli.parameters import declared
 
 _WIDGET = "application/vnd.jupyter.widget-view+json"
 _WIDGET_STATE = "application/vnd.jupyter.widget-state+json"
+_NEVER_EXPECTED = ("CellTimeoutError", "DeadKernelError", "KeyboardInterrupt")
 
 
 def execute(
@@ -84,10 +85,15 @@ def failure(executed: Notebook) -> str | None:
     """Why the notebook failed, or None if every cell ran without an error.
 
     papermill's own verdict is not enough: it takes sys.exit(0), which skips the rest, for success.
+    A cell tagged `skip-execution` need not run, and one tagged `raises-exception` may raise.
     """
     code = [cell for cell in executed.cells if cell.cell_type == "code" and cell.source.strip()]
     for number, cell in enumerate(code, start=1):
+        if notebook.has_tag(cell, "skip-execution"):
+            continue
         errors = [output for output in cell.outputs if output.output_type == "error"]
+        if notebook.has_tag(cell, "raises-exception"):
+            errors = [error for error in errors if error.ename in _NEVER_EXPECTED]
         if errors or cell.execution_count is None:
             lines = cell.source.strip().splitlines()
             shown = "".join(f"    {line}\n" for line in lines[:6])

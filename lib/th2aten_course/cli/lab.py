@@ -89,10 +89,19 @@ def _name_older_and_foreign(folder: Path, course: list[Path], new: list[Path]) -
 def _split(words: list[str]) -> tuple[str, list[str]]:
     """Tell the folder from JupyterLab's options and their values."""
     for at, word in enumerate(words):
-        is_value = at > 0 and words[at - 1].startswith("-") and "=" not in words[at - 1]
-        if not word.startswith("-") and not is_value:
+        if not word.startswith("-") and not (at > 0 and _takes_value(words[at - 1])):
             return word, words[:at] + words[at + 1 :]
     return DEFAULT_FOLDER, words
+
+
+def _takes_value(word: str) -> bool:
+    """Whether the next word belongs to this one, as after --port but not after --debug."""
+    if not word.startswith("-") or "=" in word:
+        return False
+    from jupyter_server import serverapp
+    from jupyterlab.labapp import LabApp
+
+    return word.lstrip("-") not in {*LabApp.flags, *serverapp.flags, "help-all"}
 
 
 def _serve(arguments: list[str]) -> None:

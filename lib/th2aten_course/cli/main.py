@@ -10,7 +10,10 @@ from typer.core import TyperGroup
 
 from th2aten_course.cli.errors import plain_errors
 
-COMMANDS = ("lab", "cuda", "run", "mark", "progress", "upgrade", "verify", "bench", "doctor")
+COMMANDS = (
+    *("lab", "cuda", "run", "slides", "mark"),
+    *("progress", "upgrade", "verify", "bench", "doctor"),
+)
 _MODULES = {"progress": "mark"}  # any other is in the module of its own name
 
 

@@ -31,6 +31,15 @@ main { max-width: 62rem; margin: 0 auto; padding: 0 1rem; --jp-content-font-size
 .course.set-up summary { margin: 0 1rem; color: #555; font-size: 14px; cursor: pointer }
 .jp-RenderedMarkdown table { font-size: 15px; margin-left: 0 }
 .jp-RenderedMarkdown :is(td, th):not([style]) { text-align: left }
+/* Whatever is wider than the screen scrolls in its own box. JupyterLab's boxes would clip it. */
+.jp-OutputArea-child, .jp-OutputArea-output, .jp-InputArea, .jp-InputArea-editor,
+.jp-RenderedMarkdown {
+  display: block !important; width: auto !important }
+.jp-OutputArea-output, .jp-RenderedMarkdown { overflow-x: auto !important }
+.jp-RenderedHTMLCommon table { display: block; max-width: 100%; overflow-x: auto }
+.jp-RenderedHTMLCommon :is(td, th) { max-width: none }
+.jp-RenderedText pre { white-space: pre }
+math[display=block] { overflow-x: auto; padding: .3em 0 }
 .course ul { padding: 0 }
 .course .failed, .course.failed { color: #b3261e }
 nav.course { display: grid; grid-template-columns: 1fr auto 1fr; gap: 1.5rem; padding: 1rem .5rem }
@@ -50,6 +59,8 @@ _LESSON = """{% extends 'lab/index.html.j2' %}
 <img src="data:image/png;base64,{{ output.data['image/png'] | e }}" alt="{{ about.alt | e }}"
 {%- if about.width %} width="{{ about.width | int }}"{% endif %}></div>
 {% endblock %}
+{% block data_latex scoped %}<div class="jp-RenderedHTMLCommon jp-OutputArea-output">
+{{ output.data['text/latex'] | latex2html }}</div>{% endblock %}
 {% block body_header %}{{ super() }}{{ resources.top | safe }}{% endblock %}
 {% block body_footer %}{{ resources.bottom | safe }}{{ super() }}{% endblock %}
 """
@@ -75,10 +86,11 @@ def appendices() -> dict[str, str]:
 
 def render(executed: dict[str, Notebook]) -> dict[str, str]:
     """One page for each executed lesson, the appendices and an index, by file name."""
-    from nbconvert import HTMLExporter
     from nbformat.v4 import new_markdown_cell, new_notebook
 
-    exporter = HTMLExporter(raw_template=_LESSON)
+    from th2aten_course.cli import formulas
+
+    exporter = formulas.MathMLExporter(raw_template=_LESSON)
     lessons = {name: book.chapter(lesson) for name, lesson in executed.items()}
     for name, text in appendices().items():
         lessons[name] = new_notebook(cells=[new_markdown_cell(text)])
@@ -101,7 +113,7 @@ def render(executed: dict[str, Notebook]) -> dict[str, str]:
         warning = (
             '<p class="course failed">This run failed: see the error below.</p>' if failed else ""
         )
-        resources = {"metadata": {"name": titles[name]}, "style": _STYLE}
+        resources = {"metadata": {"name": titles[name]}, "style": _STYLE + formulas.STYLE}
         page, _ = exporter.from_notebook_node(
             lessons[name], resources | {"top": nav + warning, "bottom": nav}
         )

@@ -147,7 +147,8 @@ def _read(
 def _prepare(out: Path, inputs: list[Path], html: bool) -> None:
     names = [path.name for path in inputs]
     if html:
-        importlib.import_module("nbconvert")  # if it is missing, say so before the long wait
+        # If a library is missing, say so before the long wait.
+        importlib.import_module("th2aten_course.cli.formulas")
         stems = {*(path.stem for path in inputs), *results.own_notebooks(out)}
         own = {pages.INDEX, *pages.appendices()}
         for stem in own & set(map(str.lower, stems)):
