@@ -19,7 +19,8 @@ def folder() -> Path:
 
 def cached(key: str, suffix: str, build: Callable[[Path], object]) -> Path:
     """The file for `key`. If there is none, or it is damaged, `build` writes it to a given path."""
-    place, stem = folder(), hashlib.sha256(key.encode()).hexdigest()[:32]
+    stem = hashlib.sha256(key.encode()).hexdigest()[:32]
+    place = folder() / stem[:2]  # a class's answers would make one folder slow to list
 
     def name_for(file: Path) -> Path:  # with a checksum: loading half a library would crash
         return place / f"{stem}-{zlib.crc32(file.read_bytes()):08x}{suffix}"
@@ -33,7 +34,7 @@ def cached(key: str, suffix: str, build: Callable[[Path], object]) -> Path:
         scratch = tempfile.TemporaryDirectory(dir=place)
     except OSError as error:
         raise OSError(
-            f"The kernel cache {place} cannot be written ({error.strerror}). "
+            f"The kernel cache {folder()} cannot be written ({error.strerror}). "
             "Set TH2ATEN_CACHE to a folder that can."
         ) from None
     with scratch:

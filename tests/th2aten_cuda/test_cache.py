@@ -39,7 +39,7 @@ def whole(path):
 def test_two_processes_fill_a_cache_that_a_third_died_in(folder):
     assert python(BUILDER, "dies").wait() == 9
     assert [process.wait() for process in [python(BUILDER), python(BUILDER)]] == [0, 0]
-    assert len([path for path in folder.iterdir() if path.is_file()]) == 1
+    assert len([path for path in folder.glob("*/*") if path.is_file()]) == 1
 
 
 def test_a_file_is_built_once_and_a_failed_build_leaves_nothing(folder):
@@ -49,7 +49,7 @@ def test_a_file_is_built_once_and_a_failed_build_leaves_nothing(folder):
 
     with pytest.raises(KeyboardInterrupt):
         cached("key", ".bin", fail)
-    assert not list(folder.iterdir())
+    assert not list(folder.glob("*/*"))
     cached("key", ".bin", whole)
     assert cached("key", ".bin", fail).read_bytes() == b"whole"
 
@@ -76,7 +76,7 @@ def test_importing_needs_no_cupy_compiler_or_plotting():
 def test_a_tilde_is_the_home_folder(tmp_path, monkeypatch):
     for name, value in {"HOME": tmp_path, "USERPROFILE": tmp_path, "TH2ATEN_CACHE": "~/kc"}.items():
         monkeypatch.setenv(name, str(value))
-    assert cached("key", ".bin", whole).parent == tmp_path.resolve() / "kc"
+    assert cached("key", ".bin", whole).parents[1] == tmp_path.resolve() / "kc"
 
 
 def test_a_cache_that_cannot_be_written_is_named(tmp_path, monkeypatch):

@@ -6,6 +6,8 @@ there, leaves an `outcome` unless it crashes or is stopped, and last of all `don
 
 import ast
 import asyncio
+import contextlib
+import importlib
 import json
 import linecache
 import os
@@ -29,10 +31,13 @@ from th2aten_course.exercises import Exercises, NotAttempted, WrongAnswer, load
 from th2aten_course.exercises.runaway import run_in_fork, silence
 from th2aten_course.marking.answer import Step
 from th2aten_course.marking.supervisor import LONGEST_WAIT, MarkingJob, MarkStatus
+from th2aten_cuda import private_cupy
+from th2aten_cuda.gpu import nvrtc
 
 
 def serve() -> None:
     _check_toolchain()
+    _preload()
     shell = InteractiveShell.instance(config=Config(HistoryManager={"enabled": False}))
     jobs = os.fdopen(os.dup(0), "rb")
     silence()
@@ -53,6 +58,15 @@ def _check_toolchain() -> None:
     with ta.simulate():
         ta.RawKernel(code, "ready")((1,), (1,), (torch.zeros(1),))
     tempfile.TemporaryFile(dir=os.environ["TH2ATEN_CACHE"]).close()
+
+
+def _preload() -> None:
+    """What each fork would otherwise load for itself."""
+    for module in "numpy.ma", "numpy.random", "sympy":
+        importlib.import_module(module)
+    if nvrtc.available():
+        with contextlib.suppress(ta.CompileError):  # the checks then go without it
+            nvrtc.compile_text("", "", [*private_cupy.cupy_options(), *nvrtc.no_cache()])
 
 
 def _attempt(job: MarkingJob, folder: Path, shell: InteractiveShell) -> None:

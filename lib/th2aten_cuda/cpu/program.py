@@ -150,7 +150,9 @@ def library(build: Build, tool: Compiler) -> Path:
         done = tool.compile(code, *flags, "-o", out)
         if clang or done.returncode:
             return done
-        mended = conditionals.mended(code, flags, tool)
+        mended = (
+            conditionals.mended(code, flags, tool) if conditionals.may_have(build.source) else ""
+        )
         casts = not build.traced and b"float_cast_overflow" in out.read_bytes()
         more = CASTS_APART if casts else ()
         return tool.compile(mended or code, *flags, *more, "-o", out) if mended or more else done

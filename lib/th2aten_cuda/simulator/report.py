@@ -3,7 +3,7 @@
 import html
 import math
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
@@ -66,6 +66,9 @@ class Report:
         return lines
 
     def _region(self, address: int) -> Region:
+        for region in self.trace.regions:
+            if 0 <= address - region.begin < region.size:
+                return region
         return min(self.trace.regions, key=lambda region: region.distance(address))
 
     def _request(self, row: Any) -> Request:
@@ -84,8 +87,9 @@ class Report:
                 f"{self.name} made too many accesses to list; simulate a smaller input"
             )
         found = []
+        nearest = cache(self._region)
         for address, block, thread, action, size in self.trace.touches.tolist():
-            region = self._region(address)
+            region = nearest(address)
             if region.layout:
                 first, item = address - region.first, region.layout.itemsize
                 indices = range(first // item, (first + size - 1) // item + 1)
