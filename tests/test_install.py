@@ -147,6 +147,16 @@ def test_uv_never_brings_both_cupy_packages():
     assert re.findall(r"(?m)^cupy-\w+", listed) == ["cupy-cuda12x"]
 
 
+@pytest.mark.slow
+def test_the_small_install_brings_nvrtc_itself():
+    if not UV:
+        pytest.skip("needs uv")
+    options = "--frozen", "--offline", "--no-default-groups", "--prune", "torch"
+    listed = call(UV, "export", *options, "--extra", "nvrtc", cwd=ROOT)
+    found = re.findall(r"(?m)^(?:cupy|nvidia)-[\w-]+", listed)
+    assert found == ["cupy-cuda13x", "nvidia-cuda-nvrtc", "nvidia-cuda-runtime"]
+
+
 def test_uv_picks_a_python_that_the_locked_torch_has_wheels_for():
     settings = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["tool"]["uv"]
     allowed = SpecifierSet(settings["dependency-groups"]["dev"]["requires-python"])
