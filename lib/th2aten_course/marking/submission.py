@@ -118,6 +118,8 @@ def unpack(archive: Path, folder: Path) -> None:
                 raise ValueError(f"it holds over {MAX_MEMBERS:,} files")
             if sum(member.file_size for member in members) > MAX_UNPACKED:
                 raise ValueError(f"it holds over {MAX_UNPACKED >> 20} MiB")
+            if any(member.compress_type > zipfile.ZIP_DEFLATED for member in members):
+                raise NotImplementedError  # only deflate is unpacked in pieces of a bounded size
             for member in members:
                 member.filename = member.filename.replace("\\", "/")  # as PowerShell writes them
                 opened.extract(member, folder)
