@@ -22,7 +22,7 @@ __global__ void add_rows(torch::PackedTensorAccessor32<T, 2, torch::RestrictPtrT
 }
 
 torch::Tensor scaled(torch::Tensor x, double by, int64_t beyond) {
-  TORCH_CHECK(x.is_cuda() && x.device().type() == torch::kCUDA, "x must be on the GPU");
+  TORCH_CHECK(x.is_cuda() && x.type().is_cuda() && x.device().type() == torch::kCUDA);
   const at::cuda::OptionalCUDAGuard guard(device_of(x));
   auto y = torch::empty(x.sizes(), x.options());
   int n = x.numel() + beyond;
@@ -80,6 +80,14 @@ def test_an_extension_from_its_first_build_to_its_last_edit(device):
         build(device, CUDA.replace("float by, int beyond=0", "float by"))
     torch.testing.assert_close(ops.scaled(x, 3), 3 * x)
     if device == "cpu":
+        with pytest.raises(ta.CompileError, match=r"Write `\.scalar_type"):
+            build(device, CUDA.replace("x.scalar_type()", "x.type()"))
+        by_hand = """#include <Python.h>
+        extern "C" PyObject* PyInit_by_hand() {
+          static PyModuleDef module = {PyModuleDef_HEAD_INIT, "by_hand", "its text", -1};
+          return PyModule_Create(&module);
+        }"""
+        assert ta.load_inline("by_hand", "", by_hand, device=device).__doc__ == "its text"
         beyond_aten = "torch::nn::functional::relu(y);\n}\n\ntorch::Tensor row"
         code = CUDA.replace("y;\n}\n\ntorch::Tensor row", beyond_aten)
         assert not build(device, code).scaled(-x, 3, 0).any()

@@ -75,6 +75,8 @@ IN_A_PROGRAM = [  # for host code
          "A launch has three brackets on each side.", "Write `kernel<<<blocks, threads>>>(...)`."),
     Hint(r"\b_(?:global|device|host|shared|constant)_\b", "", "This has two `_` on each side.",
          "Write it as in `__global__`."),
+    Hint(r"\.(?P<at>type)\(\)", "DeprecatedTypeProperties", "torch no longer takes `.type()` here.",
+         "Write `.scalar_type()`."),
 ]  # fmt: skip
 
 # Names that no one declared, and what their writer is likely to want.
@@ -208,7 +210,7 @@ def explain_host_code(user: UserCode, error: str, where: Location | None) -> Ite
         return
     for hint in IN_A_PROGRAM:
         for at, _ in user.matches(hint.pattern):
-            if user.line(at) == user.line(where):
+            if user.line(at) == user.line(where) and re.search(hint.complaint, error):
                 yield Diagnostic(hint.message, at, hint.advice)
     yield from _missing_semicolon(error, _unfinished_before(user, where))
 

@@ -54,6 +54,10 @@ def build(request: Request, step: Callable[[str], None]) -> Built:
     light, whole = pool.map(_prelude, ("th2aten_aten.h", "th2aten_torch.h"))
     # The user's macros come after the precompiled header, which must not depend on them.
     common = "#define TORCH_API_INCLUDE_EXTENSION_H\n#include <th2aten_torch_cuda.h>\n"
+    # For a module that is written by hand. All else is hidden.
+    common += (
+        f'extern "C" [[gnu::visibility("default")]] struct _object* PyInit_{request.name}();\n'
+    )
     common += f"#define TORCH_EXTENSION_NAME {request.name}\n#ifdef __CUDACC__\n"
     macros = f"{common}{_defines(request.cuda_cflags)}#else\n{_defines(request.cflags)}#endif\n"
     folders = [*request.include_paths, *_options("-I", request.cflags + request.cuda_cflags)]
@@ -114,6 +118,8 @@ def _edit(host: HostText) -> None:
                 host.replaced[k] = "CPU"
         elif words[k] == "cuda" and is_member and is_call:
             host.replaced[k] = "cpu"
+        elif words[k : k + 5] == ["type", "(", ")", ".", "is_cuda"]:  # which has no `is_cpu`
+            host.replaced[k] = "device"
         elif words[k] in ("exit", "abort") and is_call and not is_member:
             host.replaced[k] = "host_exit"
         elif is_member and is_call and GIVES_AN_ADDRESS.fullmatch(words[k]):
