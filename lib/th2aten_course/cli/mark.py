@@ -82,12 +82,13 @@ def mark(
     marked = [book.add(marks) for marks in marked]
     book.add_class(listed, exercises)
     _save(out, book)
+    on_the_list = set(map(gradebook.same_name, listed))
     width = max(len(marks.learner) for marks in marked)
     for marks in marked:
         typer.echo(f"{marks.learner:<{width}}  {marks.passed:>2} of {len(marks.by_id)}")
         for note in marks.notes:
             typer.secho(f"    {note}", fg="yellow")
-        if listed and not any(book.find(name) is marks for name in listed):
+        if listed and gradebook.same_name(marks.learner) not in on_the_list:
             typer.secho("    This name is not on the class list.", fg="yellow")
     if absent := [marks.learner for marks in book.everyone if gradebook.NOTHING in marks.notes]:
         typer.secho(f"Nothing from: {', '.join(absent)}", fg="yellow")

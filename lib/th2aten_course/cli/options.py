@@ -10,6 +10,13 @@ import typer
 from th2aten_cuda.gpu.choice import device_name
 
 DEFAULT_FOLDER = "th2aten-work"
+Lessons = Annotated[
+    list[str] | None,
+    typer.Argument(
+        metavar="LESSON",
+        help="Lessons (04_exp, exp or 4), notebook files or folders. All lessons by default.",
+    ),
+]
 WorkFolder = Annotated[
     Path | None,
     typer.Argument(metavar="[DIR]", help=f"Your work folder: {DEFAULT_FOLDER}, or else this one."),

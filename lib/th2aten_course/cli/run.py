@@ -19,7 +19,7 @@ from th2aten_course.cli.errors import UserError
 from th2aten_course.cli.execute import execute, failure
 from th2aten_course.cli.kernelspec import own_kernel
 from th2aten_course.cli.notebook import Notebook
-from th2aten_course.cli.options import Device, choose_device_in_subprocess
+from th2aten_course.cli.options import Device, Lessons, choose_device_in_subprocess
 
 
 class ExerciseMode(StrEnum):
@@ -29,13 +29,7 @@ class ExerciseMode(StrEnum):
 
 
 def run(
-    names: Annotated[
-        list[str] | None,
-        typer.Argument(
-            metavar="LESSON",
-            help="Lessons (04_exp, exp or 4), notebook files or folders. All lessons by default.",
-        ),
-    ] = None,
+    names: Lessons = None,
     out: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Where the executed notebooks go.")
     ] = None,

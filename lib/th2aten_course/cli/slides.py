@@ -8,16 +8,11 @@ import typer
 from th2aten_course.cli import lessons, notebook, outline, results
 from th2aten_course.cli.errors import UserError
 from th2aten_course.cli.notebook import Notebook
+from th2aten_course.cli.options import Lessons
 
 
 def slides(
-    names: Annotated[
-        list[str] | None,
-        typer.Argument(
-            metavar="LESSON",
-            help="Lessons (04_exp, exp or 4), notebook files or folders. All lessons by default.",
-        ),
-    ] = None,
+    names: Lessons = None,
     out: Annotated[Path, typer.Option(metavar="FILE", help="The page to write.")] = Path(
         "slides.html"
     ),

@@ -65,10 +65,10 @@ def mark_all(
         try:
             supervisor.next_learner()
             for exercise, found in zip(exercises, answers, strict=True):
-                key, mark = _key(exercise, found, seconds), known.get(exercise.id)
+                mark = known.get(exercise.id, Mark(MarkStatus.MISSING))
                 if not found:
                     mark = _no_answer(exercise, submission)
-                elif not mark or mark.key != key:
+                elif (key := _key(exercise, found, seconds)) != mark.key:
                     mark = replace(_best(found, supervisor), key=key)
                 marks.by_id[exercise.id] = mark
                 on_mark()

@@ -8,14 +8,7 @@ import re
 from collections.abc import Sequence
 
 from th2aten_cuda.cpu.toolchain import Compiler
-from th2aten_cuda.diagnostics.user_code import UserCode
 from th2aten_cuda.source import without_comments
-
-
-def may_have(source: str) -> bool:
-    """A quick test, of a Launch's `source`. Our own code has none."""
-    own = " ".join(UserCode("", source).code.values())
-    return bool(re.search(r"\?|#\s*include", own) or re.search(r"#define .*\?", source))
 
 
 def mended(code: str, flags: Sequence[str], tool: Compiler) -> str:

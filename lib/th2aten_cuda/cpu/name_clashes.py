@@ -7,6 +7,7 @@ import re
 
 from th2aten_cuda.diagnostics.user_code import UserCode
 
+OWN = "own_"  # goes before a name of the user's that clashes
 CLASH = r"redefinition|redeclared|conflicting decl|ambigu|(?:expansion of|expanded from) macro"
 DEFINED = re.compile(
     r"\b(?:struct|class|union)\s+(?:\w+\(\w+\)\s*)?(\w+)\s*[{:]"
@@ -28,7 +29,7 @@ def renamed(code: str, log: str) -> str:
             complaints += " " + re.split(r"\W", user.texts[at.label][at.offset :], maxsplit=1)[0]
     names = {"".join(found) for found in DEFINED.findall(own)} & set(re.findall(r"\w+", complaints))
     macros = "".join(
-        f"#undef {name}\n#define {name} own_{name}\n"
+        f"#undef {name}\n#define {name} {OWN}{name}\n"
         for name in sorted(names)
         if not re.fullmatch(OF_THREADS, name)
     )

@@ -150,9 +150,7 @@ def library(build: Build, tool: Compiler) -> Path:
         done = tool.compile(code, *flags, "-o", out)
         if clang or done.returncode:
             return done
-        mended = (
-            conditionals.mended(code, flags, tool) if conditionals.may_have(build.source) else ""
-        )
+        mended = conditionals.mended(code, flags, tool)
         casts = not build.traced and b"float_cast_overflow" in out.read_bytes()
         more = CASTS_APART if casts else ()
         return tool.compile(mended or code, *flags, *more, "-o", out) if mended or more else done
@@ -189,7 +187,7 @@ def syntax_errors(text: str) -> str:
     done = compiler().compile(code, *flags)
     if done.returncode and (other := name_clashes.renamed(code, done.stderr)) != code:
         done = compiler().compile(other, *flags)
-    return done.stderr.replace("own_", "") if done.returncode else ""
+    return done.stderr.replace(name_clashes.OWN, "") if done.returncode else ""
 
 
 def _whole(source: str) -> str:

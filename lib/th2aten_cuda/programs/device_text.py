@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
+from th2aten_cuda.cpu.name_clashes import OWN
 from th2aten_cuda.programs.declarations import Declaration, Parser
 from th2aten_cuda.programs.unit import Token, Unit
 from th2aten_cuda.source import WRAPPER
@@ -18,7 +19,6 @@ enum cudaError_t { cudaSuccess };
 struct cudaExtent { size_t width, height, depth; };
 struct cudaPitchedPtr { void* ptr; size_t pitch, xsize, ysize; };
 """
-OWN = "own_"
 ON_THE_DEVICE = {"__global__", "__device__", "constexpr", "default", "delete"}
 
 

@@ -11,6 +11,7 @@ import numpy as np
 
 from th2aten_cuda.arrays.layout import CPU, Layout
 from th2aten_cuda.cpu import program
+from th2aten_cuda.cpu.name_clashes import OWN
 from th2aten_cuda.diagnostics.errors import CompileError, too_much_memory
 from th2aten_cuda.diagnostics.hints import AMBIGUOUS
 from th2aten_cuda.diagnostics.user_code import UserCode
@@ -18,7 +19,7 @@ from th2aten_cuda.gpu import limits
 from th2aten_cuda.launch import SLOT, Argument, Buffer, CupyCall, Dim3, Launch, UserKernel, Value
 from th2aten_cuda.programs import errors
 from th2aten_cuda.programs.build import pool
-from th2aten_cuda.programs.device_text import OWN, DeviceText
+from th2aten_cuda.programs.device_text import DeviceText
 from th2aten_cuda.programs.memory import Allocation, Memory, view
 from th2aten_cuda.programs.reporter import Code, Reporter
 from th2aten_cuda.signature import ParameterType, bare_name
