@@ -239,6 +239,7 @@ def test_an_accident_costs_only_the_answer_that_it_is_in(monkeypatch, fork):
         ([f"import no_gpu_here\nno_gpu_here.test()\n!exit 1\n{right}"], "passed", ""),
         ([f"import asyncio\nawait asyncio.sleep(0)\n{right}"], "passed", ""),
         ([f"x = torch.randn(8).cuda()\nprint(x)\n{right}"], "passed", ""),
+        ([f"ta.exp('text')\n{right}"], "error", "TypeError"),
         (["a = [1]", "a.append(__import__('os').abort())", f"b = a\n{right}"], "passed", ""),
         (["a = 1", "a = (", f"b = a\n{right}"], "passed", ""),
         ([f"%%writefile mine.py\n{right}", f"from mine import my_{BYTES}"], "passed", ""),

@@ -12,7 +12,6 @@ import json
 import linecache
 import os
 import pickle
-import re
 import signal
 import sys
 import tempfile
@@ -94,7 +93,7 @@ def _grade(job: MarkingJob, names: dict[str, Any], progress: Any) -> tuple[MarkS
             _execute(step, names)
         except BaseException as error:  # sys.exit() too
             errors.append(_describe(error, step))
-            excused |= _needs_more_than_this_machine(error, step)
+            excused |= _needs_more_than_this_machine(error)
             if step.own and (step.needed or not excused):
                 return MarkStatus.ERROR, "\n".join(errors)
     print(os.getpid(), len(job.steps), file=progress, flush=True)
@@ -122,11 +121,11 @@ def _execute(step: Step, names: dict[str, Any]) -> None:
         asyncio.run(waiting)
 
 
-def _needs_more_than_this_machine(error: BaseException, step: Step) -> bool:
+def _needs_more_than_this_machine(error: BaseException) -> bool:
     """A try-out above the answer may need a package or a GPU that only its author has."""
     modules = [f.f_globals.get("__name__", "") for f, _ in traceback.walk_tb(error.__traceback__)]
-    said = " ".join([str(error), step.statement.text, *modules])
-    return isinstance(error, ImportError) or bool(re.search(r"(?i)cuda|cupy|nvidia", said))
+    in_gpu_code = any(module.startswith(("torch.cuda", "cupy")) for module in modules)
+    return isinstance(error, ImportError) or in_gpu_code or "cuda" in str(error).lower()
 
 
 def _describe(error: BaseException, step: Step) -> str:
