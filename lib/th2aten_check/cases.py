@@ -9,10 +9,10 @@ import torch
 
 from th2aten_check import values
 from th2aten_check.guards import repeated
-from th2aten_check.inputs import Shape
 from th2aten_check.near_equal import near_equal_pairs
 from th2aten_check.plan import Plan
 from th2aten_check.sample import Sample, contiguous
+from th2aten_check.shapes import Shape
 
 Source = Callable[[Plan], Iterator[Sample]]
 

@@ -8,7 +8,7 @@ from functools import cached_property
 import torch
 from torch import Tensor
 
-Shape = tuple[int, ...]
+from th2aten_check.shapes import Shape
 
 USUAL = (-5, 5)  # the range of ordinary values, on a side that the caller leaves open
 

@@ -13,12 +13,15 @@ import torch
 from torch import Tensor
 
 from th2aten_check.guards import POISON
-from th2aten_check.inputs import InputSpec, Shape
+from th2aten_check.inputs import InputSpec
+from th2aten_check.made import Maker
+from th2aten_check.shapes import Shape, Shapes
 from th2aten_cuda.arrays.dtypes import dtype_name
 from th2aten_cuda.dispatch import SIMULATOR
 
 Op = Callable[..., Any]
 DType = torch.dtype | str
+Inputs = int | Sequence[DType | Callable[..., Tensor] | None] | None
 Bound = float | Sequence[float | None] | None  # for all inputs, or for each
 
 FLOATS = ("float32", "float64", "float16", "bfloat16")
@@ -86,6 +89,21 @@ def per_input(
         least, most = lowest if least is None else least, highest if most is None else most
         require(least < most, "low", least, f"below high={most}")
     return list(zip(dtypes, *ranges, strict=True))
+
+
+def with_shapes(inputs: object, shapes: Shapes | None) -> tuple[object, dict[int, Maker]]:
+    """`inputs` with a dtype or None for each of `shapes`, and the functions that stood in it."""
+    listed = list(inputs) if isinstance(inputs, list | tuple) else None
+    if shapes is None:
+        valid = not any(map(callable, listed or ()))
+        require(valid, "inputs", inputs, "free of functions, unless shapes= names their sizes")
+        return inputs, {}
+    count = len(shapes.patterns)
+    valid = len(listed) == count if listed is not None else inputs in (None, count)
+    require(valid, "inputs", inputs, f"as many as there are shapes, {count}")
+    listed = listed or [None] * count
+    makers = {k: Maker.of(x, k, shapes) for k, x in enumerate(listed) if callable(x)}
+    return [None if callable(x) else x for x in listed], makers
 
 
 def is_finite(value: object) -> bool:

@@ -9,9 +9,9 @@ from torch import Tensor
 from torch.overrides import TorchFunctionMode
 
 from th2aten_check.closeness import mismatches
-from th2aten_check.inputs import Shape
 from th2aten_check.plan import Plan
 from th2aten_check.sample import contiguous
+from th2aten_check.shapes import Shape
 from th2aten_cuda.arrays.dtypes import dtype_name
 
 

@@ -15,10 +15,10 @@ from th2aten_check.candidate import DeviceLost, Symptom, call
 from th2aten_check.closeness import type_mismatch
 from th2aten_check.distribution import Distribution
 from th2aten_check.guards import GuardedBuffer
-from th2aten_check.inputs import Shape
 from th2aten_check.plan import Op, parameters
 from th2aten_check.report import CaseResult, Failure
 from th2aten_check.sample import Sample
+from th2aten_check.shapes import Shape
 
 DRAWS = 3 * 2**19  # in one call: more than the 4 × 270,336 of one round of an H100's threads
 RARE = 2**28  # draws in the long run. A fault at one float32 uniform in 2²⁵ shows 8 times

@@ -8,9 +8,10 @@ from dataclasses import replace
 import torch
 from torch import Tensor
 
-from th2aten_check.inputs import InputSpec, Shape, neighbour
+from th2aten_check.inputs import InputSpec, neighbour
 from th2aten_check.plan import Plan
 from th2aten_check.sample import Sample, contiguous
+from th2aten_check.shapes import Shape
 
 Pool = Callable[[InputSpec], Sequence[float]]
 

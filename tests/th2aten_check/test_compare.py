@@ -6,7 +6,8 @@ import math
 import matplotlib.pyplot as plt
 import pytest
 import torch
-from check_ops import row_total, running
+import torch.nn.functional as F
+from check_ops import row_total, running, wide
 
 import th2aten as ta
 from th2aten_check.bench import Recording
@@ -43,6 +44,55 @@ def test_a_tuple_of_numbers_is_lengths_and_a_size_is_a_shape():
 
     assert shapes((8, 4)) == [(4,), (8,)]
     assert shapes(torch.Size([8, 4])) == [(8, 4)]
+
+
+def test_inputs_of_different_shapes_are_timed_at_each_size_of_their_letters(device, tmp_path):
+    ways = {"mm": torch.mm, "sum": lambda a, b: (a[:, :, None] * b).sum(1)}
+    sizes = [{"M": 3, "N": 5}, {"N": 7, "M": 2, "K": 1000}, 4]
+    options = {"shapes": ["M K", "K N"], "dims": {"K": 64}, "device": device, "quick": True}
+    result = ta.compare(ways, sizes=sizes, low=-1, **options)
+    labels = ["M = 3, K = 64, N = 5", "M = 2, K = 1,000, N = 7", "M = 4, K = 64, N = 4"]
+    assert [line.split(" | ")[0][2:] for line in result.markdown().splitlines()[2:5]] == labels
+    assert [tick.get_text() for tick in result.plot().get_xticklabels()] == labels
+    assert result.series["sum"].moved[0] == pytest.approx(4 * (3 * 64 + 64 * 5 + 3 * 5))
+    result.recording.save(tmp_path / "letters.json")
+    assert Recording.load(tmp_path / "letters.json").select("compare", labels[1]).keys() == {*ways}
+    with pytest.raises(ValueError, match="'short' disagrees"):
+        ta.compare(ways | {"short": lambda a, b: a[:, 1:] @ b[1:]}, sizes=4, **options)
+
+
+def test_a_function_makes_an_input_that_has_a_meaning(device):
+    def by_hand(x, labels):
+        return -x.log_softmax(1).gather(1, labels[:, None]).mean()
+
+    result = ta.compare(
+        {"torch": F.cross_entropy, "by hand": by_hand},
+        shapes=["N C", "N"],
+        inputs=[None, lambda N, C: torch.randint(C, (N,))],
+        sizes={"N": 10, "C": 3},
+        device=device,
+    )
+    assert result.series["torch"].moved == pytest.approx([4 * 30 + 8 * 10 + 4])
+
+
+def test_a_fused_op_in_16_bits_agrees_with_the_formula_that_rounds_each_step(device):
+    def norm(x, w):
+        return x * (x * x).mean(-1, keepdim=True).rsqrt() * w
+
+    options = {"shapes": ["... C", "C"], "sizes": {"...": (8, 9), "C": 768}, "dtype": torch.half}
+    assert ta.compare({"formula": norm, "fused": wide(norm)}, device=device, **options).series
+    with pytest.raises(ValueError, match="disagrees"):
+        ta.compare({"a": norm, "b": lambda x, w: norm(x, w) * 1.01}, device=device, **options)
+
+
+def test_default_sizes_stop_where_the_work_would_grow_too_long(monkeypatch):
+    monkeypatch.setattr("th2aten_check.bench.sizes.MOST_WORK", {"cpu": 2**11})
+
+    def longest(op):
+        options = {"shapes": ["1 S D"] * 3, "dims": {"D": 2}, "device": "cpu", "quick": True}
+        return ta.compare({"op": op}, **options).shapes[-1]["S"]
+
+    assert (longest(torch.addcmul), longest(F.scaled_dot_product_attention)) == (512, 32)
 
 
 def test_each_input_has_its_dtype_and_range(device):
@@ -152,6 +202,10 @@ def test_many_long_names_stay_readable():
     [
         ({"sizes": [(4, 0)]}, ValueError, "sizes must be 1 or more"),
         ({"sizes": [(4, 2.5)]}, TypeError, "lengths or shapes"),
+        ({"sizes": {"M": 4}}, TypeError, "unless shapes= names letters"),
+        ({"shapes": ["M K"], "sizes": {"M": 4}}, ValueError, "one size for 'K'"),
+        ({"shapes": ["M K"], "sizes": [(4, 4)]}, ValueError, "keys are among"),
+        ({"shapes": ["M K"], "sizes": 0}, ValueError, "1 or more"),
         ({"low": 2}, ValueError, "compare: low must be below high=1"),
         ({"low": [0, 0], "inputs": 1}, ValueError, "as long as there are inputs"),
         ({"low": 300, "high": 400, "dtype": torch.int8}, ValueError, "no value between"),

@@ -2,7 +2,6 @@
 
 import itertools
 import math
-import operator
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
@@ -11,14 +10,24 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from th2aten_check.bench.ceilings import clock_of, measure_ceilings, sweep_sizes
-from th2aten_check.bench.comparison import Comparison, Curve, by_length
+from th2aten_check.bench.ceilings import clock_of, measure_ceilings
+from th2aten_check.bench.comparison import Comparison, Curve
 from th2aten_check.bench.estimates import CallEstimate, estimate_call, launches_kernels, shrunk
 from th2aten_check.bench.outputs import assert_outputs_match, outputs
 from th2aten_check.bench.recording import Recording, Series
+from th2aten_check.bench.sizes import Size, by_length, default_sizes, read_sizes
 from th2aten_check.bench.timing import measure
-from th2aten_check.inputs import InputSpec, Shape
-from th2aten_check.plan import Bound, DType, count_inputs, isolated, options_of, per_input
+from th2aten_check.inputs import InputSpec
+from th2aten_check.plan import (
+    Bound,
+    Inputs,
+    count_inputs,
+    isolated,
+    options_of,
+    per_input,
+    with_shapes,
+)
+from th2aten_check.shapes import Shape, Shapes, Sizes, format_sizes
 from th2aten_cuda.arrays.dtypes import dtype_name
 from th2aten_cuda.gpu.machine import choose_device
 
@@ -26,8 +35,10 @@ from th2aten_cuda.gpu.machine import choose_device
 def compare(
     callables: Mapping[str, Callable[..., Any]],
     *,
-    inputs: int | Sequence[DType | None] | None = None,
-    sizes: int | Iterable[int | Sequence[int]] | None = None,
+    inputs: Inputs = None,
+    shapes: Sequence[str] | None = None,
+    dims: Sizes | None = None,
+    sizes: int | Sizes | Iterable[int | Sequence[int] | Sizes] | None = None,
     dtype: torch.dtype = torch.float32,
     low: Bound = None,
     high: Bound = None,
@@ -41,11 +52,15 @@ def compare(
 
         compare({"torch": torch.log, "mine": my_log}, low=1, high=100)
         compare({"torch": lambda x: x.sum(1), "mine": my_sum}, sizes=[(4096, 12), (12, 4096)])
+        compare(ways, shapes=["M K", "K N"], sizes=[{"M": 4096, "K": 1024, "N": 4096}])
 
     Args:
         callables: By name. Speed-ups are over the first. Those that take nothing are timed as is.
-        inputs: How many tensors they take, or a list with the dtype of each, as in `ta.check`.
-        sizes: Lengths or shapes. By default, powers of 4 as far as the memory allows.
+        inputs: How many tensors they take, or a list with the dtype of each, or with a function
+            that makes it, as in `ta.check`.
+        shapes, dims: The shape of each input in letters, and those that are pinned, as there.
+        sizes: Lengths or shapes; with `shapes`, a dict of the letters' sizes, or one number for
+            them all. By default, rising sizes as far as the memory allows.
         dtype: Of the inputs.
         low, high: The range of the inputs, or a list with one for each. By default 0 to 1.
         device: "cpu", "cuda", or "auto" for a GPU if there is one. On a CPU, callables that
@@ -70,24 +85,35 @@ def compare(
 
     count = next((n for n in map(count_inputs, ops.values()) if n is not None), None)
     with options_of("compare"):
-        given = per_input(inputs, low, high, count, usual)
+        lettered = Shapes.of(shapes, dims)
+        dtypes, makers = with_shapes(inputs, lettered)
+        given = per_input(dtypes, low, high, count, usual)
+        chosen = None if sizes is None else read_sizes(sizes, lettered)
     specs = [InputSpec(fixed or dtype, *ends) for fixed, *ends in given]
-    itemsize = sum(spec.dtype.itemsize for spec in specs)
-    if sizes is None:
-        sizes = sweep_sizes(device, itemsize, quick) if specs else [1]
-    shapes = _shapes(sizes)
+
+    def draw(size: Size) -> list[Tensor]:
+        if isinstance(size, tuple):
+            return [_draw(spec, size, device) for spec in specs]
+        assert lettered
+        return [
+            makers[k](size, dtype).to(device) if k in makers else _draw(specs[k], shape, device)
+            for k, shape in enumerate(lettered.each(size))
+        ]
 
     recording = Recording.start(device)
     used = clock_of(device) if clock == "device" else clock
     about = ("compare", "contiguous", dtype_name(dtype) if specs else "")
     curves = {name: Curve(*about, name, used, 0, "") for name in ops}
     with isolated(device):
-        for shape in shapes:
-            n, saved = math.prod(shape), [_draw(spec, shape, device) for spec in specs]
+        first, itemsize = next(iter(ops.values())), sum(spec.dtype.itemsize for spec in specs)
+        chosen = chosen or default_sizes(device, itemsize, quick, lettered, first, draw)
+        for size in chosen:
+            saved = draw(size)
+            n = math.prod(size) if isinstance(size, tuple) else max(x.numel() for x in saved)
             if check:
-                assert_outputs_match(ops, saved)
-            written = sum(x.nbytes for x in outputs(next(iter(ops.values())), saved))
-            moved = (bytes_per_element or itemsize + written / n) if specs else 0
+                assert_outputs_match(ops, saved, lettered=bool(lettered))
+            read, written = (sum(x.nbytes for x in xs) for xs in (saved, outputs(first, saved)))
+            moved = (bytes_per_element or (read + written) / n) if specs else 0
             tensors = [x.clone() for x in saved]
             calls = {name: partial(op, *tensors) for name, op in ops.items()}
             reset = partial(_restore, tensors, saved)
@@ -100,29 +126,30 @@ def compare(
             del saved, tensors, calls, reset  # before the next size is allocated
         if specs:
             measure_ceilings(recording, quick=True)
-        estimates = _estimates(ops, specs, shapes, curves) if device == "cpu" else {}
+        estimates = _estimates(ops, draw, chosen, curves) if device == "cpu" else {}
     for curve in curves.values():
-        recording.series += _recorded(curve, shapes)
-    return Comparison(recording, curves, shapes, estimates)
+        recording.series += _recorded(curve, chosen)
+    return Comparison(recording, curves, chosen, estimates)
 
 
 def _estimates(
     ops: Mapping[str, Callable[..., Any]],
-    specs: list[InputSpec],
-    shapes: list[Shape],
+    draw: Callable[[Size], list[Tensor]],
+    shapes: list[Size],
     curves: Mapping[str, Curve],
 ) -> dict[str, list[CallEstimate]]:
     """For each callable that launches our kernels: at the largest length, or at each shape."""
     found: dict[str, list[CallEstimate]] = {}
     chosen = list(enumerate(shapes))[-1 if by_length(shapes) else 0 :]
     for (name, op), (k, shape) in itertools.product(ops.items(), chosen):
-        if not launches_kernels(partial(op, *(_draw(spec, shape, "cpu") for spec in specs))):
+        if not launches_kernels(partial(op, *draw(shape))):
             continue
         per_element = curves[name].moved[k] / curves[name].sizes[k]
-        for size in dict.fromkeys([shrunk(shape), shape]):
-            call = partial(op, *(_draw(spec, size, "cpu") for spec in specs))
+        for size in [shrunk(shape), shape] if isinstance(shape, tuple) else [shape]:
+            call = partial(op, *draw(size))
+            n = math.prod(size) if isinstance(size, tuple) else curves[name].sizes[k]
             try:
-                seen = estimate_call(call, size, per_element * math.prod(size), size != shape)
+                seen = estimate_call(call, size, per_element * n, size != shape)
             except Exception:
                 if size == shape:
                     raise
@@ -131,24 +158,6 @@ def _estimates(
                 found.setdefault(name, []).append(seen)
             break
     return found
-
-
-def _shapes(sizes: Any) -> list[Shape]:
-    """Lengths in rising order, or shapes in the order given."""
-    several = isinstance(sizes, Iterable) and not isinstance(sizes, torch.Size)
-    try:
-        shapes = [
-            tuple(map(operator.index, size if isinstance(size, Sequence) else [size]))
-            for size in (sizes if several else [sizes])
-        ]
-    except TypeError:
-        raise TypeError(
-            f"compare: sizes must hold lengths or shapes, as in [1000, (64, 512)], not {sizes!r}"
-        ) from None
-    if not shapes or any(n < 1 for shape in shapes for n in shape):
-        raise ValueError(f"compare: sizes must be 1 or more, not {sizes!r}")
-    shapes = list(dict.fromkeys(shapes))
-    return sorted(shapes) if by_length(shapes) else shapes
 
 
 def _draw(spec: InputSpec, shape: Shape, device: str) -> Tensor:
@@ -173,7 +182,7 @@ def _restore(tensors: list[Tensor], saved: list[Tensor]) -> None:
         x.copy_(values)
 
 
-def _recorded(curve: Curve, shapes: list[Shape]) -> list[Series]:
+def _recorded(curve: Curve, shapes: list[Size]) -> list[Series]:
     """The curve as a recording holds it. Sizes must rise there, so each shape is a case."""
     whole = Series(**{key: value for key, value in vars(curve).items() if key != "moved"})
     if by_length(shapes):
@@ -182,7 +191,7 @@ def _recorded(curve: Curve, shapes: list[Shape]) -> list[Series]:
     return [
         replace(
             whole,
-            case=str(shape),
+            case=str(shape) if isinstance(shape, tuple) else format_sizes(shape),
             bytes_per_element=moved / n,
             sizes=[n],
             us=[us],

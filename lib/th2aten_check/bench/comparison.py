@@ -1,27 +1,18 @@
 """What `ta.compare` measured, as a table and as a plot."""
 
 import math
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from th2aten_check.bench import tables
 from th2aten_check.bench.estimates import CallEstimate
 from th2aten_check.bench.recording import Recording, Series
-from th2aten_check.inputs import Shape
+from th2aten_check.bench.sizes import Size, by_length, format_shape
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 WIDEST = 100  # characters in the header of a table that has every contender side by side
-
-
-def by_length(shapes: Sequence[Shape]) -> bool:
-    return all(len(shape) == 1 for shape in shapes)
-
-
-def format_shape(shape: Shape) -> str:
-    return " × ".join(f"{n:,}" for n in shape) or "0-d"
 
 
 def format_estimate(gbps: float) -> str:
@@ -45,7 +36,7 @@ class Comparison:
 
     recording: Recording
     series: dict[str, Curve]  # by contender. The first is the "before"
-    shapes: list[Shape]
+    shapes: list[Size]
     estimates: dict[str, list[CallEstimate]]  # on a CPU, of the contenders that launch our kernels
 
     @property

@@ -4,7 +4,8 @@ import math
 from collections.abc import Callable
 from typing import NamedTuple
 
-from th2aten_check.inputs import Shape
+from th2aten_check.bench.sizes import Size
+from th2aten_check.shapes import Shape
 from th2aten_cuda.cpu.faults import KernelFault
 from th2aten_cuda.dispatch import SIMULATOR
 from th2aten_cuda.gpu.compatibility import GpuCompatibilityError
@@ -16,7 +17,7 @@ ELEMENTS = 2**17  # at most, in a simulated input
 class CallEstimate(NamedTuple):
     """An estimate, and never a measurement."""
 
-    shape: Shape  # of the inputs that were simulated
+    shape: Size  # of the inputs that were simulated
     gbps: float  # of the bytes that must move; NaN if there is no estimate
     limit: str  # what would hold it back, or why there is no estimate
 
@@ -51,7 +52,7 @@ def launches_kernels(call: Callable[[], object]) -> bool:
 
 
 def estimate_call(
-    call: Callable[[], object], shape: Shape, moved: float, cut: bool
+    call: Callable[[], object], shape: Size, moved: float, cut: bool
 ) -> CallEstimate | None:
     """The launches of one call, one after another. None if they move nothing.
 

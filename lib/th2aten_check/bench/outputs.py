@@ -38,8 +38,11 @@ def leaves(result: Any) -> list[Any]:
     return [result] if isinstance(result, Number) or hasattr(result, "__dlpack__") else []
 
 
-def assert_outputs_match(ops: Mapping[str, Op], inputs: Sequence[Tensor]) -> None:
-    """Call each op, and raise a ValueError if its outputs are not those of the first."""
+def assert_outputs_match(ops: Mapping[str, Op], inputs: Sequence[Tensor], lettered: bool) -> None:
+    """Call each op, and raise a ValueError if its outputs are not those of the first.
+
+    With `lettered`, the inputs have shapes of their own, so the op is not taken for pointwise.
+    """
     (first, op), *others = ops.items()
     expected = [x.clone() for x in outputs(op, inputs)]
     if others and any(map(only_nan, expected)):
@@ -50,7 +53,7 @@ def assert_outputs_match(ops: Mapping[str, Op], inputs: Sequence[Tensor]) -> Non
         )
     for name, other in others:
         got = outputs(other, inputs)
-        if got and expected and (problem := disagreement(got, expected, op, inputs)):
+        if got and expected and (problem := disagreement(got, expected, op, inputs, lettered)):
             raise ValueError(
                 f"compare: {name!r} disagrees with {first!r}, so it was not timed: {problem}. "
                 "ta.check finds out why; for a random op, pass check=False."
@@ -62,7 +65,7 @@ def only_nan(x: Tensor) -> bool:
 
 
 def disagreement(
-    results: list[Tensor], expected: list[Tensor], op: Op, inputs: Sequence[Tensor]
+    results: list[Tensor], expected: list[Tensor], op: Op, inputs: Sequence[Tensor], lettered: bool
 ) -> str:
     if mismatch := type_mismatch(results, expected):
         return mismatch[1]
@@ -70,21 +73,25 @@ def disagreement(
         loose = 1e-7 if right.dtype.to_real() is torch.float64 else None  # torch.testing's
         if not (problem := difference(got, right, loose, loose)):
             continue
-        atol = order_error(right, k, op, inputs)
+        atol = order_error(right, k, op, inputs, lettered)
         if atol is None or difference(got, right, 2 * torch.finfo(right.dtype).eps, atol):
             return problem
     return ""
 
 
-def order_error(right: Tensor, k: int, op: Op, inputs: Sequence[Tensor]) -> float | None:
+def order_error(
+    right: Tensor, k: int, op: Op, inputs: Sequence[Tensor], lettered: bool
+) -> float | None:
     """If output `k` is a sum, how far another order of its terms may move it."""
-    if not (inputs and inputs[0].is_floating_point() and right.is_floating_point()):
+    x = max((y for y in inputs if y.is_floating_point()), key=Tensor.numel, default=None)
+    if x is None or not right.is_floating_point():
         return None
-    x = inputs[0]
-    if right.shape == x.shape:  # pointwise, if the results move with the elements
+    if right.shape == x.shape and not lettered:  # pointwise, if the results move with the elements
         moved = outputs(op, [y.flatten().roll(1).view(y.shape) for y in inputs])[k]
         if not difference(moved.flatten().roll(-1), right.flatten(), 1e-2, 0):
             return None
-    terms = outputs(op, [y.abs() if y.is_signed() else y for y in inputs])[k]
+    terms = outputs(op, [y.abs() if y.is_floating_point() else y for y in inputs])[k]
     count = x.numel() // max(right.numel(), 1) if right.numel() < x.numel() else max(x.shape)
-    return summation_error(right.dtype, largest(right), largest(terms), 4 * math.sqrt(count))
+    order = summation_error(right.dtype, largest(right), largest(terms), 4 * math.sqrt(count))
+    # A fused op rounds once, where the formula rounds each step to the dtype.
+    return order + (2 * torch.finfo(right.dtype).eps * largest(right) if lettered else 0)
