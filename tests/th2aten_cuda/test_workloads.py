@@ -1,0 +1,22 @@
+"""The workloads that the estimate is held against do the jobs that they claim to."""
+
+import random
+
+import pytest
+
+from workloads import CASES
+
+HAVE_ANSWERS = [
+    name
+    for name, case in CASES.items()
+    if case.job not in ("dropout", "Gaussian noise", "Mandelbrot", "bernoulli_", "geometric_")
+]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", random.Random(0).sample(HAVE_ANSWERS, 8))
+def test_a_small_workload_matches_torch(name):
+    call = CASES[name].prepare("cpu", small=True)
+    assert call.matches() is False
+    call()
+    assert call.matches()
