@@ -67,6 +67,11 @@ def test_shuffles_and_votes(device):
     )
 
 
+def test_a_warp_that_shuffles_for_longer_than_its_turn(device):
+    row = "r = 0; for (int k = 0; k < 600; k++) r += __shfl_xor_sync(ALL, v + k, 1)"
+    assert_table({row: 600 * (VALUE ^ 1) + sum(range(600))}, device)
+
+
 def test_a_last_warp_that_is_not_full(device):
     assert_table({"r = __ballot_sync(ALL, 1)": [2**32 - 1] * 32 + [255] * 8}, device, 40)
 

@@ -4,7 +4,11 @@
 struct Context { void *resume, *stack, *frame; };
 
 // Declaring every register as overwritten makes the compiler save those that its ABI wants kept,
-// so one version serves Linux, macOS and Windows.
+// so one version serves Linux, macOS and Windows. Without noipa, g++ sees that it names no static
+// variable, and keeps their values across a call in which other fibers change them.
+#ifndef __clang__
+__attribute__((noipa))
+#endif
 __attribute__((noinline)) static void switch_fiber(Context* from, const Context* to) {
 #if defined(__x86_64__)
   asm volatile(
