@@ -77,7 +77,7 @@ struct Tile {
   }
 
   __device__ static void* room() {  // the operands take turns in it
-    __shared__ Pack<char, WIDTH * (HEIGHT * BYTES + 8)> bytes;
+    __shared__ Pack<char, WIDTH * (HEIGHT * BYTES + (BYTES > 8 ? BYTES : 8))> bytes;
     return &bytes;
   }
 

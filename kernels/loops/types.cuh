@@ -17,6 +17,10 @@ template <class T> using Math = typename MathType<T>::type;
 template <class A, class B> constexpr bool same = false;
 template <class A> constexpr bool same<A, A> = true;
 
+// CuPy's complex<T> has a value_type, as C++'s has.
+template <class T, class = void> constexpr bool is_complex = false;
+template <class T> constexpr bool is_complex<T, decltype(void(typename T::value_type()))> = true;
+
 // Convert as torch does: into and out of a 16-bit float by way of float.
 template <class To, class From>
 __device__ To cast(From x) {

@@ -7,6 +7,7 @@ loop that carries it over the elements.
 import torch
 
 from th2aten.rungs import check_rung, pointwise
+from th2aten_cuda.arrays.dtypes import is_inexact
 from th2aten_cuda.arrays.operands import Array, Operand, mark_written, read, writable
 from th2aten_cuda.fast_path import fast_path
 from th2aten_cuda.kernel_classes import ElementwiseKernel
@@ -35,7 +36,7 @@ def exp(x: Array, *, out: Array | None = None, kernel: str = "tuned") -> Array:
 
 @fast_path
 def exp_(x: Array, *, kernel: str = "tuned") -> Array:
-    """`exp` in place. Returns `x`, which must have a floating dtype.
+    """`exp` in place. Returns `x`, which must have a floating or complex dtype.
 
     >>> ta.exp_(torch.zeros(2))
     tensor([1., 1.])
@@ -46,7 +47,7 @@ def exp_(x: Array, *, kernel: str = "tuned") -> Array:
 
 def _exp(op: str, x: Operand, out: Operand | None, rung: str) -> Operand:
     check_rung(op, rung)
-    dtype = x.layout.dtype if x.layout.dtype.is_floating_point else torch.get_default_dtype()
+    dtype = x.layout.dtype if is_inexact(x.layout.dtype) else torch.get_default_dtype()
     operands = pointwise.prepare(op, dtype, out, x)  # the result, and then x
 
     if rung == "cupy":  # CuPy's own loop, around the strings above

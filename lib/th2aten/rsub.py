@@ -8,7 +8,14 @@ import numpy as np
 import torch
 
 from th2aten.rungs import check_rung, pointwise
-from th2aten_cuda.arrays.dtypes import NAMES, dtype_name, largest, number, promote
+from th2aten_cuda.arrays.dtypes import (
+    NAMES,
+    complex_number,
+    dtype_name,
+    is_inexact,
+    largest,
+    promote,
+)
 from th2aten_cuda.arrays.layout import broadcast_shape
 from th2aten_cuda.arrays.operands import (
     Array,
@@ -31,7 +38,7 @@ SOURCE = source("rsub.cuh")
 @cache
 def cupy_kernel(dtype: torch.dtype, other_is_array: bool) -> ElementwiseKernel:
     """CuPy casts a number to its declared type, so numbers are declared in the compute type."""
-    compute = np.dtype(NAMES[dtype].math).name
+    compute = dtype_name(dtype if dtype.is_complex else np.dtype(NAMES[dtype].math))
     operands = "T other, T x" if other_is_array else f"T x, {compute} other"
     return ElementwiseKernel(
         f"{operands}, {compute} alpha",
@@ -43,7 +50,7 @@ def cupy_kernel(dtype: torch.dtype, other_is_array: bool) -> ElementwiseKernel:
 
 
 @fast_path
-def rsub(x: Array, other: Array | float, *, alpha: float = 1, kernel: str = "tuned") -> Array:
+def rsub(x: Array, other: Array | complex, *, alpha: complex = 1, kernel: str = "tuned") -> Array:
     """`other - alpha * x`, as a new array. `other` is a number, or an array that broadcasts.
 
     `kernel` is the rung: "before", "aten", "cupy" or "tuned".
@@ -56,7 +63,7 @@ def rsub(x: Array, other: Array | float, *, alpha: float = 1, kernel: str = "tun
 
 
 @fast_path
-def rsub_(x: Array, other: Array | float, *, alpha: float = 1, kernel: str = "tuned") -> Array:
+def rsub_(x: Array, other: Array | complex, *, alpha: complex = 1, kernel: str = "tuned") -> Array:
     """`rsub` in place. Returns `x`, whose shape and dtype must hold the result.
 
     >>> ta.rsub_(torch.tensor([0.25, 1.0]), 1)
@@ -67,7 +74,7 @@ def rsub_(x: Array, other: Array | float, *, alpha: float = 1, kernel: str = "tu
 
 
 def _rsub(
-    op: str, x: Operand, other: Array | float, alpha: float, out: Operand | None, rung: str
+    op: str, x: Operand, other: Array | complex, alpha: complex, out: Operand | None, rung: str
 ) -> Operand:
     kind: Any  # what type promotion sees of `other`
     if other_is_array := is_array(other):
@@ -77,7 +84,7 @@ def _rsub(
         # `other` goes first, as in torch's sub(other, x): the result follows its layout.
         inputs, numbers, kind = [b, x], [], b.layout.kind
     else:
-        other = number(op, "other", other, "a real number or an array")
+        other = complex_number(op, "other", other, "a number or an array")
         inputs, numbers, kind = [x], [other], type(other)
     if x.layout.dtype is torch.bool or kind is bool or inputs[0].layout.dtype is torch.bool:
         raise TypeError(
@@ -100,17 +107,18 @@ def _rsub(
     return pointwise.run_loop(rung, rsub_op, operands, scalars)
 
 
-def _alpha(op: str, alpha: object, dtype: torch.dtype) -> float:
-    alpha = number(op, "alpha", alpha)
-    if isinstance(alpha, bool) or (isinstance(alpha, float) and not dtype.is_floating_point):
+def _alpha(op: str, alpha: object, dtype: torch.dtype) -> complex:
+    alpha = complex_number(op, "alpha", alpha)
+    widest = complex if dtype.is_complex else float if dtype.is_floating_point else int
+    if type(alpha) not in (int, widest, float if dtype.is_complex else int):
         raise TypeError(
             f"{op}: alpha is the {type(alpha).__name__} {alpha}, but the result is "
-            f"{dtype_name(dtype)}; pass an int"
+            f"{dtype_name(dtype)}; pass {'an int' if widest is int else 'a float'}"
         )
-    if dtype.is_floating_point:
+    if is_inexact(dtype):
         limit = largest(torch.promote_types(dtype, torch.float32))
     else:
         limit = largest(dtype) + dtype.is_signed
-    if limit < abs(alpha) < math.inf:
+    if limit < max(abs(alpha.real), abs(alpha.imag)) < math.inf:
         raise ValueError(f"{op}: alpha = {alpha} overflows {dtype_name(dtype)}; use a wider dtype")
     return alpha

@@ -48,7 +48,11 @@ def fast_path(function: Function) -> Function:
         try:
             for x in given:
                 kind = type(x)
-                if kind is Tensor and not (x.requires_grad or x.is_neg()) and (at := x.data_ptr()):
+                if (
+                    kind is Tensor
+                    and not (x.requires_grad or x.is_neg() or x.is_conj())
+                    and (at := x.data_ptr())
+                ):
                     key += (x.get_device(), x.dtype, x.shape, x.stride(), at & 15)
                     values += (at,)
                 elif kind is float or kind is int:

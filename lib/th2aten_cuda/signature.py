@@ -56,7 +56,9 @@ def codes(symbols: str) -> list[int]:
 
 def decode(code: int) -> ParameterType:
     kind, size = code & 15, code >> 6 & 63
-    item = np.dtype(ml_dtypes.bfloat16 if kind == 5 else f"{' iufb'[kind]}{size}") if kind else None
+    item = (
+        np.dtype(ml_dtypes.bfloat16 if kind == 6 else f"{' iufbc'[kind]}{size}") if kind else None
+    )
     return ParameterType(bool(code & 16), bool(code & 32), item, code >> 12 & 4095, code >> 24)
 
 

@@ -6,6 +6,7 @@ from functools import cache, lru_cache
 from th2aten_cuda.files import CUDA_FILES
 
 WRAPPER = '\n#line 1 "wrapper"\n'  # what follows is generated, and no message should show it
+COMPLEX = "#include <cupy/complex.cuh>\n"  # on the CPU, the one in cpu/include/
 COMMENT_OR_LITERAL = re.compile(
     r"""//[^\n]*|/\*(?s:.*?)\*/|"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])'"""
 )

@@ -45,7 +45,7 @@ CALLS = [
     ("rsub", {"x": 1, "other": FLOAT}, TypeError, ["x", "int"]),
     ("rsub", {"x": FLOAT, "other": "1"}, TypeError, ["other", "str"]),
     ("rsub", {"x": FLOAT, "other": None}, TypeError, ["other"]),
-    ("rsub", {"x": FLOAT, "other": 1j}, TypeError, ["other", "complex"]),
+    ("rsub_", {"x": FLOAT, "other": 1j}, TypeError, ["x", "complex64"]),
     ("rsub", {"x": FLOAT, "other": BOOL}, TypeError, ["other", "bool"]),
     ("rsub", {"x": FLOAT, "other": True}, TypeError, ["other", "bool"]),
     ("rsub", {"x": BOOL, "other": FLOAT}, TypeError, ["x", "bool"]),
@@ -170,7 +170,6 @@ def unaligned():
 
 # Arrays of five elements that no op takes: (how to make one, its library, the error).
 UNUSABLE = {
-    "complex-tensor": (lambda: torch.zeros(5, dtype=torch.complex64), "torch", TypeError),
     "float8": (lambda: torch.zeros(5, dtype=torch.float8_e4m3fn), "torch", TypeError),
     "jagged": (
         lambda: torch.nested.nested_tensor([torch.ones(5)], layout=torch.jagged),
@@ -179,7 +178,6 @@ UNUSABLE = {
     ),
     "sparse": (lambda: torch.zeros(5).to_sparse(), "torch", EITHER),
     "meta": (lambda: torch.zeros(5, device="meta"), "torch", EITHER),
-    "complex-array": (lambda: np.zeros(5, np.complex128), "numpy", TypeError),
     "object": (lambda: np.zeros(5, object), "numpy", TypeError),
     "text": (lambda: np.zeros(5, "U1"), "numpy", TypeError),
     "void": (lambda: np.zeros(5, "V2"), "numpy", TypeError),
@@ -205,9 +203,9 @@ def test_an_unusable_array_is_refused_in_every_position(case):
     plain.assert_untouched()
 
 
-def test_a_refused_dtype_is_named_beside_those_that_would_do(lib):
-    with pytest.raises(TypeError, match=r"complex64.*float|float.*complex64"):
-        ta.exp(lib.full(5, 0, "complex64"))
+def test_a_refused_dtype_is_named_beside_those_that_would_do():
+    with pytest.raises(TypeError, match=r"float8_e5m2.*float32"):
+        ta.exp(torch.zeros(5, dtype=torch.float8_e5m2))
 
 
 @pytest.mark.parametrize("name", WRITERS)

@@ -7,6 +7,7 @@ from typing import Any
 from th2aten.philox import Generator, Philox, check_generator, reserve
 from th2aten.rungs import history
 from th2aten.rungs.names import check_rung
+from th2aten_cuda.arrays.dtypes import dtype_name
 from th2aten_cuda.arrays.operands import Array, Operand, writable
 from th2aten_cuda.dispatch import refuse_capture, run, target
 from th2aten_cuda.kernel_classes import ElementwiseKernel
@@ -22,6 +23,8 @@ _pack_philox = struct.Struct("QQ").pack
 def fillable(op: str, x: Array, generator: Generator, rung: str) -> Operand:
     """Check the arguments that every sampler has."""
     out = writable(op, "x", x)
+    if out.layout.dtype.is_complex:
+        raise TypeError(f"{op}: x is {dtype_name(out.layout.dtype)}; use a float or integer dtype")
     check_rung(op, rung)
     check_generator(op, generator, out.layout.device)
     refuse_capture(op, out.layout, "every replay would repeat the same values")

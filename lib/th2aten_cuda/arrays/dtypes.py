@@ -13,9 +13,23 @@ import torch
 class Names(NamedTuple):
     c: str
     numpy: np.dtype
-    math: (
-        Any  # Math<T> of kernels/loops/types.cuh, as a ctypes class: it rounds and wraps as C does
-    )
+    math: Any  # Math<T> of kernels/loops/types.cuh. As a ctypes class it rounds and wraps as C does
+
+
+def _complex(part: Any) -> type:
+    """What ctypes lacks before Python 3.14."""
+
+    class Complex(ctypes.Structure):
+        _fields_ = (("real", part), ("imag", part))
+
+        def __init__(self, value: complex) -> None:
+            super().__init__(value.real, value.imag)
+
+        @property
+        def value(self) -> complex:
+            return complex(self.real, self.imag)
+
+    return Complex
 
 
 NAMES = {
@@ -23,6 +37,8 @@ NAMES = {
     torch.bfloat16: Names("bfloat16", np.dtype(ml_dtypes.bfloat16), ctypes.c_float),
     torch.float32: Names("float", np.dtype("float32"), ctypes.c_float),
     torch.float64: Names("double", np.dtype("float64"), ctypes.c_double),
+    torch.complex64: Names("complex<float>", np.dtype("complex64"), _complex(ctypes.c_float)),
+    torch.complex128: Names("complex<double>", np.dtype("complex128"), _complex(ctypes.c_double)),
     torch.int8: Names("signed char", np.dtype("int8"), ctypes.c_int8),
     torch.int16: Names("short", np.dtype("int16"), ctypes.c_int16),
     torch.int32: Names("int", np.dtype("int32"), ctypes.c_int32),
@@ -40,9 +56,14 @@ def dtype_name(dtype: object) -> str:
     return str(dtype).removeprefix("torch.")
 
 
+def is_inexact(dtype: torch.dtype) -> bool:
+    return dtype.is_floating_point or dtype.is_complex
+
+
 @cache
 def largest(dtype: torch.dtype) -> float:
-    return (torch.finfo if dtype.is_floating_point else torch.iinfo)(dtype).max
+    """Its largest finite value, or that of each part."""
+    return (torch.finfo if is_inexact(dtype) else torch.iinfo)(dtype).max
 
 
 def number(op: str, name: str, value: object, expected: str = "a real number") -> float:
@@ -60,9 +81,16 @@ def number(op: str, name: str, value: object, expected: str = "a real number") -
     return value
 
 
+def complex_number(op: str, name: str, value: object, expected: str = "a number") -> complex:
+    """`value` as a Python bool, int, float or complex."""
+    if isinstance(value, complex | np.complexfloating):
+        return complex(value)
+    return number(op, name, value, expected)
+
+
 @cache
 def promote(op: str, a: Any, b: Any, default: torch.dtype | None = None) -> torch.dtype:
-    """torch's common dtype of two kinds: a Layout's, or `int` or `float` for a number.
+    """torch's common dtype of two kinds: a Layout's, or the type of a Python number.
 
     `default` is torch's default dtype, which a float number can bring in, so the cache sees it.
     """
@@ -71,9 +99,12 @@ def promote(op: str, a: Any, b: Any, default: torch.dtype | None = None) -> torc
         for kind in (a, b)
     )
     try:
-        return torch.result_type(x, y)
+        dtype = torch.result_type(x, y)
     except RuntimeError:
         raise TypeError(
             f"{op}: the dtypes {dtype_name(a[0])} and {dtype_name(b[0])} have no common dtype; "
             "convert one"
         ) from None
+    if dtype not in NAMES:
+        raise TypeError(f"{op}: the common dtype would be {dtype_name(dtype)}; convert to float32")
+    return dtype

@@ -33,7 +33,7 @@ class Operand:
 
 
 def is_array(value: object) -> bool:
-    if isinstance(value, (int, float, np.generic)):  # the usual alternative, and quick to rule out
+    if isinstance(value, (int, float, np.generic)):  # the usual alternatives, quick to rule out
         return False
     if isinstance(value, (np.ndarray, torch.Tensor)):
         return True
@@ -55,8 +55,8 @@ def read(op: str, name: str, array: Array) -> Operand:
                 f"{op}: {name} needs a gradient, which these kernels do not record. Pass "
                 f"{name}.detach(), or register the op as lesson 09_port_your_own shows"
             )
-        if array.is_neg():  # a view whose minus sign torch has not applied yet
-            array = array.resolve_neg()
+        if array.is_neg() or array.is_conj():  # a view with a minus sign that is not applied yet
+            array = array.resolve_neg().resolve_conj()
         try:
             if array.is_nested:
                 raise RuntimeError("it is nested")
@@ -80,7 +80,7 @@ def read(op: str, name: str, array: Array) -> Operand:
 def _unsupported(op: str, name: str, dtype: object) -> TypeError:
     return TypeError(
         f"{op}: {name} has dtype {dtype}; use float16, bfloat16, float32, float64, "
-        "an integer type or bool"
+        "complex64, complex128, an integer type or bool"
     )
 
 

@@ -4,10 +4,13 @@
 
 namespace th2aten_signature {
 
-enum Kind { OTHER, SIGNED, UNSIGNED, FLOAT, BOOL, BFLOAT };
+enum Kind { OTHER, SIGNED, UNSIGNED, FLOAT, BOOL, COMPLEX, BFLOAT };
 
 // What a type is made of: float for float4, say.
-template <class T> struct Item { static constexpr int kind = OTHER, bytes = 0; };
+template <class T, class = void> struct Item { static constexpr int kind = OTHER, bytes = 0; };
+template <class T> struct Item<T, decltype(void(typename T::value_type(((T*)0)->imag())))> {
+  static constexpr int kind = COMPLEX, bytes = sizeof(T);
+};
 #define TH2ATEN_ITEM(T, its_kind, its_bytes) \
   template <> struct Item<T> { static constexpr int kind = its_kind, bytes = its_bytes; };
 #define TH2ATEN_ITEMS(T, name, kind) \

@@ -73,7 +73,7 @@ FEATURES = (
         r"__(?:mbarrier|pipeline)_\w+|memcpy_async",
     ),
     Feature("A float of 8 bits or fewer", r"cuda_fp[468]\.h", r"__nv_fp[468]\w+"),
-    Feature("A complex number", r"cuComplex\.h|cupy/complex\.cuh|cuda/std/complex"),
+    Feature("A complex number other than CuPy's", r"cuComplex\.h|cuda/std/complex"),
     Feature("A second device or process", names=r"cuda(?:\w+Peer\w*|Ipc\w+)"),
     Feature("A memory pool", names=r"cuda\w*MemPool\w*|cudaMallocFromPoolAsync"),
     Feature(

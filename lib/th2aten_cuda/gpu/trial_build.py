@@ -58,7 +58,9 @@ def _typed_parameters(launch: Launch, call: CupyCall) -> tuple[TypedParameter, .
     for (name, letter, raw, output), argument in zip(
         call.parameters, launch.arguments, strict=False
     ):
-        c_type, ndim = re.findall(r"^(?:const )?(?:CArray<)?([\w ]+)(?:, (\d+))?", argument.type)[0]
+        c_type, ndim = re.findall(
+            r"^(?:const )?(?:CArray<)?([\w ]+(?:<\w+>)?)(?:, (\d+))?", argument.type
+        )[0]
         if ndim and not raw and not sees_dimensions:
             ndim = 1  # so that one build serves every shape
         declaration = f"raw {letter} {name}" if raw else f"{letter} {name}"

@@ -11,7 +11,15 @@ import torch
 from numpy.lib.array_utils import normalize_axis_tuple
 
 from th2aten_cuda import fast_path
-from th2aten_cuda.arrays.dtypes import FROM_NUMPY, NAMES, dtype_name, largest, number
+from th2aten_cuda.arrays.dtypes import (
+    FROM_NUMPY,
+    NAMES,
+    complex_number,
+    dtype_name,
+    is_inexact,
+    largest,
+    number,
+)
 from th2aten_cuda.arrays.layout import Layout, Sizes
 from th2aten_cuda.arrays.operands import (
     Operand,
@@ -156,14 +164,17 @@ def reduced_axes(kernel: str, axis: Any, ndim: int) -> Sizes:
 
 def as_scalar(kernel: str, p: Parameter, dtype: torch.dtype, value: Any) -> Any:
     """A number in its parameter's dtype. It may be rounded to a float, but changes no further."""
-    value = number(kernel, p.name, value, "a real number or an array")
+    if dtype.is_complex:
+        value = complex_number(kernel, p.name, value, "a number or an array")
+    else:
+        value = number(kernel, p.name, value, "a real number or an array")
     convert = NAMES[dtype].numpy.type
-    if dtype.is_floating_point:
-        if not largest(dtype) < abs(value) < math.inf:
+    if is_inexact(dtype):
+        if not largest(dtype) < max(abs(value.real), abs(value.imag)) < math.inf:
             return convert(value)
         with np.errstate(over="ignore"):
             scalar = convert(value)
-        fits = not math.isinf(scalar)
+        fits = not np.isinf(scalar)
     else:
         try:
             fits = int(scalar := convert(value)) == value

@@ -18,6 +18,7 @@ NEEDS_CHECKED_MODE = r'\b(?:for|while|goto|(?:__)?asm(?:__)?|static|assert|__tra
 LARGEST_TOTAL = 128  # bytes: a block's totals must fit in shared memory
 
 HEAD = """
+#include <cupy/complex.cuh>
 #ifdef __CUDACC_RTC__  // for M_PI and the like
 #include <cupy/carray.cuh>
 #include <cupy/math_constants.h>
@@ -192,7 +193,9 @@ class _Parts:
         self.reads = tuple(given and (hidden or not _surely_sets(setter, y)) for y in self.outputs)
         self.pieces = {label: labelled(label, text) for label, text in spec.texts}
         self.pieces["numbers"] = "".join(
-            f"alignas(8) {types[p]} {p.name}; " for p in spec.parameters if p not in arrays
+            f"alignas(8) alignas({types[p]}) {types[p]} {p.name}; "
+            for p in spec.parameters
+            if p not in arrays
         )
         typedefs = "".join(f"typedef {c} {letter};\n" for letter, c in letters.items())
         self.pieces["definitions"] = defines(spec.options) + typedefs

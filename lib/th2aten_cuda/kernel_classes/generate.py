@@ -9,7 +9,7 @@ from th2aten_cuda.kernel_classes.spec import KernelSpec, Layouts, Parameter, c_t
 from th2aten_cuda.launch import Argument, Buffer, CupyCall, Grids, Launch, UserKernel, Value
 from th2aten_cuda.loops.arguments import constant, integers
 from th2aten_cuda.loops.packs import ceil_div
-from th2aten_cuda.source import WRAPPER, labelled, source
+from th2aten_cuda.source import COMPLEX, WRAPPER, labelled, source
 
 ARRAYS, LOOPS = source("cupy.cuh"), source("cupy_loops.cuh")
 MAX_DIMS = 32
@@ -197,7 +197,7 @@ class _Kernel:
         """What both templates are filled with."""
         pieces = {label: labelled(label, text) for label, text in self.spec.texts}
         letters = "".join(f"typedef {c} {letter};\n" for letter, c in self.letters.items())
-        head = ARRAYS + LOOPS + WRAPPER + defines(self.spec.options) + letters
+        head = COMPLEX + ARRAYS + LOOPS + WRAPPER + defines(self.spec.options) + letters
         declared = [
             f"{self.arguments[p].type} {'_raw_' if p in self.looped else ''}{p.name}"
             for p in self.spec.parameters

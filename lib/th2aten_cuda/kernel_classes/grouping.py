@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from th2aten_cuda.arrays.dtypes import NAMES
+from th2aten_cuda.arrays.dtypes import NAMES, is_inexact
 from th2aten_cuda.arrays.operands import read
 from th2aten_cuda.cpu import checked
 from th2aten_cuda.kernel_classes import generate
@@ -91,4 +91,4 @@ def _made_up(p: Parameter, position: int, dtype: torch.dtype) -> np.ndarray:
         values = np.array(0)
     if dtype is torch.bool:
         values = values % 2
-    return np.array(values / 32 if dtype.is_floating_point else values, NAMES[dtype].numpy)
+    return np.array(values / 32 if is_inexact(dtype) else values, NAMES[dtype].numpy)

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 
-from th2aten_cuda.arrays.dtypes import FROM_NUMPY, NAMES, number
+from th2aten_cuda.arrays.dtypes import FROM_NUMPY, NAMES, complex_number
 from th2aten_cuda.arrays.layout import layout_of
 from th2aten_cuda.arrays.operands import AN_ARRAY, Array, Operand, is_array, read
 from th2aten_cuda.signature import ParameterType
@@ -53,7 +53,7 @@ def read_argument(kernel: str, name: str, given: Any, for_cupy: bool) -> RawArgu
             return RawArgument(name, given, given, given.dtype)
         if for_cupy and not isinstance(given, int | float):
             return RawArgument(name, given, given)
-        scalar = np.asarray(number(kernel, name, given))[()]  # int64 or float64, as in CuPy
+        scalar = np.asarray(complex_number(kernel, name, given))[()]  # the widest kind, as in CuPy
         return RawArgument(name, given, scalar, scalar.dtype)
 
     dtype = None
@@ -120,8 +120,8 @@ def _points_at(parameter: ParameterType, dtype: np.dtype) -> bool:
     item = parameter.item
     if item is None or item == dtype:  # void and structs say nothing of what they point at
         return True
-    if item.kind not in "iub":
-        return False
+    if item.kind not in "iub":  # float* and float2* also read the parts of a complex64
+        return dtype.kind == "c" and item == np.finfo(dtype).dtype
     if item == np.int8 or parameter.size > item.itemsize:  # char* and int4* move anything's bytes
         return True
     return dtype.kind in "iub" and dtype.itemsize == item.itemsize  # only the sign differs

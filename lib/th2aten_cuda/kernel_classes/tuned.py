@@ -95,7 +95,10 @@ def _launch_again(launch: Launch, layouts: Layouts, outputs: int, values: list[A
 
 def _members(numbers: list[Any], *counts: int) -> bytes:
     """The functor's: what its `size()` calls give, and then the numbers."""
-    return b"".join([integers(*counts), *[x.tobytes().ljust(8) for x in numbers]])
+    members = integers(*counts)
+    for x in numbers:  # each starts on a multiple of 8 bytes, or of its size
+        members += bytes(-len(members) % max(8, x.itemsize)) + x.tobytes()
+    return members
 
 
 def refuse_options(kernel: str, options: dict[str, Any]) -> None:

@@ -14,7 +14,7 @@ from th2aten_cuda.arrays.dtypes import NAMES
 from th2aten_cuda.arrays.layout import CPU, Layout, Sizes
 from th2aten_cuda.launch import Argument, Buffer, Grids, Launch, UserKernel, Value
 from th2aten_cuda.loops.arguments import integers
-from th2aten_cuda.source import WRAPPER
+from th2aten_cuda.source import COMPLEX, WRAPPER
 
 
 class Functor(NamedTuple):
@@ -71,7 +71,7 @@ class Loop(NamedTuple):
         carried = [Argument(op.type, (Value("members"),))] if op else []
         template = [*map(str, self.settings), *(argument.type for argument in carried), *types]
         name, op = f"{self.name}<{', '.join(template)}>", op or Functor("", "")
-        text = op.source + source
+        text = (COMPLEX if any(x.dtype.is_complex for x in layouts) else "") + op.source + source
         if op.user:
             text, name = (
                 _in_namespace(source) + op.source,
