@@ -170,7 +170,7 @@ TOLD = {
     "y[t] = y[threadIdx.x - 1];": "read y[4294967295]",
     "if (!t && !blockIdx.x) total = 0;\n__syncthreads();\natomicAdd(&total, 1);": "first value",
     "__shared__ int r[64]; for (int b = 0; b < 2; b++) {\nr[t] = b;\n__syncthreads();\n"
-    "which += r[t ^ 1]; }": "the loop goes round",
+    "which += r[t ^ 1]; }": "in a loop or in two calls of a function",
     "volatile float* v = y;\nif (t < 8) v[t] += v[t + 1];": "Put __syncwarp()",
     "atomicAdd(&total, 1);\ny[t] = total;": "use what the atomic returns",
     "if (y[0] < 9) atomicAdd(y, 1);": "safe only among atomics",

@@ -131,7 +131,7 @@ load = cache(Program)
 def library(build: Build, tool: Compiler) -> Path:
     """Compile to assembly, mark that up, and link it with the runtime."""
     code = "#define ONE_THREAD\n" if build.one_thread else ""
-    code += _whole(build.source) + signature.AFTER
+    code += as_cpp_file(build.source) + signature.AFTER
     code += ENTRY % (build.name, signature.probe(build.name))
     clang = tool.defines("__clang__")
     flags = [*EITHER, *(CLANG if clang else GCC), *_no_wide_registers(tool)]
@@ -182,7 +182,7 @@ def library(build: Build, tool: Compiler) -> Path:
 
 def syntax_errors(text: str) -> str:
     """What the compiler says of a Launch's `source`, if it does not take it."""
-    code, flags = _whole(text), ["-fsyntax-only"]
+    code, flags = as_cpp_file(text), ["-fsyntax-only"]
     flags += ["-Wno-c++11-narrowing"] if compiler().defines("__clang__") else []
     done = compiler().compile(code, *flags)
     if done.returncode and (other := name_clashes.renamed(code, done.stderr)) != code:
@@ -190,7 +190,8 @@ def syntax_errors(text: str) -> str:
     return done.stderr.replace(name_clashes.OWN, "") if done.returncode else ""
 
 
-def _whole(source: str) -> str:
+def as_cpp_file(source: str) -> str:
+    """A Launch's `source`, as a C++ compiler must be given it."""
     text = PIECES.sub(_as_cpp, source)
     text = THREAD_LOCAL.sub(lambda found: "static" if found["word"] else found[0], text)
     return HEAD + text + WRAPPER

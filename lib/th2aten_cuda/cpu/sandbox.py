@@ -28,6 +28,7 @@ MARGIN = 1 << 18  # bytes between two arrays, where an out-of-bounds access does
 CHUNK, WRITTEN = 256, 2  # as in runtime/sandbox.h
 NO_LIMIT = 2**61  # steps
 MAX_FAULTS = 256
+VARIABLES = ("global", "constant")  # the spaces
 FILL = 0xFF  # what unset memory holds, unless a run says otherwise: NaN, or -1
 # What a program's device memory holds until it is written. As a float, it is next to nothing.
 UNSET_WORD = 0x80A5809D
@@ -54,7 +55,7 @@ class Tracer(ctypes.Structure):
     _fields_ = (
         *_words("code_begin code_size site_at arena_begin arena_size before chunk_states sources"),
         *_words("eager max_steps sample_steps block_steps steps path find_races recording faults"),
-        *_words("fault_capacity fault_count trial left_on_heap counters watchpoint"),
+        *_words("fault_capacity fault_count trial left_on_heap counters access_log watchpoint"),
         *_words("backwards stale stale_reads"),
         *(("sample", Sample), ("garbage", Garbage)),
         *(("last_write", Fault), ("unfinished", Fault), ("overflow", Fault)),
@@ -81,19 +82,35 @@ class Outcome(NamedTuple):
         )
 
 
+class Snapshot(NamedTuple):
+    """All that a launch starts from, kept apart from the caller's arrays."""
+
+    given: tuple[Any, ...]  # the addresses are never followed
+    placement: tuple[list["_Span"], dict[int, int], int]
+    contents: list[np.ndarray]  # the bytes of each argument
+    variables: list[bytes]  # global and constant
+
+
 class Sandbox:
     """The arrays in one arena, as a GPU would align them. Those that overlap still do.
 
     With `eager`, each run copies all of them. Otherwise it copies what the kernel touches.
+    With a `snapshot`, each run starts from that, and none may be committed.
     """
 
     def __init__(
-        self, launch: Launch, given: Sequence[Any], eager: bool = False, **changes: Any
+        self,
+        launch: Launch,
+        given: Sequence[Any],
+        eager: bool = False,
+        snapshot: Snapshot | None = None,
+        **changes: Any,
     ) -> None:
         build = Build(launch.source, launch.name, launch.title, traced=True)._replace(**changes)
         self.launch, self.kernel, self.eager = launch, program.load(build), eager
-        self.originals = given
-        self.spans, places, size = _lay_out(launch, given)
+        self.originals, self._snapshot = given, snapshot
+        self._placement = snapshot.placement if snapshot else _lay_out(launch, given)
+        self.spans, places, size = self._placement
         self.arena, self.before = (
             np.frombuffer(private_memory(size), np.uint8).reshape(-1, CHUNK) for _ in range(2)
         )
@@ -101,17 +118,30 @@ class Sandbox:
         self.given = tuple(self.base + places[k] if k in places else x for k, x in enumerate(given))
         self.regions = regions_of(launch, self.kernel, self.given)
         self.real = argument_regions(launch, given)
-        self.variables = [region for region in self.regions if region.space == "global"]
+        follows_pointers = launch.user and launch.user.follows_pointers
+        spaces = VARIABLES if snapshot or follows_pointers else ("global",)
+        self.variables = [region for region in self.regions if region.space in spaces]
         self._faults = (Fault * MAX_FAULTS)()
         self._buffers = [field for field in launch.given if isinstance(field, Buffer)]
         self._with_moved_pointers: dict[int, np.ndarray] = {}
-        if launch.user and launch.user.follows_pointers:
+        if follows_pointers:
             self.given = tuple(self._moved(x) if isinstance(x, bytes) else x for x in self.given)
-            self.variables += [region for region in self.regions if region.space == "constant"]
-            for k, (field, region) in enumerate(zip(self._buffers, self.real, strict=True)):
+            for k, field in enumerate(self._buffers):
                 if field.may_hold_pointers:
-                    moved = self._moved(ctypes.string_at(region.begin, region.size))
+                    moved = self._moved(ctypes.string_at(self._source(k), self.real[k].size))
                     self._with_moved_pointers[k] = np.frombuffer(moved, np.uint8)
+
+    def _source(self, k: int) -> int:
+        """The address of what the copy of that argument is made from."""
+        return self._snapshot.contents[k].ctypes.data if self._snapshot else self.real[k].begin
+
+    def snapshot(self) -> Snapshot:
+        given = tuple(x if isinstance(x, bytes) else index(x) for x in self.originals)
+        contents = [np.frombuffer(ctypes.string_at(r.begin, r.size), np.uint8) for r in self.real]
+        with worker.lock:
+            variables_of(self.launch.source).move_to(self.kernel)
+            own = [ctypes.string_at(r.begin, r.size) for r in self.regions if r.space in VARIABLES]
+        return Snapshot(given, self._placement, contents, own)
 
     def _moved(self, data: bytes, back: bool = False) -> bytes:
         """`data`, with each pointer to an array in it pointing to that array's copy."""
@@ -132,8 +162,9 @@ class Sandbox:
         `patterns` has bytes to repeat in the place of an array, with a chunk to spare at the end.
         """
         code_begin, site_at = _site_numbers(self.kernel)
-        sources = (Source * len(self.real))(*(Source(region.begin) for region in self.real))
+        sources = (Source * len(self.real))()
         for k, field in enumerate(self._buffers):
+            sources[k].begin = self._source(k)
             sources[k].unset_word = UNSET_WORD if field.may_be_unset else 0
         for k, data in self._with_moved_pointers.items():
             sources[k].begin = data.ctypes.data
@@ -154,8 +185,9 @@ class Sandbox:
             setattr(tracer, name, value)
         with worker.lock:
             at_first = self._read_variables()
+            start = self._snapshot.variables if self._snapshot else at_first
             try:
-                self._write_variables([self._moved(value) for value in at_first])
+                self._write_variables([self._moved(value) for value in start])
                 arguments = self.launch, self.kernel, self.given, self.regions
                 job = execute(*arguments, ctypes.addressof(tracer), quiet=bool(tracer.trial))
                 variables, text = self._read_variables(), printed(self.kernel, job)

@@ -8,8 +8,10 @@ from typing import Any
 
 import numpy as np
 
+from th2aten_cuda.cpu.access_log import KIND
 from th2aten_cuda.cpu.job import Region
 from th2aten_cuda.simulator.estimate import Estimate, estimate
+from th2aten_cuda.simulator.inspection import Inspectable
 from th2aten_cuda.simulator.line import Line, Request
 from th2aten_cuda.simulator.trace import Trace
 
@@ -29,7 +31,7 @@ def _counted(count: int, thing: str) -> str:
     return f"{count:,} {thing}{'' if count == 1 else 's'}"
 
 
-class Report:
+class Report(Inspectable):
     """Counters have Nsight Compute's meanings, and are totals for the launch."""
 
     def __init__(self, trace: Trace) -> None:
@@ -88,8 +90,9 @@ class Report:
             )
         found = []
         nearest = cache(self._region)
-        for address, block, thread, action, size in self.trace.touches.tolist():
-            region = nearest(address)
+        columns = self.trace.touches[["address", "block", "thread", "tag", "bytes"]]
+        for address, block, thread, tag, size in columns.tolist():
+            region, action = nearest(address), tag & KIND
             if region.layout:
                 first, item = address - region.first, region.layout.itemsize
                 indices = range(first // item, (first + size - 1) // item + 1)

@@ -32,9 +32,9 @@ class Simulation:
     def _run(self, launch: Launch, given: Sequence[Any]) -> None:
         seen = trace(launch, given, self._recording, self._max_steps)
         self.faults += seen.faults
+        self.launches.append(Report(seen))
         if seen.faults and not self._recording:
             raise seen.faults[0]
-        self.launches.append(Report(seen))
 
     def __repr__(self) -> str:
         return "\n\n".join(map(repr, self.launches)) or "No kernel of th2aten's was launched."
@@ -48,6 +48,7 @@ def simulate(faults: str = "raise") -> Simulation:
 
     A race, a stray access and the like raise KernelFault, and leave the operands as they were.
     With `faults="record"` the kernel goes on, and they are listed in `sim.faults`.
-    `sim.launches[-1]` has the counters, `.estimate()` and `.plot()`. See docs/simulator.md.
+    `sim.launches[-1]` has the counters, `.estimate()` and `.plot()`: see docs/simulator.md.
+    Its `.history()`, `.follow()` and `.view()` look inside, even after a fault: see docs/viewer.md.
     """
     return Simulation(faults)

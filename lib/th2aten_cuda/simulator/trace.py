@@ -5,11 +5,12 @@ import dataclasses
 import math
 import re
 from collections.abc import Sequence
-from functools import cache
+from functools import cache, partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from th2aten_cuda.cpu.access_log import AccessLog
 from th2aten_cuda.cpu.faults import KernelFault, explain, warn_of
 from th2aten_cuda.cpu.job import Fault, FaultCode, Region, worker
 from th2aten_cuda.cpu.program import Program
@@ -20,14 +21,11 @@ from th2aten_cuda.files import CPU_RUNTIME
 from th2aten_cuda.gpu.compatibility import check_gpu_compatibility
 from th2aten_cuda.launch import H100, Buffer, Launch
 from th2aten_cuda.simulator import text
+from th2aten_cuda.simulator.replay import Replay
 
 MAX_THREADS, MAX_ELEMENTS, MAX_STEPS = 2**21, 2**24, 2**30
 MAX_LOGGED = 2**16
 SAMPLE_STEPS = 2**23
-
-GLOBAL_ACCESS = np.dtype(
-    [("address", "u8"), *((name, "i4") for name in ("block", "thread", "action", "bytes"))]
-)
 
 
 class TooLarge(ValueError):
@@ -42,7 +40,7 @@ class Counters(ctypes.Structure):
     _fields_ = tuple(
         (name, ctypes.c_uint64)
         for name in (
-            *("pointees", "log", "log_capacity", "log_count", "totals", "rows"),
+            *("pointees", "totals", "rows"),
             *("traffic", "sites", "site_count", "restricted"),
         )
     )
@@ -57,8 +55,9 @@ class Trace(NamedTuple):
     rows: np.ndarray  # a Row of the same, by [0 or 1 + call, action, whether shared]
     traffic: np.ndarray  # two of Traffic: outside a grid-stride loop, and inside
     sites: np.ndarray  # a text.SITE for each first index of `rows`
-    touches: np.ndarray | None  # every access to global memory, unless there were too many
+    touches: np.ndarray | None  # an ENTRY for each access to an argument, unless too many
     blocks: int  # how many ran, which is all unless it is a sample
+    replay: Replay | None = None  # of a whole launch
 
 
 @cache
@@ -79,16 +78,21 @@ def trace(launch: Launch, given: Sequence[Any], recording: bool, max_steps: int)
     sandbox = Sandbox(launch, given, eager=True)
     check_gpu_compatibility(launch)
     with worker.lock:  # the kernel's variables must stay as they are until the commit
-        outcome, seen = _counted(sandbox, recording=recording, max_steps=max_steps, trial=False)
+        snapshot = sandbox.snapshot()
+        log = AccessLog(MAX_LOGGED, span=(sandbox.base, sandbox.arena.size))
+        run = partial(_counted, recording=recording, max_steps=max_steps)
+        outcome, seen = run(sandbox, trial=False, access_log=ctypes.addressof(log))
         job = outcome.job
         if job.fault.code == FaultCode.TOO_LONG:
             raise _too_long(launch, title, job.fault, max_steps)
+        replay = Replay(sandbox, snapshot, outcome, lambda box, **more: run(box, **more)[0])
         errors = _errors(sandbox, outcome)
         if not job.fault.code and (recording or not errors):
             sandbox.commit(outcome)
     if job.warning.code:
         warn_of(job.warning, launch, sandbox.kernel, sandbox.regions)
-    return seen._replace(faults=errors)
+    touches = log.entries.copy() if log.is_whole else None
+    return seen._replace(faults=errors, touches=touches, replay=replay)
 
 
 def sampled_trace(launch: Launch, given: Sequence[Any]) -> Trace:
@@ -107,21 +111,19 @@ def _counted(sandbox: Sandbox, **settings: Any) -> tuple[Outcome, Trace]:
         pairs = zip(kernel.parameters, launch.given, strict=True)
         pointers = [(p.size, max(p.alignment, cast)) for p, x in pairs if isinstance(x, Buffer)]
         pointees[: len(pointers)] = np.reshape(pointers, (-1, 2))
-    touches = np.empty(MAX_LOGGED, GLOBAL_ACCESS)
     totals = np.zeros((), record_type("Totals"))
     rows = np.zeros((1 + len(kernel.sites), 3, 2), record_type("Row"))
     traffic, sites = np.zeros(2, record_type("Traffic")), text.sites(kernel).copy()
     counters = Counters(
-        *(pointees.ctypes.data, touches.ctypes.data, MAX_LOGGED, 0),
+        pointees.ctypes.data,
         *(totals.ctypes.data, rows.ctypes.data, traffic.ctypes.data, sites.ctypes.data),
         *(len(kernel.sites), "__restrict" in launch.source),
     )
     outcome = sandbox.run(counters=ctypes.addressof(counters), find_races=True, **settings)
-    kept = touches[: counters.log_count].copy() if counters.log_count <= MAX_LOGGED else None
     sample = outcome.tracer.sample
     blocks = math.prod(launch.grid) if sample.head < 0 else sample.head + sample.count
     return outcome, Trace(
-        launch, kernel, regions, [], totals[()], rows, traffic, sites, kept, blocks
+        launch, kernel, regions, [], totals[()], rows, traffic, sites, None, blocks
     )
 
 

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from th2aten_cuda.cpu.faults.declarations import declared_shape, item_bytes
+from th2aten_cuda.cpu.faults.error import Side
 from th2aten_cuda.cpu.job import WRITE, Access, Fault, FaultCode, Region
 from th2aten_cuda.cpu.program import Program, shared_declarations
 from th2aten_cuda.launch import Dim3, Launch
@@ -37,6 +38,7 @@ class FaultContext:
         self.array: str | None = None
         self.index: int | None = None
         self.lines: list[tuple[str, int]] = []
+        self.sides: list[Side] = []
 
     def who(self, access: Access) -> str:
         block, thread = access.block, access.thread
@@ -60,6 +62,8 @@ class FaultContext:
         return f":\n    {label}, line {number}:  {written.strip()}"
 
     def did(self, access: Access, what: str) -> str:
+        place = self.kernel.sites.get(access.site)
+        self.sides.append(Side(access.block, access.thread, access.action, place))
         return f"{self.who(access)} {what}{self.quote(access)}"
 
     def region(self) -> Region | None:

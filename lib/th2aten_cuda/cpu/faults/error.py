@@ -1,6 +1,17 @@
 """The exception that a faulty kernel raises."""
 
+from typing import NamedTuple
+
 FAULT_KINDS = ("race", "out-of-bounds", "misaligned", "uninitialized", "barrier", "arithmetic")
+
+
+class Side(NamedTuple):
+    """One thread's part in a fault."""
+
+    block: int
+    thread: int
+    action: int
+    place: tuple[str, int] | None  # the label of a text, and a line of it
 
 
 class KernelFault(RuntimeError):
@@ -17,6 +28,7 @@ class KernelFault(RuntimeError):
         self.index: int | None = None
         self.address = 0
         self.lines: list[tuple[str, int]] = []
+        self.sides: list[Side] = []  # in the order of the message
 
     def _render_traceback_(self) -> list[str]:
         """IPython shows this in place of the library's frames, which would teach nothing."""

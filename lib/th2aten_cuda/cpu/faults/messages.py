@@ -58,7 +58,7 @@ def _error(context: FaultContext, message: Message) -> KernelFault:
     whole = f"{kind} in {context.launch.title}. {text[0].upper()}{text[1:]}\n{fix}".strip()
     error = (IndexFault if context.fault.code == FaultCode.BAD_INDEX else KernelFault)(whole, kind)
     error.array, error.index, error.lines = context.array, context.index, context.lines
-    error.fix, error.address = fix, context.fault.address
+    error.fix, error.address, error.sides = fix, context.fault.address, context.sides
     return error
 
 

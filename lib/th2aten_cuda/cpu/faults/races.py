@@ -39,9 +39,12 @@ def race_message(context: FaultContext) -> Message:
         fix += "the value is ready, put __threadfence() between the write and that atomic."
     elif access.block != other.block:
         fix = "No barrier holds between blocks. Use an atomic, another array, or a second launch."
-    elif _barrier_between(context) and re.search(r"\b(for|while)\b", code):
-        fix = "The barrier between these lines is not enough: the loop goes round, and the "
-        fix += "next turn overtakes this one. End each turn with __syncthreads() too."
+    elif _barrier_between(context) and re.search(r"\b(for|while|__device__)\b", code):
+        fix = (
+            "The barrier between these lines is not enough if they run twice, in a loop or in two "
+            "calls of a function: a fast thread starts again while a slow one is at the later "
+            "line. Put __syncthreads() after that line too."
+        )
     elif access.thread // 32 == other.thread // 32 and re.search(r"volatile|__syncwarp", code):
         fix = (
             "A warp's lanes need not move in step, and `volatile` does not make them. Put "
@@ -51,8 +54,8 @@ def race_message(context: FaultContext) -> Message:
         fix = "Either may come first. Put __syncthreads() between the two, where all threads pass."
         if one_line:
             fix = (
-                "Either may come first. If they are different turns of a loop, end each turn with "
-                "__syncthreads(). If not, read into a variable, __syncthreads(), and then write."
+                "Either may come first. If the line runs twice, put __syncthreads() after it. "
+                "Within one run of it, read into a variable, __syncthreads(), and then write."
             )
         if region and region.space != "shared" and math.prod(context.launch.grid) > 1:
             fix += (

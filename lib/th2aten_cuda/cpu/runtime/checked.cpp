@@ -25,6 +25,7 @@ static int context() { return 0; }
 static const void* locate(const void* site) { return site; }
 static const void* diverged_at(int thread, int) { return threads[thread].caller; }
 static Word read_absent_lane(int, unsigned) { return 0; }
+static void shuffled(int, Word) {}
 static bool records(const Fault&) { return false; }
 static void on_access(const Region& region, uintptr_t, uintptr_t bytes, int action, int kind, const void*) {
   if (region.space == SHARED) shared_in_use |= bit_of(&region);
@@ -32,6 +33,7 @@ static void on_access(const Region& region, uintptr_t, uintptr_t bytes, int acti
   allow(region.begin, region.size, bytes);
 }
 static bool is_in_margin(uintptr_t, uintptr_t, int) { return false; }
+static void atomic_written(const void*) {}
 static void enters(const void*) {}
 static bool holds_a_return_address(uintptr_t, uintptr_t) { return false; }
 static void allocated(void*, size_t, const void*) {}

@@ -9,6 +9,7 @@ using host::NORMAL, host::VOLATILE, host::ATOMIC_CAS, host::ATOMIC_INCREMENT, ho
 namespace hooks {
 static void on_access(const Region&, uintptr_t at, uintptr_t bytes, int action, int kind, const void* site);
 static bool is_in_margin(uintptr_t at, uintptr_t bytes, int action);  // into a margin
+static void atomic_written(const void* at);
 static void enters(const void* caller);
 static bool holds_a_return_address(uintptr_t at, uintptr_t bytes);
 static void allocated(void* at, size_t bytes, const void* site);
@@ -108,6 +109,7 @@ Word host::atomic_read(const void* at, int bytes, AccessKind kind) { return atom
 void host::atomic_write(void* at, int bytes, Word value) {
   if (bytes == 4) *(uint32_t*)at = value;
   else memcpy(at, &value, bytes);
+  hooks::atomic_written(at);
 }
 
 void host::bad_index(const void* array, long long index) {

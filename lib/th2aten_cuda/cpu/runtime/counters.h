@@ -2,11 +2,6 @@
 #pragma once
 #include "sandbox.h"
 
-struct GlobalAccess {  // one access to global memory
-  uintptr_t address;
-  int block, thread, action, bytes;
-};
-
 struct Pointee { int size, alignment; };  // of a raw kernel's parameter; 0 if not known
 
 struct Site {  // all but the last is what simulator/text.py says of its line
@@ -37,8 +32,6 @@ struct Row {  // one call in the kernel, one action, one kind of memory
 
 static struct Counters {  // simulator/trace.py mirrors it
   const Pointee* pointees;  // for each region
-  GlobalAccess* log;
-  long long log_capacity, log_count;
   Totals* totals;
   Row* rows;
   Traffic* traffic;

@@ -93,5 +93,6 @@ static int context();                        // tells a helper's barrier apart b
 static const void* locate(const void* site); // the nearest line that the user can see
 static const void* diverged_at(int thread, int other);  // where it waits, or the call that led there
 static host::Word read_absent_lane(int lane, unsigned mask);  // what a shuffle gets from it
+static void shuffled(int lane, host::Word value);  // the current thread got that from it
 static bool records(const Fault&);          // whether the launch goes on after this
 }  // namespace hooks

@@ -277,7 +277,9 @@ host::WarpSync host::warp_sync(unsigned mask, Word value, int from) {
   me.mask = mask, me.sent = value, me.orders = from < 0, me.caller = hooks::locate(CALLER);
   wait_in(&Warp::at_warp_sync);
   if (from < 0) return {me.mask, 0};
-  return {me.mask, me.mask >> from & 1 ? lane_value(from) : hooks::read_absent_lane(from, mask)};
+  value = me.mask >> from & 1 ? lane_value(from) : hooks::read_absent_lane(from, mask);
+  hooks::shuffled(from, value);
+  return {me.mask, value};
 }
 
 unsigned host::active(int site) {

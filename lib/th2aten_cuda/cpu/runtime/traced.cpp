@@ -1,4 +1,5 @@
 // The runtime of the traced build: checked.cpp's, with listeners at every access and every branch.
+#include "access_log.h"
 #include "garbage.h"
 #include "races.h"
 #include "rows.h"
@@ -43,7 +44,7 @@ static inline void make_room() {
 }
 
 static inline void step(const void* at) {
-  check_second_write(), end_unset_read();
+  finish_logged_write(), check_second_write(), end_unset_read();
   past_row.site = nullptr;
   tracer->path = tracer->path * 31ull + uintptr_t(at);
   if (++tracer->steps >= next_check) check_budget(at);
@@ -54,17 +55,13 @@ static inline void step(const void* at) {
   add_event(at, event);
 }
 
-static void log_access(uintptr_t at, uintptr_t bytes, int action) {
-  if (counters && counters->log_count++ < counters->log_capacity)
-    counters->log[counters->log_count - 1] = {at, int(block_number), current, action, int(bytes)};
-}
-
 static Fault overflows[1024];  // each thread's last
 
 namespace hooks {
 
 static void launch_begins() {
   tracer = (Tracer*)job->tracer, counters = (Counters*)tracer->counters;
+  access_log = (AccessLog*)tracer->access_log, pending_write.begin = nullptr, write_is_held_up = false;
   next_check = counters ? 1 << 20 : 0, blocks_done = -1;
   heap_hidden = tracer->trial ? heap->count : 0;
   host_frames.fill = 0x0101010101010101ull * tracer->garbage.stack_fill;
@@ -79,14 +76,16 @@ static void block_begins() {
   for (int t = 0; tracer->backwards && t < thread_count; t++) threads[t].index = thread_index(thread_count - 1 - t);
   host_launch.thread = threads[0].index;
   garbage_begin_block();
+  memset(rounds_of, 0, sizeof rounds_of);
   if (tracer->find_races) races_begin_block();
   if (counters) counters_begin_block();
   for (int t = 0; t < thread_count; t++) calls[t].depth = overflows[t].code = 0;
 }
 
-static void thread_pauses() { check_second_write(), end_unset_read(), past_row.site = nullptr; }
+static void thread_pauses() { finish_logged_write(), check_second_write(), end_unset_read(), past_row.site = nullptr; }
 
 static void round_ends(int warp) {
+  rounds_of[warp]++;
   if (counters) count_warp(warp);
 }
 
@@ -96,6 +95,7 @@ static void lanes_synchronize(int warp, unsigned lanes) {
 }
 
 static void barrier_opens() {
+  log_barrier();
   returned_early = thread_count;
   for (int warp = 0; warp < warp_count; warp++) returned_early -= __builtin_popcount(warps[warp].alive);
   if (tracer->find_races) synchronize_block();
@@ -123,6 +123,7 @@ static const void* diverged_at(int thread, int other) {
 
 // When recording, one fault of a kind for each pair of lines is enough.
 static bool records(const Fault& fault) {
+  log_fault(fault);
   if (!tracer->recording) return false;
   for (const Fault* old = tracer->faults; old < tracer->faults + tracer->fault_count; old++)
     if (old->code == fault.code && old->access.site == fault.access.site && old->other.site == fault.other.site)
@@ -151,18 +152,17 @@ static void on_access(const Region& region, uintptr_t at, uintptr_t bytes, int a
     tracer->last_write = {NONE, int(bytes), at, kind, current_access(caller, action)};
   if (!tracer->find_races) return;
   const void* site = locate(caller);
+  log_access(region, at, bytes, action, site, caller);
   check_races(region, at, bytes, action, kind, site ? site : caller);
+  write_is_held_up = false;
   if (!counters) return;
-  if (region.space != SHARED) log_access(at, bytes, action);
   // A copy reads and writes in one call, and the write comes second.
   add_event((const char*)caller + (action == WRITE),
             {0, at, site_number(site), int(bytes), short(&region - job->regions), short(action), short(kind)});
 }
 
-static bool is_in_margin(uintptr_t at, uintptr_t bytes, int action) {
-  bool safe = within(tracer->arena_begin, tracer->arena_size, at, bytes);
-  if (safe) log_access(at, bytes, action);
-  return safe;
+static bool is_in_margin(uintptr_t at, uintptr_t bytes, int) {
+  return within(tracer->arena_begin, tracer->arena_size, at, bytes);
 }
 
 static void enters(const void* caller) {
@@ -187,7 +187,7 @@ static bool holds_a_return_address(uintptr_t at, uintptr_t bytes) {
 static void launch_ends() {
   tracer->overflow = overflows[current], tracer->left_on_heap = heap->count - heap_hidden;
   while (tracer->trial && heap->count > heap_hidden) deallocate((void*)heap->blocks[heap->count - 1].begin);
-  end_stale_read(), end_unset_read(), second_write.bytes = 0;
+  finish_logged_write(), end_stale_read(), end_unset_read(), second_write.bytes = 0;
   free_scratch();
 }
 

@@ -38,6 +38,7 @@ struct Tracer {
   long long fault_capacity, fault_count;
   long long trial, left_on_heap;  // a trial run leaves the heap as it was
   void* counters;                 // the simulator's: see counters.h
+  void* access_log;               // null, or see access_log.h
   uintptr_t watchpoint;
   long long backwards;            // run the sample's blocks, and their threads, from the last to the first
   long long stale, stale_reads;  // racing reads get the value from before the launch; how many that changed
