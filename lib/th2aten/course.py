@@ -6,7 +6,14 @@ from th2aten_check.bench.plot import COLOURS, new_axes, note_source
 from th2aten_check.bench.timing import measure
 from th2aten_course import aten, exercises
 from th2aten_course.editions import MissingModuleHint
-from th2aten_course.experiments import before_and_after, curand_generators, gbps, preprocess, waits
+from th2aten_course.experiments import (
+    before_and_after,
+    curand_generators,
+    gbps,
+    preprocess,
+    resident_threads,
+    waits,
+)
 from th2aten_course.explorer import Explorer
 from th2aten_course.fingerprint import kernel_text
 from th2aten_course.lesson import Lesson
@@ -34,6 +41,7 @@ __all__ = [
     "progress",
     "ptx",
     "randomness",
+    "resident_threads",
     "say",
     "show_code",
     "show_source",

@@ -1,23 +1,61 @@
 """The bookkeeping of the lessons' experiments, which would only be in a reader's way."""
 
+import math
 import subprocess
 import tempfile
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import torch
 
+import th2aten as ta
 from th2aten_check.bench.timing import Call, measure
 from th2aten_cuda.cpu.toolchain import compiler
+from th2aten_cuda.launch import H100
 
 Curves = dict[str, list[tuple[int, float]]]
+_GAPS: ContextVar[dict[str, str] | None] = ContextVar("gaps", default=None)
+
+
+@contextmanager
+def estimating() -> Iterator[dict[str, str]]:
+    """Inside, `gbps` estimates. This gives each call's name, with why it has no estimate, or ""."""
+    gaps: dict[str, str] = {}
+    token = _GAPS.set(gaps)
+    try:
+        yield gaps
+    finally:
+        _GAPS.reset(token)
 
 
 def gbps(calls: Mapping[str, Call], nbytes: int) -> dict[str, float]:
-    """The bandwidth of each call on the GPU, if it must move `nbytes`."""
-    return {name: nbytes / timing.us / 1e3 for name, timing in measure(calls, "cuda").items()}
+    """The bandwidth of each call on the GPU, if it must move `nbytes`.
+
+    In an experiment that `lesson.finding` simulates it is an estimate, or NaN where there is none.
+    """
+    gaps = _GAPS.get()
+    if gaps is None:
+        return {name: nbytes / timing.us / 1e3 for name, timing in measure(calls, "cuda").items()}
+    rates = {}
+    for name, call in calls.items():
+        guess = ta.estimate(call, card="H100")
+        reasons = [launch.limit for launch in guess.launches if math.isnan(launch.us)]
+        reasons += [] if guess.launches else ["only a GPU can time torch's own kernels"]
+        gaps[str(name)] = "; ".join(reasons) or gaps.get(str(name), "")
+        rates[name] = math.nan if reasons else nbytes / guess.us / 1e3
+    return rates
+
+
+def resident_threads(device: str) -> int:
+    """How many threads the card holds at once. For the CPU, that is an H100."""
+    if device == "cpu":
+        return H100.resident_threads
+    card = torch.cuda.get_device_properties(torch.cuda.current_device())
+    return card.multi_processor_count * card.max_threads_per_multi_processor
 
 
 def waits(calls: Mapping[str, Call], device: str = "cuda") -> dict[str, float]:

@@ -1,7 +1,11 @@
 """Digests of the code behind an experiment, which tell whether a recording was made for it.
 
+Each variable that the experiment reaches has its own. Data, functions and kernels are taken by
+their contents. Any other object, such as a tensor or an extension, is taken by the statement that
+made it, so nothing is passed over.
+
 They are stored with the findings, so a change to what goes into one makes every copy of a lesson
-look edited. They do not depend on Python's version, on comments, on white space or on the library.
+look edited. They do not depend on Python's version, on comments, on layout or on the library.
 """
 
 import ast
@@ -18,6 +22,7 @@ from typing import Any
 import numpy as np
 import torch
 
+from th2aten_course.marking.statements import IMPORTS, Statement, parse
 from th2aten_cuda.source import source, without_comments
 
 EXPERIMENT = "the experiment"  # not an identifier, so no variable has this name
@@ -26,7 +31,10 @@ _TEXTS = (
     *("code", "preamble", "operation", "reduce_type"),
     *("map_expr", "reduce_expr", "post_map_expr", "identity"),
 )
-_PARAMETERS = ("device", "quick", "exercises")
+_SETTINGS = ("name", "options", "max_dynamic_shared_size_bytes")
+_PARAMETERS = ("device", "quick", "exercises", "lesson")
+# A lesson's `device` is one of these copies, so that it can be told from a "cpu" in the code.
+DEVICES = {name: "".join(list(name)) for name in ("cpu", "cuda")}
 _library_texts: dict[str, str] = {}
 
 
@@ -39,63 +47,77 @@ def kernel_text(*names: str) -> str:
 
 def fingerprint(experiment: object, namespace: dict[str, Any]) -> dict[str, dict[str, str]]:
     """Digests of `experiment`, and of each variable of the notebook that it reaches."""
-    parts = {EXPERIMENT: _Part(experiment, namespace)}
+    parts = {EXPERIMENT: _Part(EXPERIMENT, experiment, namespace)}
     waiting = set(parts[EXPERIMENT].reaches)
     while waiting := (waiting & namespace.keys()) - {*parts, *_PARAMETERS}:
         name = min(waiting)
-        parts[name] = _Part(namespace[name], namespace)
+        parts[name] = _Part(name, namespace[name], namespace)
         waiting |= parts[name].reaches
-    return {name: found for name, part in parts.items() if (found := part.digests())}
+    return {name: part.digests() for name, part in parts.items()}
 
 
 def edited(
-    recorded: Mapping[str, Mapping[str, str]],
-    experiment: object,
-    namespace: dict[str, Any],
-    quick: bool,
+    recorded: Mapping[str, Mapping[str, str]], experiment: object, namespace: dict[str, Any]
 ) -> list[str]:
     """The names in a `recorded` fingerprint that stand for something else now."""
     names = []
     for name, before in recorded.items():
-        part = _Part(experiment if name == EXPERIMENT else namespace.get(name), namespace)
-        now = part.digests()
-        # Recordings are of full runs, and `quick` changes sizes.
-        compared = {"text": True, "python": part.has_source, "numbers": not quick}
-        if any(before.get(kind) != now.get(kind) for kind in compared if compared[kind]):
+        value = experiment if name == EXPERIMENT else namespace.get(name)
+        now = _Part(name, value, namespace).digests()
+        if "exact" not in before:  # the first findings have none
+            del now["exact"]
+        if now != before:
             names.append(name)
     return names
 
 
 class _Part:
-    """What one value holds of the reader's code. Arrays, modules and other objects hold none."""
+    """What one variable holds, as words of four kinds."""
 
-    def __init__(self, value: object, namespace: dict[str, Any]) -> None:
+    def __init__(self, name: str, value: object, namespace: dict[str, Any]) -> None:
         self.namespace = namespace
-        self.words: dict[str, list[str]] = {"text": [], "python": [], "numbers": []}
+        self.words: dict[str, list[str]] = {
+            "text": [],
+            "python": [],
+            "numbers": [],
+            "exact": [name],
+        }
         self.reaches: set[str] = set()
-        self.has_source = True  # a function that `exec` defined has none
+        self.opaque = False  # it holds an object whose contents cannot be compared
         self._add(value, ())
+        for statement in _makers(name, namespace) if self.opaque else ():
+            self.words["exact"] += [*_python_words(statement.node), *_labels(statement.node)]
+            self.reaches |= statement.reads | statement.reads_later
 
     def digests(self) -> dict[str, str]:
         return {
-            kind: hashlib.sha256(" ".join(words).encode()).hexdigest()[:12]
+            kind: hashlib.sha256(" ".join(words).encode(errors="replace")).hexdigest()[:12]
             for kind, words in self.words.items()
             if words
         }
 
     def _add(self, value: Any, within: tuple[int, ...]) -> None:
-        if id(value) in within:
+        if id(value) in within or any(value is device for device in DEVICES.values()):
             return
+        exact = self.words["exact"]
         if isinstance(value, str):
-            self.words["text"] += [] if value in ("cpu", "cuda") else _c_words(value)
+            self.words["text"] += [] if value in DEVICES else _c_words(value)
+            exact += [] if "\n" in value else [repr(value)]
         elif isinstance(value, torch.dtype):
             self.words["text"].append(str(value))
         elif isinstance(value, float | np.floating):
-            self.words["numbers"].append(f"{value:.9g}")  # the last bits differ between machines
+            self.words["numbers"].append(f"{value:.9g}")
+            exact.append(f"{value:.12g}")  # the last bits differ between machines
         elif isinstance(value, int | np.integer | range):
             self.words["numbers"].append(str(value))
-        for inner in self._inside(value):
-            self._add(inner, (*within, id(value)))
+            exact.append(type(value).__name__)
+        elif value is None or isinstance(value, bytes | complex | slice):
+            exact.append(repr(value))
+        else:
+            exact.append("(")
+            for inner in self._inside(value):
+                self._add(inner, (*within, id(value)))
+            exact.append(")")
 
     def _inside(self, value: Any) -> list[Any]:
         if isinstance(value, dict):
@@ -104,23 +126,47 @@ class _Part:
             return list(value)
         if isinstance(value, partial):
             return [value.func, value.args, value.keywords]
-        if isinstance(value, type) and value.__module__ == self.namespace.get("__name__"):
-            return [member for member in vars(value).values() if inspect.isroutine(member)]
         if type(value).__module__.startswith("th2aten_cuda.kernel_classes"):
+            self.words["exact"] += [repr(getattr(value, name, None)) for name in _SETTINGS]
             texts = (getattr(value, name, None) for name in _TEXTS)
             parameters = [(p.type, p.name) for p in getattr(value, "parameters", ())]
             loop = ["tuned"] if getattr(value, "is_tuned", False) else []
+            self.opaque = True  # it has more settings than these
             return [loop, parameters, *(text for text in texts if isinstance(text, str))]
         function = inspect.unwrap(value) if inspect.isroutine(value) else value
-        if not isinstance(function, FunctionType) or function.__globals__ is not self.namespace:
-            return []
-        self.reaches |= set(_globals_read(function.__code__))
-        if node := _definition(function.__code__):
+        if isinstance(function, FunctionType) and function.__globals__ is self.namespace:
+            node = _definition(function.__code__)
             self.words["python"] += _python_words(node)
-        else:
-            self.has_source = False
-        enclosed = [cell.cell_contents for cell in function.__closure__ or ()]
-        return [function.__defaults__, function.__kwdefaults__, enclosed]
+            self.words["exact"] += _labels(node)
+            self.reaches |= set(_globals_read(function.__code__))
+            enclosed = [cell.cell_contents for cell in function.__closure__ or ()]
+            return [function.__defaults__, function.__kwdefaults__, enclosed]
+        self.opaque = True
+        if inspect.isroutine(value):
+            self.words["exact"].append(value.__name__)
+        if isinstance(value, type) and value.__module__ == self.namespace.get("__name__"):
+            return [member for member in vars(value).values() if inspect.isroutine(member)]
+        return []
+
+
+def _makers(name: str, namespace: dict[str, Any]) -> list[Statement]:
+    """From IPython's history: what last set `name`, and then each of its items and attributes."""
+    latest: dict[str, Statement] = {}
+    for statement in (each for cell in namespace.get("In", ()) for each in parse(cell)):
+        if statement.node and name in statement.sets:
+            latest = {} if isinstance(statement.node, IMPORTS) else {"": statement}
+        elif name in statement.edits:
+            target = getattr(statement.node, "targets", statement.node)
+            latest[" ".join(_python_words(target))] = statement
+    return [latest[target] for target in sorted(latest)]
+
+
+def _labels(node: ast.AST | None) -> list[str]:
+    """Its strings of one line. They may be keys, in which a space or a // counts."""
+    parts = list(ast.walk(node)) if node else []
+    docstrings = [part.value for part in parts if isinstance(part, ast.Expr)]
+    values = (p.value for p in parts if isinstance(p, ast.Constant) and p not in docstrings)
+    return [repr(text) for text in values if isinstance(text, str) and text and "\n" not in text]
 
 
 def _c_words(text: str) -> list[str]:

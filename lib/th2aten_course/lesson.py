@@ -1,13 +1,10 @@
 """A lesson's parameters, and its GPU results: measured if there is a GPU, else recorded."""
 
-import dataclasses
 import itertools
-import json
-import os
 import sys
 import warnings
 from collections.abc import Callable, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -15,12 +12,13 @@ import matplotlib.pyplot as plt
 import torch
 
 from th2aten_check.bench.recording import Recording
-from th2aten_course import editions, findings
+from th2aten_course import editions
 from th2aten_course.bench import plot
 from th2aten_course.bench.sweep import find, sweep
 from th2aten_course.exercises import Exercises
 from th2aten_course.files import RECORDED
-from th2aten_course.fingerprint import edited, fingerprint
+from th2aten_course.findings import Findings
+from th2aten_course.fingerprint import DEVICES
 from th2aten_course.show import say, tabulate
 from th2aten_cuda.cpu.toolchain import compiler
 from th2aten_cuda.gpu.compatibility import NOT_CHECKED
@@ -53,8 +51,8 @@ class Lesson:
         *,
         edition: int = 1,
     ) -> None:
-        self._outdated = editions.is_outdated(name, edition)
-        if self._outdated:
+        outdated = editions.is_outdated(name, edition)
+        if outdated:
             if name != editions.TEMPLATE:
                 raise RuntimeError(
                     f"This is an older copy of the lesson. {editions.how_to_upgrade()}"
@@ -64,12 +62,10 @@ class Lesson:
             raise ValueError(f"quick must be true or false, not {quick!r}")
         self.name, self.quick = name, _FLAGS[str(quick).strip().lower()]
         self.exercises = Exercises(exercises)
-        self.device = choose_device(device)
+        self.device = DEVICES[choose_device(device)]
         self.on_gpu = self.device == "cuda"
         self._measured = Recording.start("cuda") if self.on_gpu else None
-        self._findings: dict[str, Any] = {}
-        self._fingerprints: dict[str, Any] = {}
-        self._edited: list[str] = []  # behind the latest finding
+        self._findings = Findings(name, self._measured, recall=not outdated)
         warnings.filterwarnings("ignore", NOT_CHECKED)  # it is said where the lesson is shown
         torch.manual_seed(0)
         plt.rcParams.update({"figure.dpi": 90, "axes.titlelocation": "left", "axes.titlesize": 11})
@@ -130,78 +126,42 @@ class Lesson:
         tabulate("share of the ceiling", rows, ".0%")
         say(f"*At the largest size, {self.bandwidth(ops[0]).label}.*")
 
-    @cached_property
-    def _stored(self) -> dict[str, Any]:
-        return findings.load(self.name)
-
-    @property
-    def label(self) -> str:
-        """Where the latest finding comes from, for a figure's corner."""
-        if self._edited:
-            return f"the original code, not your edit; {self._stored['label']}"
-        if self._measured:
-            return self._measured.label
-        return self._stored.get("label") or self.recorded.label
-
     def finding(
         self,
         name: str,
         experiment: Callable[[], Any],
         *,
-        simulate: Callable[[], object] | None = None,
+        simulate: bool = False,
         runs_here: bool | None = None,
     ) -> Any:
         """The result of an experiment that needs a GPU: plain data, as JSON holds it.
 
-        Without a GPU it is what that experiment gave on the recorded card, and the output says so.
-        If the reader has edited its code, the output says that too, and gives the simulator's view
-        of `simulate`, a function that launches the same kernels on small CPU tensors.
+        Without a GPU it is the recording, if nothing that the experiment reaches was edited.
+        Otherwise a note replaces the rest of the cell, so use the result in that cell only.
+        With `simulate=True` an edited experiment runs on the CPU instead, and `course.gbps` gives
+        estimates. It must then make its tensors on `device`.
         For an experiment that needs something other than a GPU, pass `runs_here`.
+
+            speeds = lesson.finding("exp", lambda: course.gbps(calls(), nbytes), simulate=True)
         """
         notebook = sys._getframe(1).f_globals
-        self._edited = []
         if self.on_gpu if runs_here is None else runs_here:
-            self._fingerprints[name] = fingerprint(experiment, notebook)
-            return self._keep(name, experiment())
-        if self._outdated:  # the recording is of today's experiment, not of this one
-            say("No GPU here, and an older copy has no recording: **these are the CPU's figures.**")
-            return self._keep(name, experiment())
-        value, label = self._recall(name), self._stored["label"]
-        recorded = self._stored.get("code", {}).get(name, {})
-        self._edited = edited(recorded, experiment, notebook, self.quick)
-        if not self._edited:
-            say(f"*{'No GPU' if runs_here is None else 'Not run'} here: this result was {label}.*")
-            return value
-        if simulate:
-            say(findings.simulated(simulate))
-        say(findings.edit_notice(self._edited, label, tip=not simulate and runs_here is None))
-        return value
+            return self._findings.run(name, experiment, notebook)
+        needs = "a GPU" if runs_here is None else "what this machine lacks"
+        on_cpu = simulate is True  # older copies of lesson 09 pass a function
+        return self._findings.stand_in(name, experiment, notebook, needs, on_cpu)
+
+    def label_of(self, finding: str) -> str:
+        """Where the result of that finding comes from, for a figure's corner."""
+        return self._findings.labels[finding]
 
     def ptx(self, name: str, code: str, kernel: str) -> str:
-        """The H100's PTX for `kernel` in `code`: compiled now if NVRTC is here, else recorded."""
+        """The H100's PTX for `kernel` in `code`: a finding that needs NVRTC, and no GPU."""
+        experiment = partial(_ptx, code, kernel)
         if available():
-            return self._keep(name, compile_kernel(code, kernel, 90).ptx)
-        value = self._recall(name)
-        say("*No NVRTC here: this PTX is recorded, and does not follow your edits.*")
-        return value
+            return self._findings.run(name, experiment, {})
+        return self._findings.stand_in(name, experiment, {}, "NVRTC", simulate=False)
 
-    def _recall(self, name: str) -> Any:
-        if name not in self._stored["findings"]:
-            raise LookupError(f"{self.name} has no recorded finding {name!r}: it needs a GPU")
-        return self._stored["findings"][name]
 
-    def _keep(self, name: str, value: Any) -> Any:
-        """Pass it through JSON, so that it looks the same live and recorded."""
-        self._findings[name] = json.loads(json.dumps(value))
-        folder = os.environ.get("TH2ATEN_RECORD")  # set by `th2aten run --refresh`
-        if folder and self._measured:
-            stored = {
-                "label": dataclasses.replace(self._measured).label,  # a copy is not live
-                "software": self._measured.software,
-                "findings": self._findings,
-                "code": self._fingerprints,
-            }
-            Path(folder, f"{self.name}.json").write_text(
-                json.dumps(stored) + "\n", encoding="utf-8"
-            )
-        return self._findings[name]
+def _ptx(code: str, kernel: str) -> str:
+    return compile_kernel(code, kernel, 90).ptx

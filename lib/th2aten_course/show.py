@@ -1,6 +1,7 @@
 """Sentences, tables and source code as a cell's output."""
 
 import inspect
+import math
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
@@ -23,8 +24,12 @@ def table(header: Sequence[object], rows: Iterable[Sequence[object]]) -> None:
 
 def tabulate(corner: str, rows: Mapping[Any, Mapping[Any, float]], form: str = ",.1f") -> None:
     """A table of numbers, given as {row: {column: number}}. `form` is their format."""
+
+    def shown(number: float) -> str:
+        return "–" if math.isnan(number) else format(number, form)
+
     columns = list(next(iter(rows.values())))
-    cells = [[name, *(format(row[c], form) for c in columns)] for name, row in rows.items()]
+    cells = [[name, *(shown(row[c]) for c in columns)] for name, row in rows.items()]
     table([corner, *columns], cells)
 
 

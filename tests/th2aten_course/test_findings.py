@@ -1,15 +1,15 @@
-"""A recorded finding knows its code: it notices an edit, and nothing else."""
+"""A recording is given only to the code that it was made for."""
 
 import json
-import linecache
-import uuid
+import math
+import re
 
 import pytest
+from edit_sweep import run_cell
 
 from th2aten_course import findings, fingerprint
-from th2aten_course import lesson as lesson_module
 
-NOTICE = "not the result of your code"
+RECALLED = "*No GPU here: this result was recorded on a card.*"
 CELL = '''
 import numpy as np
 import torch
@@ -18,56 +18,76 @@ import th2aten as ta
 from th2aten import course
 
 lesson = course.Lesson("trial", "cpu", quick)
-THREADS, REPEATS = 64, 1 if quick else 5
-UNRELATED = "anything"
+device = lesson.device
+THREADS, UNRELATED = 64, "anything"
 CODE = """
 extern "C" __global__ void add(float* total, int n) {
   if (threadIdx.x < n) total[0] += 1;  // a race
 }"""
 kernels = {"sum": ta.RawKernel(course.kernel_text("types.cuh") + CODE, "add")}
-double = ta.ElementwiseKernel("T x", "T y", "y = 2 * x", "twice")
+double = ta.ElementwiseKernel("T x", "T y", "y = 2 * x", "twice", options=("-DONE",))
+START = 0.0
+start = torch.full((1,), START)
+WAYS = {"a way": torch.abs, "other": partial(max, "cuda"), "where": device}
+torch.backends.cuda.matmul.allow_tf32 = False
 
 
 def launch(where, n=8):
     """Add up."""
-    total = torch.zeros(1, device=where)
-    for _ in range(REPEATS):
-        kernels["sum"]((1,), (THREADS,), (total, np.int32(n)))
+    total = WAYS["a way"](start).to(where)
+    kernels["sum"]((1,), (THREADS,), (total, np.int32(n)))
     return f"{double(total).item():.0f}"
 
 
-small = lambda: launch("cpu")
-value = lesson.finding("sum", lambda: [launch("cuda") for _ in (1, 2)], simulate=lambda: small())
+experiment = lambda: [launch(device) for _ in (1, 2)]
 '''
+# As release 24fcef0 stored them: the digests of FIRST's experiment.
+FIRST = """
+import th2aten as ta
+from th2aten import course
 
-
-def run(cell, names):
-    """As IPython does, which keeps a cell's text where tracebacks can find it."""
-    file = f"<cell {uuid.uuid4()}>"
-    linecache.cache[file] = (len(cell), None, cell.splitlines(keepends=True), file)
-    exec(compile(cell, file, "exec"), names)
-    return names
+lesson = course.Lesson("trial", "cpu")
+N, kernel = 4, ta.ElementwiseKernel("T x", "T y", "y = 2 * x", "twice")
+experiment = lambda: kernel(N, "cuda")
+"""
+FIRST_DIGESTS = {
+    "the experiment": {"python": "3e0d99e66330"},
+    "N": {"numbers": "4b227777d4dd"},
+    "kernel": {"text": "c04acb70e496"},
+}
 
 
 @pytest.fixture
 def said(monkeypatch):
     texts = []
-    monkeypatch.setattr(lesson_module, "say", texts.append)
+    monkeypatch.setattr(findings, "say", texts.append)
     return texts
 
 
 @pytest.fixture
-def recorded(tmp_path, monkeypatch):
-    """The file of a lesson that consists of CELL."""
+def store(tmp_path, monkeypatch):
     monkeypatch.setattr(findings, "FOLDER", tmp_path)
-    cell = CELL.partition("value =")[0] + 'experiment = lambda: [launch("cuda") for _ in (1, 2)]'
-    names = run(cell, {"quick": False})
-    code = {"sum": fingerprint.fingerprint(names["experiment"], names)}
-    path = tmp_path / "trial.json"
-    path.write_text(
-        json.dumps({"label": "recorded on a card", "findings": {"sum": 7}, "code": code})
-    )
-    return path
+
+    def write(**more):
+        stored = {"label": "recorded on a card", "findings": {"sum": 7}, **more}
+        (tmp_path / "trial.json").write_text(json.dumps(stored))
+
+    return write
+
+
+@pytest.fixture
+def recorded(store):
+    """CELL's finding, as a machine whose device is "cuda" stores it."""
+    names = run_cell(CELL, {"quick": False})
+    names["WAYS"]["where"] = fingerprint.DEVICES["cuda"]
+    store(code={"sum": fingerprint.fingerprint(names["experiment"], names)})
+
+
+def find(*cells, quick=False, **options):
+    names = {"quick": quick, "options": options}
+    for cell in *cells, 'value = lesson.finding("sum", experiment, **options)':
+        run_cell(cell, names)
+    return names["value"], names["lesson"].label_of("sum")
 
 
 @pytest.mark.parametrize(
@@ -78,24 +98,22 @@ def recorded(tmp_path, monkeypatch):
         ("total[0] += 1;", "total[ 0 ]+=1 ;\n\n"),
         ('"""Add up."""', "# Sums.\n"),
         ("(total, np.int32(n))", "(\n    total,\n    np.int32(n),\n)"),
-        ('launch("cuda")', "launch('cuda')"),
-        ("lambda: [", "\n    lambda: ["),
+        ('"cuda"', "'cuda'"),
         ('"anything"', '"something else"'),
-        ('launch("cpu")', 'launch("cpu", 4)'),
+        ("import partial", "import cache, partial"),
     ],
 )
 @pytest.mark.parametrize("quick", [False, True])
 def test_what_changes_nothing_is_no_edit(old, new, quick, recorded, said):
     assert old in CELL
-    names = run(CELL.replace(old, new), {"quick": quick})
-    assert said == ["*No GPU here: this result was recorded on a card.*"]
-    assert (names["value"], names["lesson"].label) == (7, "recorded on a card")
+    assert find(CELL.replace(old, new), quick=quick) == (7, "recorded on a card")
+    assert said == [RECALLED]
 
 
-def test_a_change_in_the_library_is_no_edit(recorded, said, monkeypatch):
+def test_nor_is_an_edit_that_was_undone_or_a_change_in_the_library(recorded, said, monkeypatch):
     monkeypatch.setattr(fingerprint, "source", lambda *names: "using u32 = unsigned;\n")
-    run(CELL, {"quick": False})
-    assert NOTICE not in said[0]
+    find(CELL.replace("(1,), START", "(2,), START"), CELL, "start.sum()", "print(WAYS)")
+    assert said == [RECALLED]
 
 
 @pytest.mark.parametrize(
@@ -104,39 +122,87 @@ def test_a_change_in_the_library_is_no_edit(recorded, said, monkeypatch):
         ("+= 1", "+= 2", "`kernels`"),
         ("2 * x", "x + x", "`double`"),
         ("T y", "float32 y", "`double`"),
+        ("-DONE", "-DTWO", "`double`"),
         ("= 64,", "= 32,", "`THREADS`"),
+        ("= 64,", "= 32 if quick else 64,", "`THREADS`"),
         ("n=8", "n=9", "`launch`"),
-        ("torch.zeros", "torch.ones", "`launch`"),
         (":.0f", ":.1f", "`launch`"),
         ("in (1, 2)", "in (1, 2, 3)", "the experiment"),
+        ("START = 0.0", "START = 1.0", "`START`"),
+        ("(1,), START", "(2,), START", "`start`"),
+        ("\nWAYS =", "\nstart[0] = 3\nWAYS =", "`start`"),
+        ("torch.abs", "torch.exp", "`WAYS`"),
+        ('{"a way"', '{"a  way"', "`WAYS`"),
+        ('"cuda"', '"cpu"', "`WAYS`"),
+        ("\n\n\ndef", "\nWAYS.pop('other')\ndef", "`WAYS`"),
+        ("torch.backends.cuda.matmul.allow_tf32 = False", "", "`torch`"),
     ],
 )
-def test_an_edit_is_named(old, new, named, recorded, said):
-    cell = CELL.replace(old, new).replace(", simulate=lambda: small()", "")
-    names = run(cell, {"quick": False})
-    assert len(said) == 1 and NOTICE in said[0] and f"edited {named}," in said[0]
-    assert names["value"] == 7 and "not your edit" in names["lesson"].label
+def test_an_edit_gets_one_note_that_names_it(old, new, named, recorded, said):
+    assert old in CELL
+    with pytest.raises(findings.NoResult):
+        find(CELL.replace(old, new), quick=True)
+    (note,) = said
+    assert named in re.search("You have edited (.*), and there", note)[1] and "needs a GPU" in note
 
 
-def test_the_simulator_judges_an_edit(recorded, said):
-    run(CELL.replace("+= 1", "+= 2"), {"quick": False})
-    assert "total[0] += 2" in said[0] and "race" in said[0].lower()
-    said.clear()
-    run(CELL.replace("total[0] += 1;  // a race", "atomicAdd(total, 1);"), {"quick": False})
-    assert "no fault" in said[0] and "estimate" in said[0].lower() and NOTICE in said[1]
+def test_a_simulated_edit_gets_its_own_values(recorded, said):
+    mended = CELL.replace("total[0] += 1;", "atomicAdd(total, 1);")
+    assert find(mended, simulate=True) == (["16", "16"], "your code, on the CPU")
+    assert "your code's result" in said[0] and "estimate" not in said[0]
 
 
-def test_without_a_cells_text_its_kernels_are_still_compared(recorded, said):
-    cell = CELL.replace(", simulate=lambda: small()", "")
-    exec(cell, {"quick": False})
-    exec(cell.replace("+= 1", "+= 2"), {"quick": False})
-    assert [NOTICE in text for text in said] == [False, True]
+@pytest.mark.parametrize(("new", "words"), [("+= 2", "race"), ("+= tow", "tow")])
+def test_or_its_own_failure(new, words, recorded, said):
+    with pytest.raises(findings.NoResult):
+        find(CELL.replace("+= 1", new), simulate=True)
+    (note,) = said
+    assert words in note.lower() and 'kernels["sum"]((1,)' in note
 
 
-def test_a_file_without_digests_still_works(recorded, said):
-    recorded.write_text(json.dumps({"label": "recorded on a card", "findings": {"sum": 3}}))
-    assert run(CELL, {"quick": False})["value"] == 3 and NOTICE not in said[0]
+def test_its_speeds_are_estimates_for_its_own_launch(recorded, said):
+    timed = """
+x = torch.empty(2**24)
+calls = {"ours": lambda: double(x), "few": lambda: double(x[:64]), "torch": x.sum}
+experiment = lambda: course.gbps(calls, 2 * x.nbytes)
+"""
+    speed, label = find(CELL, timed, simulate=True)
+    assert 500 < speed["ours"] < 3500 < speed["few"] and math.isnan(speed["torch"])
+    assert "estimated" in label and "No estimate for torch" in said[0]
 
 
-def test_a_lesson_with_no_findings_has_a_label():
-    assert "H100" in lesson_module.Lesson("week1", "cpu").label
+def test_a_label_belongs_to_its_finding(recorded, said):
+    other = 'lesson.finding("new", lambda: 1, simulate=True)'
+    names = run_cell(f'{CELL}\nlesson.finding("sum", experiment)\n{other}', {"quick": False})
+    labels = [names["lesson"].label_of(name) for name in ("sum", "new")]
+    assert labels == ["recorded on a card", "your code, on the CPU"]
+    assert said[1].startswith("There is no recording")
+
+
+def test_without_nvrtc_an_edit_gets_no_recorded_ptx(store, said, monkeypatch):
+    lesson = run_cell(CELL, {"quick": False})["lesson"]
+    monkeypatch.setattr("th2aten_course.lesson.available", lambda: True)
+    monkeypatch.setattr("th2aten_course.lesson.compile_kernel", lambda *_: Compiled)
+    lesson.ptx("sum", "int a;\n", "k")
+    store(**lesson._findings._kept)
+    monkeypatch.setattr("th2aten_course.lesson.available", lambda: False)
+    lesson = run_cell(CELL, {"quick": False})["lesson"]
+    assert lesson.ptx("sum", "int a;\n", "k") == Compiled.ptx
+    with pytest.raises(findings.NoResult, match="It needs NVRTC"):
+        lesson.ptx("sum", "int b;\n", "k")
+
+
+class Compiled:
+    ptx = "ld.global"
+
+
+@pytest.mark.parametrize("stored", [{}, {"code": {"sum": FIRST_DIGESTS}}])
+def test_the_findings_of_earlier_releases_open(stored, store, said):
+    store(**stored)
+    assert find(FIRST) == (7, "recorded on a card")
+
+
+def test_and_still_notice_an_edit(store, said):
+    store(code={"sum": FIRST_DIGESTS})
+    with pytest.raises(findings.NoResult, match="edited `N`"):
+        find(FIRST.replace("= 4", "= 5"))

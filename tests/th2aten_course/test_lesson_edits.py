@@ -1,9 +1,15 @@
-"""Lesson 9 works as a template, and the edits that lessons invite leave them running."""
+"""Lesson 9 works as a template, and no edit to a lesson is answered with a recording."""
 
+import random
+
+import edit_sweep
 import pytest
-from test_lessons import EDITED, run, stored, text_of
+from test_lessons import EDITED, each_lesson, run, stored, text_of
 
-pytestmark = pytest.mark.slow
+OWN, NOTE, FAILS = "This is your code's result", "It needs a GPU", "your code fails"
+# Lessons whose experiments stand on definitions that are quick to run.
+SWEPT = ["01_first_kernel", "03_measuring", "04_exp", "05_rsub", "06_equal", "07_bernoulli"]
+SWEPT += ["08_geometric", "11_cooperating_threads", "12_coalescing", "13_reductions"]
 
 # What goes into the three marked cells.
 TEMPLATES = {
@@ -22,33 +28,42 @@ TEMPLATES = {
     ),
 }
 
-# The edits that a lesson's prose suggests, and what it must then say.
+# Edits that a reader might make, most of them at the prose's suggestion, and what must then show.
 INVITED = {
     "01_first_kernel": (
         {"total[0] += x[i]": "atomicAdd(&total[0], x[i])"},
-        [EDITED, "`careless_sum` has no fault", "The total is 4096"],
+        [OWN, "[1000000, 1000000,", "The total is 4096"],
     ),
+    "03_measuring": ({"N = 2**26": "N = 2**10"}, ["edited `N`", NOTE]),
     "04_exp": (
         {
             "blocks = math.ceil(len(x) / 512)": "blocks = 3",
             "alignas(4 * N) ": "",
+            "in (1, 2, 4)": "in (1,)",
+            "in (128, 512)": "in (32,)",
             '"y = exp(x)"': '"y = exp2(x * 1.442695f)"',
         },
-        [EDITED, "`packed` has no fault. Estimate", "`plain_exp` has no fault"],
+        ["first thread's loop: 7", OWN, "estimates for an H100", "| float16 | – |"],
     ),
-    "05_rsub": ({'"y = other - alpha * x"': '"y = fmaf(-alpha, x, other)"'}, [EDITED]),
-    "06_equal": ({'map_expr="x == y"': 'map_expr="!(x != y)"'}, [EDITED, "too few blocks"]),
+    "05_rsub": ({'"y = other - alpha * x"': '"y = fmaf(-alpha, x, other)"'}, [NOTE]),
+    "06_equal": (
+        {'"0 and −0":': '"ones": (tensor([1]), tensor([1]), True), "0 and −0":'},
+        ["| ones | True | True |", NOTE],
+    ),
     "07_bernoulli": ({"words[0] * 0x1p-32f": "words[2] * 0x1p-32f"}, ["match torch's? True"]),
     "08_geometric": (
         {
             "x = ceilf(logf(u) / logf(1 - p))": "x = floorf(logf(u) / logf(1 - p)) + 1",
-            '"__logf(u) * scale"]': '"__logf(u) * scale", "logf(u) / log1pf(-p)"]',
+            "range(6, 55)": "range(6, 30)",
+            "P = 1e-7": "P = 1e-5",
+            'FORMULAS = ["logf(u)': 'FORMULAS = ["lgof(u)',
         },
-        [EDITED, "`fill` has no fault"],
+        ["edited `PS`", "edited `P`", FAILS, "lgof"],
     ),
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("op", TEMPLATES)
 def test_lesson_9_is_a_template(op, device, tmp_path):
     notebook = stored("09_port_your_own")
@@ -60,6 +75,7 @@ def test_lesson_9_is_a_template(op, device, tmp_path):
     assert (EDITED in text_of(executed)) == (device == "cpu")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", INVITED)
 def test_an_invited_edit_leaves_the_lesson_running(name, tmp_path):
     notebook, (edits, expected) = stored(name), INVITED[name]
@@ -69,3 +85,37 @@ def test_an_invited_edit_leaves_the_lesson_running(name, tmp_path):
     executed, problem = run(notebook, tmp_path, device="cpu", quick=True)
     assert not problem, problem
     assert [text for text in expected if text not in text_of(executed)] == []
+    for cell in executed.cells:
+        shown = text_of(type(executed)(cells=[cell]))
+        assert EDITED not in shown or (len(cell.outputs) == 1 or OWN in shown), shown
+        assert EDITED not in shown or "recorded on" not in shown, shown
+
+
+@pytest.mark.parametrize("name", SWEPT)
+def test_no_changed_number_or_string_gets_the_recording(name):
+    results = list(edit_sweep.sweep(random.Random(0).sample(edit_sweep.edits(name), 12)))
+    assert [what for what, got in results if got == "the recording"] == []
+    assert "a note" in dict(results).values()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["06_equal", "07_bernoulli", "12_coalescing"])
+def test_the_rest_of_a_cell_takes_the_result_of_an_edit(name):
+    simulated = [edit for edit in edit_sweep.edits(name) if edit[0].simulated]
+    results = edit_sweep.sweep(random.Random(0).sample(simulated, 2), simulate=True)
+    assert "its result" in dict(results).values()
+
+
+@each_lesson
+def test_a_finding_stays_in_its_cell(name):
+    """A cell may end at its finding, so no later cell may need what it sets from there on."""
+    unsure = set()
+    for cell in edit_sweep.cells_of(name):
+        assert not edit_sweep.taken_by(cell) & unsure, cell[0].source
+        may_have_ended = False
+        for statement in cell:
+            may_have_ended |= bool(edit_sweep.calls_in(statement, ["finding", "ptx"]))
+            if may_have_ended:
+                unsure |= statement.sets | statement.edits
+            else:
+                unsure -= statement.sets

@@ -24,7 +24,7 @@ from th2aten_cuda.files import CUDA_FILES, KERNELS, PACKAGE
 LESSONS = sorted(path.stem for path in files.NOTEBOOKS.glob("*.ipynb"))
 WITH_EXERCISES = sorted({exercise.lesson for exercise in EXERCISES.values()})
 each_lesson = pytest.mark.parametrize("name", LESSONS)
-EDITED = "not the result of your code"
+EDITED = "no recording of this"
 FIX = "on an H100, run `th2aten run --refresh`"
 
 # Each edit still compiles. A sampler's shortcut is broken with it, so the rungs still agree.

@@ -234,5 +234,5 @@ def test_a_copy_of_lesson_9_runs_as_it_is(edition, device, tmp_path):
     assert not problem, problem
     assert not [output.text for output in outputs(executed) if output.get("name") == "stderr"]
     text = text_of(executed)
-    assert text.count("the solution passed") == 2 and EDITED not in text
-    assert ("these are the CPU's figures" in text) == ((edition, device) == ("first", "cpu"))
+    assert text.count("the solution passed") == 2 and "You have edited" not in text
+    assert (EDITED in text) == (device == "cpu" and "this result was recorded" not in text)

@@ -1,6 +1,7 @@
 """Plain charts of an experiment's results, each in one call."""
 
 import itertools
+import math
 from collections.abc import Iterable, Mapping, Sequence
 
 import matplotlib.pyplot as plt
@@ -35,7 +36,8 @@ def lines(
         used.add(colour)
     for draw, places in (ax.axvline, marks), (ax.axhline, ceilings):
         for name, place in (places or {}).items():
-            draw(place, color="#666666", ls=":", label=name)
+            if not math.isnan(place):
+                draw(place, color="#666666", ls=":", label=name)
     if "x" in log:
         ax.set_xscale("log", base=2)
     if "y" in log:
