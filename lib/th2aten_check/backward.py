@@ -9,6 +9,7 @@ from torch import Tensor
 from th2aten_check import cases, values
 from th2aten_check.cases import Case, chain, each_of
 from th2aten_check.guards import GuardedBuffer, repeated
+from th2aten_check.inputs import floating
 from th2aten_check.plan import Op, Plan
 from th2aten_check.reference import as_list
 
@@ -21,17 +22,21 @@ LAYOUTS = chain(
     cases.smaller_operands,
 )
 BACKWARD = (
-    Case("backward", chain(SHAPES, LONG)),
-    Case("backward, layouts", LAYOUTS, may_refuse=True),
-    Case("backward, ties", chain(values.zeros, values.whole_numbers)),
-    Case("backward, large", values.large_magnitudes),
+    Case("backward", chain(SHAPES, LONG), gradients=True),
+    Case("backward, layouts", LAYOUTS, may_refuse=True, gradients=True),
+    Case("backward, ties", chain(values.zeros, values.whole_numbers), gradients=True),
+    Case("backward, large", values.large_magnitudes, gradients=True),
 )
 
 
 def incoming(y: Tensor, seed: int, layout: str) -> GuardedBuffer:
     """A gradient for `y`. It is not all ones, and it is the same in every dtype."""
     generator = torch.Generator().manual_seed(seed)
-    drawn = torch.randint(-64, 64, y.shape, generator=generator, device="cpu") / 64 + 1 / 128
+
+    def part() -> Tensor:
+        return torch.randint(-64, 64, y.shape, generator=generator, device="cpu") / 64 + 1 / 128
+
+    drawn = torch.complex(part(), part()) if y.is_complex() else part()
     layout = layout if y.ndim and y.numel() else "contiguous"
     for d in repeated(y.shape, layout):
         drawn = drawn.narrow(d, 0, 1).expand(y.shape)
@@ -42,7 +47,7 @@ def gradients(op: Op, plan: Plan, layout: str) -> Op:
     """An op that returns the gradient of `op` for each floating input."""
 
     def differentiate(*inputs: Tensor) -> list[Tensor]:
-        leaves = [x.detach().requires_grad_(x.is_floating_point()) for x in inputs]
+        leaves = [x.detach().requires_grad_(floating(x)) for x in inputs]
         with torch.enable_grad():
             given = [x.clone() if k == plan.target else x for k, x in enumerate(leaves)]
             result = op(*given)

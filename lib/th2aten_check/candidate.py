@@ -11,12 +11,11 @@ from torch import Tensor
 
 from th2aten_check.closeness import describe_mismatch, first_index, type_mismatch
 from th2aten_check.guards import POISON, GuardedAllocations, GuardedBuffer, filled, raw_bytes
-from th2aten_check.plan import Plan
+from th2aten_check.inputs import floating
+from th2aten_check.plan import Plan, Unchecked, describe
 from th2aten_check.reference import (
-    Unchecked,
     as_list,
     call_reference,
-    describe,
     require_linear_memory,
     to_cpu,
 )
@@ -86,7 +85,7 @@ def call(
 
 def run_sample(plan: Plan, sample: Sample, shift: int = 0) -> Symptom | None:
     """Call the candidate on `sample`, and return the first thing that is wrong."""
-    if sample.size > 20_000 and not plan.pointwise and not plan.predicate:
+    if sample.size > 20_000 and not (plan.pointwise or plan.predicate or plan.shapes):
         require_linear_memory(plan, [tuple(x.shape) for x in sample.values])
     expected, copies = call_reference(plan, sample.values)
     pairs = enumerate(
@@ -162,7 +161,7 @@ def wrong_values(
     operands = tuple(x[index] for x in lined_up if x.shape == right.shape)
     detail = f"result {k}: " if len(expected) > 1 else ""
     if plan.gradients:
-        floats = [j for j, x in enumerate(sample.values) if x.is_floating_point()]
+        floats = [j for j, x in enumerate(sample.values) if floating(x)]
         detail = f"gradient of input {floats[k]}: "
     detail += describe_mismatch(got, right, wrong, operands)
     return Symptom("values", detail, index, got[wrong], right[wrong], operands)

@@ -2,13 +2,14 @@
 
 import itertools
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import torch
 
 from th2aten_check import values
 from th2aten_check.guards import repeated
+from th2aten_check.inputs import floating
 from th2aten_check.near_equal import near_equal_pairs
 from th2aten_check.plan import Plan
 from th2aten_check.sample import Sample, contiguous
@@ -23,20 +24,36 @@ class Case:
     source: Source  # of its samples, simplest first
     may_refuse: bool = False  # an op may turn down a layout, but not a size or a value
     only_if: Callable[[Plan], bool] | None = None  # the ops that it applies to, if not to all
+    gradients: bool = False  # it is about the backward
+
+
+def in_layout(plan: Plan, sample: Sample, layouts: Sequence[str]) -> Iterator[Sample]:
+    """Every input in its layout at once, and then one input at a time. "" leaves one out."""
+
+    def may_have(k: int, layout: str) -> bool:
+        if repeated(
+            sample.values[k].shape, layout
+        ):  # it could not be written to, or keep a meaning
+            return k != plan.target and not plan.inputs[k].maker
+        return sample.values[k].is_complex() if layout == "conjugated" else bool(layout)
+
+    every = [k for k, layout in enumerate(layouts) if may_have(k, layout)]
+    for chosen in [every, *([k] for k in every)] if len(every) > 1 else [[k] for k in every]:
+        inputs, names = list(sample.values), list(sample.layouts)
+        for k in chosen:
+            names[k] = layouts[k]
+            for d in repeated(inputs[k].shape, layouts[k]):
+                inputs[k] = inputs[k].narrow(d, 0, 1).expand(inputs[k].shape)
+        yield replace(sample, values=tuple(inputs), layouts=tuple(names))
 
 
 def shaped(plan: Plan, shape: Shape, layout: str) -> Iterator[Sample]:
-    """A layout on every input at once, and then on one input at a time."""
-    drawn, every = plan.draw(shape), range(len(plan.inputs))
-    alone = [[k] for k in every] if len(every) > 1 and layout != "contiguous" else []
-    for chosen in [list(every), *alone]:
-        layouts = tuple(layout if k in chosen else "contiguous" for k in every)
-        inputs = list(drawn)
-        for k, d in itertools.product(chosen, repeated(shape, layout)):
-            inputs[k] = drawn[k].narrow(d, 0, 1).expand(shape)
-        if not (repeated(shape, layout) and plan.target in chosen):  # that could not be written to
-            yield Sample(tuple(inputs), layouts)
-    if layout == "contiguous" and not plan.pointwise and math.prod(shape) > 1000:
+    sample = contiguous(*plan.draw(shape))
+    if layout != "contiguous":
+        yield from in_layout(plan, sample, [layout] * len(plan.inputs))
+        return
+    yield sample
+    if not plan.pointwise and math.prod(shape) > 1000:
         yield from itertools.islice(values.outliers(plan, shape), 3 if len(shape) == 1 else 1)
 
 
@@ -87,7 +104,11 @@ def large(plan: Plan) -> Iterator[Sample]:
 
 
 def takes_integers(plan: Plan) -> bool:
-    return not all(x.dtype.is_floating_point for x in plan.inputs)
+    return not all(map(floating, plan.inputs))
+
+
+def takes_complex(plan: Plan) -> bool:
+    return any(x.dtype.is_complex for x in plan.inputs)
 
 
 def may_sum(plan: Plan) -> bool:
@@ -117,6 +138,7 @@ BROADCAST = chain(
     each_of((5,), (2, 3), (8, 8), layout="expanded-last"),
     smaller_operands,
 )
+CONJUGATED = each_of((3,), (64,), (8, 8), layout="conjugated")
 
 CASES = (
     Case("contiguous", each_of((64,))),
@@ -138,6 +160,7 @@ CASES = (
     Case("sliced", SLICED, may_refuse=True),
     Case("broadcast", BROADCAST, may_refuse=True),
     Case("misaligned", each_of((3,), (64,), (8, 8), (257,), layout="misaligned"), may_refuse=True),
+    Case("conjugate views", CONJUGATED, may_refuse=True, only_if=takes_complex),
     Case("out=", outputs, may_refuse=True),
     Case("second call", second_call),
     Case("accumulation", values.accumulation, only_if=may_sum),
@@ -147,7 +170,8 @@ CASES = (
 
 def samples(plan: Plan, source: Source) -> Iterator[Sample]:
     for sample in source(plan):
-        if all(x.ndim == 1 for x in sample.values):  # as one row, if the op needs more dimensions
+        # As one row, if the op needs more dimensions.
+        if not plan.shapes and all(x.ndim == 1 for x in sample.values):
             rows = (1,) * (plan.rank - 1)
             if rows and (sample.earlier or repeated((1,), sample.layouts[0])):
                 continue

@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from th2aten_check.inputs import floating
 from th2aten_cuda.arrays.dtypes import dtype_name
 
 # (rtol, atol). They are torch.testing's, except for float64, where its 1e-7 lets expf pass for exp.
@@ -16,6 +17,7 @@ TOLERANCES = {
     torch.float32: (1.3e-6, 1e-5),
     torch.float64: (1e-10, 1e-10),
 }
+TOLERANCES |= {dtype.to_complex(): TOLERANCES[dtype] for dtype in (torch.float32, torch.float64)}
 
 
 def as_tensor(x: Any) -> Tensor:
@@ -34,7 +36,7 @@ def mismatches(got: Any, expected: Any, rtol: Any = None, atol: Any = None) -> T
         as_tensor(default if given is None else given).to(got.device)
         for given, default in zip((rtol, atol), defaults, strict=True)
     )
-    integers = not any(x.is_floating_point() or x.is_complex() for x in (got, expected))
+    integers = not (floating(got) or floating(expected))
     if integers and not (rtol.any() or atol.any()):  # a double holds only 53 of their bits
         return (got.long() != expected.long()) | (got.double() != expected.double())
     wide = torch.complex128 if got.is_complex() or expected.is_complex() else torch.float64
@@ -92,8 +94,18 @@ def describe_mismatch(
 
 def format_element(x: Tensor) -> str:
     """With enough digits to tell it from its neighbours."""
-    digits = {4: 9, 8: 17}.get(x.itemsize, 5)
-    return f"{x.item():.{digits}g}" if x.is_floating_point() else str(x.item())
+    digits = {4: 9, 8: 17}.get(x.dtype.to_real().itemsize, 5)
+    return f"{x.item():.{digits}g}" if floating(x) else str(x.item())
+
+
+def widened(x: Tensor) -> Tensor:
+    """Floats as float64 or complex128, and integers as they are."""
+    return x.to(torch.promote_types(x.dtype, torch.float64)) if floating(x) else x
+
+
+def magnitude(x: Tensor) -> Tensor:
+    """Floats without their signs, so that no sum of them cancels."""
+    return x.abs().to(x.dtype) if floating(x) else x
 
 
 def largest(x: Tensor) -> float:

@@ -1,17 +1,17 @@
 """Every case in one dtype: one column of the report."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
-from th2aten_check import backward
+from th2aten_check import backward, lettered
 from th2aten_check.candidate import DeviceLost, Symptom, run_sample
-from th2aten_check.cases import Case, each_of, samples
+from th2aten_check.cases import Case, Source, each_of, samples
 from th2aten_check.diagnosis import BY_CASE, CAUSES, diagnose
-from th2aten_check.plan import Plan
-from th2aten_check.reference import Unchecked
+from th2aten_check.plan import Plan, Unchecked
 from th2aten_check.report import CaseResult, Failure
 from th2aten_check.sample import Sample
+from th2aten_check.shapes import Sizes
 
 LONG = ("accumulation", "large")  # in which a faulty op could outrun the margins
 UNGUARDED = ", so writes outside the output are seen only past the end of a torch.empty"
@@ -24,7 +24,6 @@ def column(
     seen: dict[str, str] = {}
     blocked = None
     for case in cases:
-        gradients = case in backward.BACKWARD
         if blocked:
             cell = blocked
         elif case.name in skipped:
@@ -38,12 +37,10 @@ def column(
         elif case.only_if and not case.only_if(plan):
             cell = CaseResult("-", "does not apply")
         else:
-            first_call = set(seen.values()) <= {
-                "-"
-            }  # to refuse the first call is to refuse the dtype
-            basics = ["backward"] if gradients else ["contiguous", "awkward sizes"]
+            first_call = set(seen.values()) <= {"-"}  # to refuse it is to refuse the dtype
+            basics = ["backward"] if case.gradients else ["contiguous", "awkward sizes"]
             basics_pass = all(seen.get(name) == "pass" for name in basics)
-            plans = list(backward.plans(plan, case)) if gradients else [plan]
+            plans = list(backward.plans(plan, case)) if case.gradients else [plan]
             try:
                 case = replace(case, may_refuse=not required) if first_call else case
                 cell = row(plans, case, basics_pass, refuses_layouts="refused" in seen.values())
@@ -66,15 +63,23 @@ def row(plans: Sequence[Plan], case: Case, basics_pass: bool, refuses_layouts: b
 
     `basics_pass` says that ordinary inputs have passed.
     """
-    passed, refusal, omission = 0, "", ""
-    for plan, sample in ((p, x) for p in plans for x in samples(p, case.source)):
+    passed: list[Sizes] = []
+    refusal, omissions = "", []
+
+    def tries() -> Iterator[tuple[Plan, Sample]]:
+        try:
+            yield from ((p, x) for p in plans for x in samples(p, case.source))
+        except Unchecked as reason:  # from a function in `inputs`
+            omissions.append(str(reason))
+
+    for plan, sample in tries():
         try:
             symptom = run_sample(plan, sample)
         except Unchecked as reason:
-            omission = omission or str(reason)
+            omissions.append(str(reason))
             continue
         if symptom is None:
-            passed += 1
+            passed.append(sample.sizes)
         elif symptom.kind == "refuses" and (
             case.may_refuse or (refuses_layouts and is_laid_out(plan, sample))
         ):
@@ -86,9 +91,13 @@ def row(plans: Sequence[Plan], case: Case, basics_pass: bool, refuses_layouts: b
             return failed(plan, case.name, sample, symptom, kind)
     if refusal and (case.may_refuse or not passed):
         return CaseResult("refused", refusal)
-    omission = omission or refusal
+    omission = omissions[0] if omissions else refusal
     if passed:
-        return CaseResult("pass", omission and f"in part, as {omission}")
+        return CaseResult(
+            "pass", omission and f"in part, as {omission}", sizes=tuple(filter(None, passed))
+        )
+    if plans[0].shapes and (case.may_refuse or case.name == "empty"):
+        return CaseResult("-", omission or "the shapes allow no such input")
     return CaseResult("-", omission or "no such value fits the dtype and the range")
 
 
@@ -98,12 +107,10 @@ def is_laid_out(plan: Plan, sample: Sample) -> bool:
 
 def shrink(plan: Plan, sample: Sample, symptom: Symptom) -> tuple[Sample, Symptom]:
     """Bisect the longest dimension, to a length that fails where one fewer passes."""
-    shape, layout = list(sample.values[0].shape), min(sample.layouts, key="contiguous".__eq__)
-    axis = shape.index(max(shape))
-    good, bad = 0, shape[axis]
+    good, (bad, shortened) = 0, longest(plan, sample)
     while bad - good > 1:
-        shape[axis] = middle = (good + bad) // 2
-        for smaller in samples(plan, each_of(tuple(shape), layout=layout)):
+        middle = (good + bad) // 2
+        for smaller in samples(plan, shortened(middle)):
             with suppress(Unchecked):
                 if (found := run_sample(plan, smaller)) and found.kind == symptom.kind:
                     sample, symptom, bad = smaller, found, middle
@@ -111,6 +118,19 @@ def shrink(plan: Plan, sample: Sample, symptom: Symptom) -> tuple[Sample, Sympto
         else:
             good = middle
     return sample, symptom
+
+
+def longest(plan: Plan, sample: Sample) -> tuple[int, Callable[[int], Source]]:
+    """The sample's greatest length, and a source of samples that have another in its place."""
+    if plan.shapes:
+        lengths = {x: sample.sizes[x] for x in plan.shapes.free}
+        letter = max(lengths, key=lengths.__getitem__, default="")
+        return lengths.get(letter, 0), lambda n: lettered.with_outliers(
+            lettered.over(lambda shapes: [shapes.snap({**sample.sizes, letter: n})])
+        )
+    shape, layout = tuple(sample.values[0].shape), min(sample.layouts, key="contiguous".__eq__)
+    axis = shape.index(max(shape))
+    return shape[axis], lambda n: each_of((*shape[:axis], n, *shape[axis + 1 :]), layout=layout)
 
 
 def failed(plan: Plan, case: str, sample: Sample, symptom: Symptom, kind: str) -> CaseResult:

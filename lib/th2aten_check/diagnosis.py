@@ -7,8 +7,9 @@ import torch
 from th2aten_check.candidate import Symptom, run_sample
 from th2aten_check.closeness import TOLERANCES, mismatches
 from th2aten_check.guards import raw_bytes
-from th2aten_check.plan import Plan
-from th2aten_check.reference import Unchecked, call_reference, to_cpu
+from th2aten_check.lettered import equal, over
+from th2aten_check.plan import Plan, Unchecked
+from th2aten_check.reference import call_reference, to_cpu
 from th2aten_check.sample import Sample, contiguous
 
 CAUSES = {
@@ -45,6 +46,10 @@ CAUSES = {
     "broadcast": "Full-size copies of the same inputs pass, so it does not broadcast.",
     "alignment": "Aligned copies of the same inputs pass, so it assumes an aligned address or"
     " ignores the storage offset.",
+    "conjugate": "Plain copies of the same inputs pass, so it ignores the flag by which torch marks"
+    " a conjugate. Call resolve_conj() before you take the address.",
+    "letters": "It is right when all the sizes are equal, so it takes one for another. Is a row's"
+    " length, a bound or a side of the grid that of the wrong dimension?",
     "unwritten": "Some elements were never written. Is the grid rounded down or capped, or the"
     " tail after the last full vector left out?",
     "reads empty": "The result depends on what torch.empty or out= held before. Does it add into"
@@ -117,6 +122,8 @@ def diagnose(plan: Plan, sample: Sample, symptom: Symptom, suspect: str | None) 
     far_off = symptom.kind == "values" and not is_near(symptom)
     if (stray or far_off) and (kind := blame_layout(plan, sample)):
         return kind
+    if (stray or far_off) and right_when_square(plan, sample):
+        return "letters"
     if symptom.kind != "values":
         return "raises" if symptom.kind == "refuses" else symptom.kind
     if not repeats(symptom, run_sample(plan, sample)):
@@ -146,16 +153,30 @@ def repeats(symptom: Symptom, again: Symptom | None) -> bool:
 
 def blame_layout(plan: Plan, sample: Sample) -> str | None:
     layouts = {*sample.layouts, sample.out or "contiguous"} - {"contiguous"}
-    broadcast = len({x.shape for x in sample.values}) > 1
+    broadcast = not plan.shapes and len({x.shape for x in sample.values}) > 1
     if not layouts and not broadcast:
         return None
-    full = contiguous(*torch.broadcast_tensors(*sample.values))
+    full = contiguous(*(torch.broadcast_tensors(*sample.values) if broadcast else sample.values))
     try:
         if run_sample(plan, replace(full, out=sample.out and "contiguous")):
             return None
     except Unchecked:
         return None
-    return "broadcast" if broadcast else "alignment" if layouts == {"misaligned"} else "strides"
+    if broadcast:
+        return "broadcast"
+    return {"misaligned": "alignment", "conjugated": "conjugate"}.get(min(layouts), "strides")
+
+
+def right_when_square(plan: Plan, sample: Sample) -> bool:
+    """Whether it passes with every letter at one of the sample's sizes, for each of those."""
+    lengths = {n for n in sample.sizes.values() if isinstance(n, int)}
+    if len(lengths) < 2 or sample.note or sample.out or set(sample.layouts) != {"contiguous"}:
+        return False
+    squares = list(over(equal(*lengths))(plan))
+    try:
+        return len(squares) == len(lengths) and not any(run_sample(plan, x) for x in squares)
+    except Unchecked:
+        return False
 
 
 def right_beside(plan: Plan, symptom: Symptom) -> bool:

@@ -59,20 +59,21 @@ class GuardedBuffer:
         filler = torch.tensor(FILLER, device="cpu").roll(shift).to(values.dtype).repeat(256)
         self.before = filler.repeat((span + 2 * MARGIN) // len(filler) + 1)
         self.distinct = tuple(slice(None if step else 1) for step in steps)
-        self.before.as_strided(*self.geometry)[self.distinct] = values[self.distinct]
+        view = Tensor.conj if layout == "conjugated" else lambda x: x
+        self.before.as_strided(*self.geometry)[self.distinct] = view(values)[self.distinct]
         self.buffer = self.before.to(device, copy=True)
-        self.tensor = self.buffer.as_strided(*self.geometry)
+        self.tensor = view(self.buffer.as_strided(*self.geometry))
 
     def fill(self, values: Tensor) -> None:
         self.tensor[self.distinct] = values[self.distinct]
 
     def writes(self) -> tuple[list[int] | None, int | None]:
         """The index of the first element changed, and the offset of the first change outside."""
-        bits = getattr(torch, f"int{8 * self.before.itemsize}")
+        bits = getattr(torch, f"int{8 * min(self.before.itemsize, 8)}")
         after, before = self.buffer.cpu().view(bits), self.before.view(bits)
         if torch.equal(after, before):
             return None, None
-        changed = after != before
+        changed = (after != before).view(len(self.before), -1).any(1)
         view = changed.as_strided(*self.geometry)
         inside = view.nonzero()[0].tolist() if view.any() else None
         view.fill_(False)

@@ -2,15 +2,21 @@
 
 import math
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import torch
 from torch import Tensor
 
+from th2aten_check.made import Maker
 from th2aten_check.shapes import Shape
 
 USUAL = (-5, 5)  # the range of ordinary values, on a side that the caller leaves open
+
+
+def floating(x: "Tensor | InputSpec") -> bool:
+    """Whether it is of real or complex floats."""
+    return x.dtype.is_floating_point or x.dtype.is_complex
 
 
 def neighbour(x: Tensor, direction: int) -> Tensor:
@@ -25,6 +31,14 @@ class InputSpec:
     dtype: torch.dtype
     low: float | None = None
     high: float | None = None
+    maker: Maker | None = None  # then its values are the caller's, and no special one is put in
+
+    @property
+    def parts(self) -> tuple["InputSpec", ...]:
+        """The real and the imaginary part, each with the range, or else the input itself."""
+        if self.dtype.is_complex and not self.maker:
+            return (replace(self, dtype=self.dtype.to_real()),) * 2
+        return (self,)
 
     def tensor(self, values: float | Sequence[float]) -> Tensor:
         return torch.tensor(values, dtype=self.dtype, device="cpu")
@@ -33,6 +47,8 @@ class InputSpec:
         """The least and the greatest value of the dtype from `low` to `high`."""
         if self.dtype is torch.bool:
             return 0, 1
+        if self.dtype.is_complex:
+            return InputSpec(self.dtype.to_real(), self.low, self.high)._within(low, high)
         low, high = low if self.low is None else self.low, high if self.high is None else self.high
         if not self.dtype.is_floating_point:
             edges = torch.iinfo(self.dtype)
@@ -56,6 +72,8 @@ class InputSpec:
 
     def keep(self, values: Iterable[float]) -> list[float]:
         """Those of `values` that the input may hold. No range excludes NaN or infinity."""
+        if self.maker:
+            return []
         low, high = self.limits
         if self.dtype.is_floating_point:
             return [x for x in values if low <= x <= high or not math.isfinite(x)]
@@ -68,6 +86,8 @@ class InputSpec:
 
     def draw(self, shape: Shape, generator: torch.Generator) -> Tensor:
         """Ordinary values. They differ, or a wrong index would go unseen."""
+        if self.dtype.is_complex:
+            return torch.complex(*(part.draw(shape, generator) for part in self.parts))
         low, high = self.usual
         if self.dtype.is_floating_point:
             u = torch.rand(shape, generator=generator, dtype=torch.float64, device="cpu")

@@ -43,5 +43,5 @@ class Maker:
                 f"the function for input {self.position} must return a tensor of shape {shape} "
                 f"for {format_sizes(sizes)}, got {found}"
             )
-        follows = x.is_floating_point() and "dtype" not in self.parameters
+        follows = (x.is_floating_point() or x.is_complex()) and "dtype" not in self.parameters
         return x.detach().to(dtype if follows else x.dtype).contiguous()

@@ -17,7 +17,14 @@ EXHAUSTIVE = 64  # elements, up to which every kind of pair is tried
 def near_equal_pairs(plan: Plan, sample: Sample) -> Iterator[Sample]:
     """The sample's first input, with an equal or almost equal one in the place of the last."""
     first, last = sample.values[0], plan.inputs[-1]
-    if len(set(plan.inputs)) > 1 or any(x.shape != first.shape for x in sample.values):
+    if (
+        len(set(plan.inputs)) > 1
+        or last.maker
+        or any(x.shape != first.shape for x in sample.values)
+    ):
+        return
+    if first.is_complex():
+        yield from complex_pairs(plan, sample)
         return
     for d in {d for layout in sample.layouts for d in repeated(first.shape, layout)}:
         first = first.narrow(d, 0, 1).expand(first.shape)
@@ -50,10 +57,28 @@ def near_equal_pairs(plan: Plan, sample: Sample) -> Iterator[Sample]:
     if exhaustive:
         yield replace(against(first, "one tensor passed twice"), same=True)
         yield against(flat.flip(0).view(first.shape), "the same elements in reverse")
-        for shape in {(n,), (1, *first.shape), (*first.shape, 1), first.shape[::-1]}:
+        for shape in (
+            () if plan.shapes else {(n,), (1, *first.shape), (*first.shape, 1), first.shape[::-1]}
+        ):
             yield against(first.reshape(shape), "the same elements in another shape")
-        if first.ndim and n:
+        if first.ndim and n and not plan.shapes:
             yield against(first[:-1], "the same elements but fewer")
             yield against(first.expand(2, *first.shape), "the same elements twice")
         if last.limits[0] <= -last.limits[1] < 0:
             yield against(-first, "equal but for the signs")
+
+
+def complex_pairs(plan: Plan, sample: Sample) -> Iterator[Sample]:
+    """Pairs that are equal in one part, and equal or almost equal in the other."""
+    real = replace(plan, inputs=tuple(each.parts[0] for each in plan.inputs))
+    parts = [
+        list(near_equal_pairs(real, replace(sample, values=tuple(map(part, sample.values)))))
+        for part in (torch.real, torch.imag)
+    ]
+    for k, name in enumerate(("real", "imaginary")):
+        other = parts[1 - k][0].values[0]  # the first pair is equal
+        for pair in parts[k]:
+            if all(x.shape == other.shape for x in pair.values):
+                both = [(other, x) if k else (x, other) for x in pair.values]
+                values = tuple(torch.complex(*each) for each in both)
+                yield replace(pair, values=values, note=f"{name} parts: {pair.note}")

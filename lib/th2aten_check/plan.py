@@ -5,7 +5,7 @@ import inspect
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from numbers import Integral, Real
 from typing import Any
 
@@ -15,7 +15,7 @@ from torch import Tensor
 from th2aten_check.guards import POISON
 from th2aten_check.inputs import InputSpec
 from th2aten_check.made import Maker
-from th2aten_check.shapes import Shape, Shapes
+from th2aten_check.shapes import Shape, Shapes, Sizes
 from th2aten_cuda.arrays.dtypes import dtype_name
 from th2aten_cuda.dispatch import SIMULATOR
 
@@ -26,6 +26,17 @@ Bound = float | Sequence[float | None] | None  # for all inputs, or for each
 
 FLOATS = ("float32", "float64", "float16", "bfloat16")
 INTEGERS = ("int8", "int16", "int32", "int64", "uint8", "bool")
+COMPLEX = ("complex64", "complex128")
+DTYPES = FLOATS + INTEGERS + COMPLEX
+VALUES_WORK = 2**15  # the steps of work in a sample that is about values, and not sizes
+
+
+class Unchecked(Exception):
+    """Nothing can be learnt from this input."""
+
+
+def describe(error: Exception) -> str:
+    return f"{type(error).__name__}: {error}".strip()
 
 
 @dataclass(frozen=True)
@@ -41,6 +52,7 @@ class Plan:
     device: str
     out: inspect.Parameter | None  # the candidate's `out`, if it has one
     target: int | None  # the input that the candidate overwrites, if it works in place
+    shapes: Shapes | None = None  # of the inputs, if they are not all the same
     empty: int = POISON  # every byte of an output that is yet to be written
     # What calls of the reference have shown:
     rank: int = 1  # the fewest dimensions that it takes
@@ -48,13 +60,31 @@ class Plan:
     predicate: bool = False  # the result is one truth value, as that of `equal` is
     bound: tuple[str, ...] = ()  # dtype and shape of each other tensor that it uses, as a weight
     gradients: bool = False  # the two ops return the gradients of the caller's
+    # Whether it can be believed, by (gradients, band of magnitudes). It is filled in on demand.
+    accurate: dict[tuple[bool, int], bool] = field(default_factory=dict)
 
     def generator(self) -> torch.Generator:
         return torch.Generator().manual_seed(self.seed)
 
-    def draw(self, shape: Shape) -> list[Tensor]:
+    def draw(self, size: Shape | Sizes) -> list[Tensor]:
+        """Ordinary inputs. With `shapes`, a shape says only how large the letters should be."""
         generator = self.generator()
-        return [each.draw(shape, generator) for each in self.inputs]
+        if self.shapes is None:
+            assert isinstance(size, tuple)
+            return [each.draw(size, generator) for each in self.inputs]
+        sizes = self.shapes.near(max(size), VALUES_WORK) if isinstance(size, tuple) else size
+        torch.default_generator.manual_seed(self.seed)  # for the makers. `isolated` restores it
+        return [
+            made(each.maker, sizes, each.dtype) if each.maker else each.draw(shape, generator)
+            for each, shape in zip(self.inputs, self.shapes.each(sizes), strict=True)
+        ]
+
+
+def made(maker: Maker, sizes: Sizes, dtype: torch.dtype) -> Tensor:
+    try:
+        return maker(sizes, dtype).cpu()
+    except Exception as error:
+        raise Unchecked(f"input {maker.position} cannot be made: {describe(error)}") from error
 
 
 def per_input(
@@ -79,7 +109,7 @@ def per_input(
         require(len(given) == number, name, given, f"as long as there are inputs, {number}")
     fixed = lists.get("inputs", [None] * number)
     for dtype in fixed:
-        valid = dtype is None or dtype_name(dtype) in FLOATS + INTEGERS
+        valid = dtype is None or dtype_name(dtype) in DTYPES
         require(valid, "inputs", dtype, "a list of dtypes, with None for the dtype being tried")
     dtypes = [dtype and getattr(torch, dtype_name(dtype)) for dtype in fixed]
     ranges = [lists.get(name, [options[name]] * number) for name in ("low", "high")]

@@ -9,18 +9,12 @@ from torch import Tensor
 from torch.overrides import TorchFunctionMode
 
 from th2aten_check.closeness import mismatches
-from th2aten_check.plan import Plan
+from th2aten_check.growth import squared_letters
+from th2aten_check.inputs import floating
+from th2aten_check.plan import Plan, Unchecked, describe
 from th2aten_check.sample import contiguous
-from th2aten_check.shapes import Shape
+from th2aten_check.shapes import Shape, Shapes, Sizes
 from th2aten_cuda.arrays.dtypes import dtype_name
-
-
-class Unchecked(Exception):
-    """Nothing can be learnt from this input."""
-
-
-def describe(error: Exception) -> str:
-    return f"{type(error).__name__}: {error}".strip()
 
 
 def as_list(result: Any) -> list[Any]:
@@ -30,7 +24,7 @@ def as_list(result: Any) -> list[Any]:
 def to_cpu(x: Any, precision: torch.dtype = torch.float64) -> Tensor:
     """A result as a CPU tensor. A Python float takes the `precision` of the inputs."""
     if isinstance(x, Tensor):  # bool as bytes, so that one which is neither 0 nor 1 shows
-        x = torch.view_as_real(x.resolve_conj()) if x.is_complex() else x.detach()
+        x = x.detach().resolve_conj()
         return (x.view(torch.uint8) if x.dtype is torch.bool else x).cpu()
     return torch.tensor(x, dtype=precision if isinstance(x, float) else None, device="cpu")
 
@@ -58,15 +52,14 @@ def probe(plan: Plan, inplace: bool | None) -> Plan:
         raise Unchecked("the dtype has no value between low and high")
     trying = replace(plan, target=0)  # so that a reference may return None
     refusals = []
-    for shape in ((64,), (8, 8), (4, 4, 4), (3, 3, 3, 3)):
-        values = plan.draw(shape)
+    for size in first_sizes(plan.shapes):
         try:
-            results, after = call_reference(trying, values)
+            results, after = call_reference(trying, values := plan.draw(size))
             break
         except Unchecked as refusal:
             refusals.append(refusal)
     else:
-        raise refusals[1]
+        raise refusals[0 if plan.shapes else 1]
     first = to_cpu(results[0], contiguous(*values).precision)
     if not agree(first, to_cpu(call_reference(trying, values)[0][0], first.dtype)):
         raise Unchecked("the reference is random; pass its distribution, as scipy.stats.norm()")
@@ -77,9 +70,49 @@ def probe(plan: Plan, inplace: bool | None) -> Plan:
         plan = replace(plan, target=written[0])
     if is_rounding(values, first) and plan.rtol is None and plan.atol is None:
         plan = replace(plan, rtol=0, atol=0)  # or any float32 above 2²⁰ could be off by one
-    predicate = first.numel() == 1 and not first.is_floating_point()
-    plan = replace(plan, rank=len(shape), pointwise=is_pointwise(trying), predicate=predicate)
-    return replace(plan, bound=bound_tensors(trying, values))
+    alike = not plan.shapes or len(set(plan.shapes.patterns)) == 1
+    return replace(
+        plan,
+        shapes=None if isinstance(size, tuple) else probe_letters(trying, size),
+        rank=max(x.ndim for x in values),
+        pointwise=not plan.shapes and is_pointwise(trying),
+        predicate=alike and first.numel() == 1 and not floating(first),
+        bound=bound_tensors(trying, values),
+    )
+
+
+def first_sizes(shapes: Shapes | None) -> list[Shape | Sizes]:
+    """Small inputs, of which the reference should take one. Letters differ, if they may."""
+    if shapes is None:
+        return [(64,), (8, 8), (4, 4, 4), (3, 3, 3, 3)]
+    count = len(shapes.letters)
+    falling, rising = range(count + 2, 2, -1), range(3, count + 3)
+    tries = [falling, rising, [n + 8 for n in falling], *([n] * count for n in (8, 16, 32, 64))]
+    every = [shapes.snap(dict(zip(shapes.letters, each, strict=True))) for each in tries]
+    return [every[0], *(sizes for sizes in every[1:] if shapes.work(sizes) <= 2**24)]
+
+
+def probe_letters(plan: Plan, small: Sizes) -> Shapes:
+    """The plan's shapes, with what the reference shows of their letters."""
+    assert plan.shapes
+    shapes: Shapes = plan.shapes
+
+    def takes(sizes: Sizes) -> bool:
+        try:
+            return bool(call_reference(plan, plan.draw(shapes.snap(sizes))))
+        except Unchecked:
+            return False
+
+    least, bounds = dict(small), {}
+    for letter in reversed(shapes.free):
+        smaller = (n for n in range(2, min(small[letter], 16)) if takes({**least, letter: n}))
+        least[letter] = next(smaller, small[letter])
+        if not takes({**small, letter: 33}):
+            others = (x for x in shapes.free if x != letter and takes({**small, letter: 33, x: 40}))
+            bounds[letter] = next(others, "")
+    shapes = replace(shapes, small=small, least=shapes.snap(least), bounds=bounds)
+    squared = squared_letters(shapes, lambda *values: call_reference(plan, values), plan.draw)
+    return replace(shapes, squared=squared)
 
 
 class ForeignTensors(TorchFunctionMode):

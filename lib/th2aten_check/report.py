@@ -1,5 +1,6 @@
 """The outcome of a check, as data, as text and as a grid for a notebook."""
 
+import math
 import re
 import textwrap
 from collections import Counter, defaultdict
@@ -10,6 +11,7 @@ from torch import Tensor
 
 from th2aten_check.guards import GuardedBuffer
 from th2aten_check.sample import Sample
+from th2aten_check.shapes import Sizes, as_shape, format_sizes
 
 # A word and a sign carry the meaning. The tints are translucent, to suit light and dark themes.
 STYLES = {
@@ -42,6 +44,7 @@ class CaseResult:
     status: str  # a key of STYLES
     reason: str = ""  # why some or all of it was not checked
     failure: Failure | None = None
+    sizes: tuple[Sizes, ...] = ()  # of the letters, in each call that passed
 
 
 @dataclass(frozen=True, repr=False)
@@ -83,6 +86,14 @@ class CheckReport:
             lines.append(f"{what}: {reason}")
         return [*lines, *self.omitted]
 
+    @property
+    def largest(self) -> dict[str, int]:
+        """With `shapes`, the largest size of each letter in a case that passed."""
+        found: dict[str, int] = {}
+        for sizes in (sizes for cell in self.cells.values() for sizes in cell.sizes):
+            found |= {x: max(math.prod(as_shape(n)), found.get(x, 0)) for x, n in sizes.items()}
+        return found
+
     def assert_ok(self) -> None:
         """Raise an AssertionError that holds the whole report, unless it is `ok`."""
         if not self.ok:
@@ -103,7 +114,7 @@ class CheckReport:
 
     def _findings(self) -> list[tuple[str, str]]:
         if not self.failures:
-            return []
+            return [("Largest sizes", format_sizes(self.largest))] if self.largest else []
         first = self.failures[0]
         return [
             ("Smallest failing case", f"{first.case}: {first.sample}"),
@@ -116,7 +127,7 @@ class CheckReport:
         rows = [["", *dtypes]]
         rows += [[case, *(self.cells[case, dtype].status for dtype in dtypes)] for case in cases]
         width = max(map(len, cases)) + 2
-        grid = [row[0].ljust(width) + "".join(f"{x:10}" for x in row[1:]).rstrip() for row in rows]
+        grid = [row[0].ljust(width) + " ".join(f"{x:9}" for x in row[1:]).rstrip() for row in rows]
         findings = [f"{name}: {text}" for name, text in self._findings()]
         omissions = ["Not checked:", *(f"- {line}" for line in self.not_checked)]
         blocks = [

@@ -6,19 +6,22 @@ from typing import Any
 
 import torch
 
-from th2aten_check import sampler
+from th2aten_check import lettered, sampler
 from th2aten_check.backward import BACKWARD
 from th2aten_check.cases import CASES, Case
 from th2aten_check.column import column
 from th2aten_check.distribution import Distribution, is_distribution
 from th2aten_check.inputs import USUAL, InputSpec
 from th2aten_check.plan import (
+    DTYPES,
     FLOATS,
     INTEGERS,
     Bound,
     DType,
+    Inputs,
     Op,
     Plan,
+    Unchecked,
     count_inputs,
     is_finite,
     isolated,
@@ -28,20 +31,29 @@ from th2aten_check.plan import (
     per_input,
     pick,
     require,
+    with_shapes,
 )
-from th2aten_check.reference import Unchecked, probe
+from th2aten_check.reference import probe
 from th2aten_check.report import CaseResult, CheckReport
+from th2aten_check.shapes import Shapes, Sizes
 from th2aten_cuda.arrays.dtypes import dtype_name
 from th2aten_cuda.gpu.machine import choose_device
 
 LOST = CaseResult("-", "CUDA was lost to an earlier fault")
+SIZE_CASES = ("awkward sizes", "many dimensions")
+NEEDS_SHAPES = (
+    'inputs of different shapes, or of a fixed size: say so, as in shapes=["... C", "C"] and '
+    'dims={"C": 768}'
+)
 
 
 def check(
     candidate: Op,
     reference: Op | Any,
     *,
-    inputs: int | Sequence[DType | None] | None = None,
+    inputs: Inputs = None,
+    shapes: Sequence[str] | None = None,
+    dims: Sizes | None = None,
     dtypes: Iterable[DType] | DType | None = None,
     low: Bound = None,
     high: Bound = None,
@@ -61,11 +73,18 @@ def check(
         check(my_exp, torch.exp, backward=True)
         check(my_where, torch.where, inputs=[torch.bool, None, None])
         check(my_div, torch.div, low=[None, 0.1])
+        check(my_norm, rms_norm, shapes=["... C", "C"], dims={"C": 768})
+        labels = lambda N, C: torch.randint(C, (N,))
+        check(my_loss, F.cross_entropy, shapes=["N C", "N"], inputs=[None, labels])
         check(lambda x: x.geometric_(0.3), scipy.stats.geom(0.3))
 
     Args:
         inputs: How many tensors they take; by default, as many as the reference requires. Or a
-            list with the dtype of each, where None stands for each of `dtypes` in turn.
+            list with the dtype of each, where None stands for each of `dtypes` in turn. With
+            `shapes`, an entry may be a function that makes the input from the sizes that it names.
+        shapes: The shape of each input in letters, as in ["M K", "K N"], if they are not all the
+            same. "..." is any leading dimensions; "3" and "2*C" are sizes too.
+        dims: For a letter, its one size, or a list or range of those that it may have.
         dtypes: The dtypes that the candidate must take. By default the four floats are tried,
             and it may refuse some. A sampler is tried in float32.
         low, high: Bounds on every finite input, or a list with a bound or None for each input.
@@ -86,7 +105,9 @@ def check(
         nested = isinstance(dtypes, list) and any(isinstance(x, tuple | list) for x in dtypes)
         require(not nested, "dtypes", dtypes, "flat; give each input its own with inputs=[...]")
         usual = FLOATS[:1] if random else FLOATS
-        names = pick("dtypes", usual if dtypes is None else dtypes, FLOATS + INTEGERS)
+        names = pick(
+            "dtypes", usual if dtypes is None else dtypes, FLOATS + INTEGERS if random else DTYPES
+        )
         require(bool(names), "dtypes", dtypes, "at least one dtype")
         require(inplace is None or isinstance(inplace, bool), "inplace", inplace, "True or False")
         require(isinstance(backward, bool), "backward", backward, "True or False")
@@ -97,12 +118,16 @@ def check(
         known = sampler.CASES if random else [case.name for case in CASES + BACKWARD]
         skipped = pick("skip", skip, known)
         if random:
-            idle = {"inputs": inputs, "low": low, "high": high, "rtol": rtol, "atol": atol}
-            for option, value in (idle | {"backward": backward or None}).items():
+            idle = {"inputs": inputs, "shapes": shapes, "dims": dims, "low": low, "high": high}
+            for option, value in (
+                idle | {"rtol": rtol, "atol": atol, "backward": backward or None}
+            ).items():
                 require(value is None, option, value, "left out for a sampler")
             distribution = Distribution(reference)
         else:
-            specs = per_input(inputs, low, high, count_inputs(reference) or None, lambda _: USUAL)
+            letters = Shapes.of(shapes, dims)
+            given, makers = with_shapes(inputs, letters)
+            specs = per_input(given, low, high, count_inputs(reference) or None, lambda _: USUAL)
             require(bool(specs), "inputs", inputs, "1 or more")
     device, name = choose_device(device), name_of(candidate)
     by_name = inplace is None and name.endswith("_") and not name.endswith("__")
@@ -121,15 +146,18 @@ def check(
         return CheckReport(title, cells, (*omitted, *unseen))
 
     out = parameters(candidate).get("out") if target is None else None
-    base = Plan(candidate, reference, (), rtol, atol, seed, device, out, target)
+    base = Plan(candidate, reference, (), rtol, atol, seed, device, out, target, letters)
     fixed = [dtype for dtype, _, _ in specs if dtype]
     if len(fixed) == len(specs):  # nothing varies, so there is one column
         names = [dtype_name(fixed[-1]) if len(set(fixed)) == 1 else "mixed"]
 
     def fit(column: str) -> Plan | Unchecked:
-        each = tuple(InputSpec(dtype or getattr(torch, column), *ends) for dtype, *ends in specs)
+        each = tuple(
+            InputSpec(dtype or getattr(torch, column), least, most, makers.get(k))
+            for k, (dtype, least, most) in enumerate(specs)
+        )
         try:
-            return probe(replace(base, inputs=each), inplace)
+            return probe(replace(base, inputs=each, accurate={}), inplace)
         except Unchecked as reason:
             return reason
 
@@ -143,11 +171,15 @@ def check(
         usable = [plan for plan in plans.values() if isinstance(plan, Plan)]
         cases = [case for case in CASES if not case.only_if or any(map(case.only_if, usable))]
         cases += BACKWARD if backward else ()
+        cases = lettered.adapt(cases, letters) if letters else cases
         by_plan = (cells_of(plan, cases, skipped, required) for plan in plans.values())
         cells = grid(list(plans), [case.name for case in cases], by_plan)
     omitted = [] if backward else ["the backward: pass backward=True"]
     if floats_only and not required:
-        omitted.insert(0, "integer and bool inputs: name them in dtypes=")
+        omitted.insert(0, "integer, bool and complex inputs: name them in dtypes=")
+    by_size = (cell for (case, _), cell in cells.items() if case in SIZE_CASES)
+    if not letters and any("reference raises" in cell.reason for cell in by_size):
+        omitted.append(NEEDS_SHAPES)
     what = "its values, dtype and layout were not varied"
     what += ", and its gradient was not compared" if backward else ""
     for bound in dict.fromkeys(name for plan in usable for name in plan.bound):

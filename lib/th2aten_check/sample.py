@@ -1,10 +1,12 @@
 """The arguments of one call."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import torch
 from torch import Tensor
 
+from th2aten_check.inputs import floating
+from th2aten_check.shapes import Sizes
 from th2aten_cuda.arrays.dtypes import dtype_name
 
 
@@ -22,6 +24,7 @@ class Sample:
     band: int = 0  # how far the magnitudes are from ordinary: above 0 if large, below if tiny
     constant: bool = False  # most elements are equal, so the rounding errors of a sum do not cancel
     cancels: bool = False  # each value meets its negative, so a sum of them is exactly 0
+    sizes: Sizes = field(default_factory=dict)  # of the letters, in a case about sizes or layouts
 
     @property
     def size(self) -> int:
@@ -34,7 +37,7 @@ class Sample:
     @property
     def precision(self) -> torch.dtype:
         """The dtype that a Python float in the result is held to."""
-        return next((x.dtype for x in self.values if x.is_floating_point()), torch.float64)
+        return next((x.dtype.to_real() for x in self.values if floating(x)), torch.float64)
 
     def __str__(self) -> str:
         dtypes = [dtype_name(x.dtype) for x in self.values]

@@ -15,6 +15,9 @@ Sizes = Mapping[str, Any]  # an int for each letter; for "..." an int or a shape
 
 LEADING = "..."
 RESERVED = ("shape", "dtype")  # parameters of a function in `inputs`
+PAST_A_BLOCK = 1025  # each letter gets so long, unless that takes more steps than
+MOST_WORK = 2**30
+MOST_ELEMENTS = 2**19  # in an input, at any other length
 
 
 def parse(text: object) -> Pattern:
@@ -58,6 +61,8 @@ class Shapes:
     allowed: Mapping[str, Sequence[Any]]  # by letter, in rising order, where `dims` says
     # What calls of the reference have shown:
     small: Sizes = field(default_factory=dict)  # small sizes that it takes
+    least: Sizes = field(default_factory=dict)  # the smallest that it takes, from 2 up
+    bounds: Mapping[str, str] = field(default_factory=dict)  # as an image does a filter's size
     squared: tuple[str, ...] = ()  # letters whose square its work grows with, as in attention
 
     @classmethod
@@ -121,6 +126,34 @@ class Shapes:
     def elements(self, sizes: Sizes) -> int:
         """Of the largest input."""
         return max(map(math.prod, self.each(sizes)))
+
+    def fits(self, sizes: Sizes, budget: int) -> bool:
+        return self.work(sizes) <= budget and self.elements(sizes) <= MOST_ELEMENTS
+
+    def near(self, n: int, budget: int) -> Sizes:
+        """Sizes from `n` up, or as near as fits, that differ as the small ones do."""
+        lowest = min((self.small[x] for x in self.free), default=n)
+        while n > lowest:
+            sizes = self.snap({**self.small, **{x: n + self.small[x] - lowest for x in self.free}})
+            if self.fits(sizes, budget):
+                return sizes
+            n -= n // 8 or 1
+        return self.small
+
+    def stretched(self, lengths: Mapping[str, int], budget: int) -> Sizes:
+        """Those letters at those lengths. To fit, the others shrink, and then the lengths do."""
+        wanted = dict(lengths)
+        for letter, n in lengths.items():
+            if bound := self.bounds.get(letter):
+                wanted[bound] = max(n + 7, wanted.get(bound, 0))
+        if self.fits(sizes := self.snap({**self.small, **wanted}), budget):
+            return sizes
+        sizes, longest = self.snap({**self.least, **wanted}), max(lengths.values())
+        needed = longest <= PAST_A_BLOCK and self.work(sizes) <= MOST_WORK
+        if needed or self.fits(sizes, budget) or longest <= 33:
+            return sizes
+        shorter = longest // 2 | 1
+        return self.stretched({x: min(n, shorter) for x, n in lengths.items()}, budget)
 
     def work(self, sizes: Sizes) -> int:
         """The steps of a loop over every letter, as a product or a convolution takes."""

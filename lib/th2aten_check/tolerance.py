@@ -9,9 +9,17 @@ import torch
 from torch import Tensor
 
 from th2aten_check import values
-from th2aten_check.closeness import TOLERANCES, largest, mismatches, summation_error
-from th2aten_check.plan import Plan
-from th2aten_check.reference import Unchecked, call_reference, to_cpu
+from th2aten_check.closeness import (
+    TOLERANCES,
+    largest,
+    magnitude,
+    mismatches,
+    summation_error,
+    widened,
+)
+from th2aten_check.inputs import floating
+from th2aten_check.plan import Plan, Unchecked
+from th2aten_check.reference import call_reference, to_cpu
 from th2aten_check.sample import Sample
 
 
@@ -27,7 +35,7 @@ class Comparator:
     @cached_property
     def summed(self) -> bool:
         """Whether this is the gradient of a broadcast input: a sum, even for a pointwise op."""
-        if not self.plan.gradients:
+        if not self.plan.gradients or self.plan.shapes:
             return False
         return self.right.shape != torch.broadcast_shapes(*(x.shape for x in self.sample.values))
 
@@ -70,7 +78,7 @@ class Comparator:
         if torch.equal(got, right):
             return torch.zeros_like(right, dtype=torch.bool)
         info, (rtol, atol) = torch.finfo(right.dtype), TOLERANCES[right.dtype]
-        size = right.double().abs()
+        size = widened(right).abs()
         floor: Tensor | float = atol
         if self.plan.atol is not None:
             floor = self.plan.atol
@@ -80,9 +88,16 @@ class Comparator:
             floor = torch.where(size >= 16 * info.tiny, (size / 8).clamp(max=atol), atol)
         elif not self.plan.pointwise and right.numel() > 1000:  # a long softmax is all below atol
             floor = min(atol, 100 * atol * largest(right) + info.tiny * info.eps) or atol
-        wrong = mismatches(
-            got, right, rtol if self.plan.rtol is None else self.plan.rtol, floor + slack
-        )
+        rtol = rtol if self.plan.rtol is None else self.plan.rtol
+        if right.is_complex():  # part by part, as one may be infinite, but to the scale of both
+            ours, theirs = torch.view_as_real(got), torch.view_as_real(right)
+            floor = floor + slack + rtol * theirs.double().abs().nan_to_num(0, 0).amax(-1)
+            wrong = mismatches(ours, theirs, 0, floor[..., None]).any(-1)
+            wrong &= ~(got.isnan() & right.isnan())  # in either part
+            if not self.plan.pointwise:  # a product with 1 + 0i turns an infinity into NaN
+                wrong &= got.isfinite() | right.isfinite()
+        else:
+            wrong = mismatches(got, right, rtol, floor + slack)
         if self.sample.subnormal:  # the smallest subnormal itself may round either way
             wrong |= (got == 0) & (size > info.tiny * info.eps)
         return wrong
@@ -90,13 +105,11 @@ class Comparator:
     def in_float64(self, inputs: Sequence[Tensor]) -> Tensor:
         """The reference on float64 copies of `inputs`. Failing that, `right`."""
         try:
-            results, _ = call_reference(
-                self.plan, [x.double() if floating(x) else x for x in inputs]
-            )
+            results, _ = call_reference(self.plan, map(widened, inputs))
         except Unchecked:
-            return self.right.double()
-        result = to_cpu(results[self.k]).double()
-        return result if result.shape == self.right.shape else self.right.double()
+            return widened(self.right)
+        result = widened(to_cpu(results[self.k]))
+        return result if result.shape == self.right.shape else widened(self.right)
 
     @cached_property
     def exact(self) -> Tensor:
@@ -105,7 +118,7 @@ class Comparator:
     def scaled(self, k: int, factor: Tensor | float) -> Tensor:
         """The reference in float64, with input `k` multiplied by `factor`."""
         inputs = list(self.sample.values)
-        inputs[k] = inputs[k].double() * factor
+        inputs[k] = widened(inputs[k]) * factor
         return self.in_float64(inputs)
 
     @cached_property
@@ -115,7 +128,7 @@ class Comparator:
         It is measured just beside the inputs, so that a step, as of `ceil`, is no excuse.
         """
         step = max(torch.finfo(self.right.dtype).eps / 256, 2.0**-40)
-        generator, total = self.plan.generator(), torch.zeros_like(self.exact)
+        generator, total = self.plan.generator(), torch.zeros_like(self.exact.real)
         for k, x in enumerate(self.sample.values):
             for _ in range(0 if not floating(x) else 1 if self.plan.pointwise else 2):
                 h: Tensor | float = step
@@ -129,7 +142,7 @@ class Comparator:
         """The size of the terms of a pointwise result, which may cancel: a·b in a·b + c."""
         each = [self.scaled(k, 0.5) for k, x in enumerate(self.sample.values) if floating(x)]
         sizes = [(2 * (half - self.exact)).abs().nan_to_num(0, math.inf) for half in each]
-        return torch.stack([torch.zeros_like(self.exact), *sizes]).amax(0)
+        return torch.stack([torch.zeros_like(self.exact.real), *sizes]).amax(0)
 
     @cached_property
     def slack(self) -> Tensor | float:
@@ -139,15 +152,37 @@ class Comparator:
             # What two ulps of the inputs would change, up to a point: sin(1e9) is no free choice.
             most = min(128 * eps, 1 / 16) * (self.terms + self.exact.abs())
             return torch.minimum(2 * eps * self.sensitivity, most).nan_to_num(0, 0)
-        terms = self.in_float64([x.abs() if floating(x) else x for x in sample.values])
-        count = max(sample.size // max(self.right.numel(), 1), *sample.values[0].shape, 1)
+        terms = self.in_float64(list(map(magnitude, sample.values)))
+        sides = (n for x in sample.values for n in x.shape)
+        count = max(sample.size // max(self.right.numel(), 1), *sides, 1)
         roundings = count if sample.constant else 4 * math.sqrt(count)
         order = summation_error(self.right.dtype, largest(self.exact), largest(terms), roundings)
         rounded_terms = 2 * eps * largest(self.sensitivity)
         is_sum_of_pairs = sample.cancels and self.right.numel() < sample.size
         if is_sum_of_pairs and (self.exact.abs() <= order).all():  # x and -x round alike
             return order
+        if self.plan.shapes:
+            return order + rounded_terms + self.layer_slack()
         return order + rounded_terms + (self.broadcast_slack() if self.summed else 0)
+
+    def layer_slack(self) -> float:
+        """What rounding inside a layer does, and a slope hides: a saturated softmax has none.
+
+        Its steps may cancel, which the reference's own error shows. Among large scores,
+        rounding may change which is the largest.
+        """
+        wide = torch.promote_types(self.right.dtype, torch.float32)
+        own = largest(self.right - self.exact) if self.right.dtype is wide else 0
+        slack, generator = min(16 * own, 1e-3 * largest(self.exact)), self.plan.generator()
+        for k, x in enumerate(self.sample.values if self.sample.band > 0 else ()):
+            if floating(x):
+                steps = (
+                    8
+                    * torch.finfo(wide).eps
+                    * torch.randn(x.shape, generator=generator, device="cpu").double()
+                )
+                slack += largest(self.scaled(k, 1 + steps) - self.exact)
+        return slack
 
     def broadcast_slack(self) -> Tensor:
         """The errors of the terms that autograd adds up, which remain when the terms cancel."""
@@ -175,16 +210,12 @@ class Comparator:
             if len(inputs) == 1:  # x * 3 / 4 is a valid way to write 0.75 * x
                 fair |= inputs[0].isfinite() & (inputs[0].abs() > top / 16)
         just = self.exact.abs() <= top * (1 + TOLERANCES[self.right.dtype][0])
-        return fair & (~got.isfinite() | (just & (got == top * self.right.sign())))
-
-
-def floating(x: Tensor) -> bool:
-    return x.is_floating_point()
+        return fair & (~got.isfinite() | (just & (got == top * self.right.sgn())))
 
 
 def sums_squares(plan: Plan) -> bool:
     """Whether a reduction overflows in float64 where a square does, as `std` does."""
-    inputs = [x.double() * 2.0**520 if floating(x) else x for x in plan.draw((8, 8))]
+    inputs = [widened(x) * 2.0**520 if floating(x) else x for x in plan.draw((8, 8))]
     try:
         return (
             not plan.pointwise and not to_cpu(call_reference(plan, inputs)[0][0]).isfinite().all()
@@ -205,22 +236,33 @@ def require_accurate_reference(plan: Plan, sample: Sample) -> None:
         # On a CPU torch sums the squares of floats in doubles. On a GPU it does not.
         raise Unchecked("the reference sums squares, which leave the range of the dtype")
     single = (
-        replace(x, dtype=torch.float32) if x.dtype.is_floating_point else x for x in plan.inputs
+        replace(x, dtype=torch.complex64 if x.dtype.is_complex else torch.float32)
+        if floating(x)
+        else x
+        for x in plan.inputs
     )
     plan = replace(plan, inputs=tuple(single))
     for step in range(1, min(abs(band) + 2, len(edges)) if band else 0):
-        for milder in values.magnitudes(plan, sign * step):
-            try:
-                results, _ = call_reference(plan, milder.values)
-            except Unchecked:
-                continue
-            for k, result in enumerate(results):
-                comparator = Comparator(plan, milder, k, right := to_cpu(result, torch.float32))
-                if (
-                    floating(right)
-                    and comparator.far(right, comparator.exact.float(), comparator.slack).any()
-                ):
-                    raise Unchecked(
-                        "the reference itself loses its accuracy at magnitudes near "
-                        f"{2.0 ** edges[step]:.0e}"
-                    )
+        if (key := (plan.gradients, sign * step)) not in plan.accurate:
+            plan.accurate[key] = is_accurate(plan, sign * step)
+        if not plan.accurate[key]:
+            raise Unchecked(
+                "the reference itself loses its accuracy at magnitudes near "
+                f"{2.0 ** edges[step]:.0e}"
+            )
+
+
+def is_accurate(plan: Plan, band: int) -> bool:
+    for sample in values.magnitudes(plan, band):
+        try:
+            results, _ = call_reference(plan, sample.values)
+        except Unchecked:
+            continue
+        for k, result in enumerate(results):
+            comparator = Comparator(plan, sample, k, right := to_cpu(result, torch.float32))
+            if (
+                floating(right)
+                and comparator.far(right, comparator.exact.to(right.dtype), comparator.slack).any()
+            ):
+                return False
+    return True

@@ -1,9 +1,11 @@
 """Samples of the values that ops get wrong."""
 
+import functools
 import itertools
 import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -11,7 +13,7 @@ from torch import Tensor
 from th2aten_check.inputs import InputSpec, neighbour
 from th2aten_check.plan import Plan
 from th2aten_check.sample import Sample, contiguous
-from th2aten_check.shapes import Shape
+from th2aten_check.shapes import Shape, Sizes
 
 Pool = Callable[[InputSpec], Sequence[float]]
 
@@ -20,6 +22,27 @@ PAIRINGS = 2048  # of values, in one sample. Beyond that they are chosen at rand
 # overflows; at 2²⁴ and 2³¹, where integers end; and at 2⁶⁴ and 2⁵¹², where squares do.
 LARGE = (2, 4, 6, 8, 12, 16, 26, 40, 66, 100, 116, 128, 520, 1000, 1024)
 TINY = (-2, -6, -12, -20, -32, -56, -80, -100, -540, -960)
+
+
+def in_parts(source: Callable[..., Iterator[Sample]]) -> Callable[..., Iterator[Sample]]:
+    """Lets a source of real values serve complex inputs, by taking each for two real ones."""
+
+    @functools.wraps(source)
+    def joined(plan: Plan, *arguments: Any) -> Iterator[Sample]:
+        owners = [k for k, each in enumerate(plan.inputs) for _ in each.parts]
+        real = replace(plan, inputs=tuple(part for each in plan.inputs for part in each.parts))
+        if plan.shapes:
+            patterns = tuple(plan.shapes.patterns[k] for k in owners)
+            real = replace(real, shapes=replace(plan.shapes, patterns=patterns))
+        for sample in source(real, *arguments):
+            parts = iter(sample.values)
+            values = tuple(
+                torch.complex(next(parts), next(parts)) if each.parts[1:] else next(parts)
+                for each in plan.inputs
+            )
+            yield replace(sample, values=values, layouts=sample.layouts[: len(values)])
+
+    return joined
 
 
 def ordinary(each: InputSpec) -> list[float]:
@@ -53,42 +76,64 @@ def with_and_without_tail(values: Sequence[Tensor]) -> Iterator[Sample]:
 
 
 def scattered(plan: Plan, pools: Sequence[Sequence[float]], shape: Shape) -> Sample:
-    """Inputs of one shape, each with random picks from its pool."""
-    generator = plan.generator()
-    picks = [torch.randint(len(pool), shape, generator=generator, device="cpu") for pool in pools]
-    columns = zip(plan.inputs, pools, picks, strict=True)
-    return contiguous(*(each.tensor(pool)[at] for each, pool, at in columns))
+    """Inputs that each hold random picks from its pool."""
+    generator, values = plan.generator(), plan.draw(shape)
+    for k, (each, pool) in enumerate(zip(plan.inputs, pools, strict=True)):
+        if not each.maker:
+            picks = torch.randint(len(pool), values[k].shape, generator=generator, device="cpu")
+            values[k] = each.tensor(pool)[picks]
+    return contiguous(*values)
 
 
+def combined(plan: Plan, pools: Sequence[Sequence[float]]) -> Sample:
+    """Every pairing if the inputs have one shape, and otherwise random picks."""
+    return scattered(plan, pools, (8,)) if plan.shapes else contiguous(*pairings(plan, pools))
+
+
+@in_parts
 def special(plan: Plan, pool: Pool) -> Iterator[Sample]:
     """Special values, first among themselves and then among ordinary ones."""
     kept = [each.keep(pool(each)) for each in plan.inputs]
     if not any(kept):
         return
     both = list(zip(kept, map(ordinary, plan.inputs), strict=True))
-    yield contiguous(*pairings(plan, [rare or usual for rare, usual in both]))
-    mixed = pairings(plan, [[*usual[:2], *rare, usual[2]] for rare, usual in both])
-    yield contiguous(*mixed)
+    yield combined(plan, [rare or usual for rare, usual in both])
+    yield (mixed := combined(plan, [[*usual[:2], *rare, usual[2]] for rare, usual in both]))
     if plan.pointwise:
-        yield from with_and_without_tail(mixed)
+        yield from with_and_without_tail(mixed.values)
         return
     for k, found in enumerate(kept):
         for value in found:
-            values = plan.draw((5, 67))
-            values[k][0, 0] = values[k][1, 33] = values[k][2, -1] = values[k][3] = value
-            yield contiguous(*values)
-            yield contiguous(*(x[2] for x in values))  # last in its row
-            yield contiguous(*(x[3] for x in values))  # with nothing else
+            yield from (planted_by_letters if plan.shapes else planted)(plan, k, value)
+
+
+def planted(plan: Plan, k: int, value: float) -> Iterator[Sample]:
+    """Ordinary inputs, but for `value` in some places of input `k`."""
+    values = plan.draw((5, 67))
+    values[k][0, 0] = values[k][1, 33] = values[k][2, -1] = values[k][3] = value
+    yield contiguous(*values)
+    yield contiguous(*(x[2] for x in values))  # last in its row
+    yield contiguous(*(x[3] for x in values))  # with nothing else
+
+
+def planted_by_letters(plan: Plan, k: int, value: float) -> Iterator[Sample]:
+    """First, last, and in a whole row. Apart, since one may reach every element of the result."""
+    ndim = plan.draw((35,))[k].ndim
+    for place in dict.fromkeys([(0,) * ndim, (-1,) * ndim, (-1,) * (ndim - 1)]):
+        values = plan.draw((35,))
+        values[k][place] = value
+        yield contiguous(*values)
 
 
 def floats_only(pool: Callable[[torch.finfo], Sequence[float]]) -> Pool:
     return lambda each: pool(torch.finfo(each.dtype)) if each.dtype.is_floating_point else []
 
 
+@in_parts
 def ends(plan: Plan) -> Iterator[Sample]:
     """All of one sign, which a max that starts at 0 gets wrong, and then both."""
     for chosen in ([0], [1], [0, 1]):
-        yield contiguous(*pairings(plan, [[each.usual[k] for k in chosen] for each in plan.inputs]))
+        yield combined(plan, [[each.usual[k] for k in chosen] for each in plan.inputs])
 
 
 def zeros(plan: Plan) -> Iterator[Sample]:
@@ -114,6 +159,7 @@ def subnormals(plan: Plan) -> Iterator[Sample]:
         yield replace(sample, subnormal=True)
 
 
+@in_parts
 def whole_numbers(plan: Plan) -> Iterator[Sample]:
     """Whole numbers and halves, where ops round and have their thresholds, and so ties too."""
 
@@ -140,6 +186,7 @@ def whole_numbers(plan: Plan) -> Iterator[Sample]:
             yield scattered(plan, [halves(each) for each in plan.inputs], shape)
 
 
+@in_parts
 def integer_edges(plan: Plan) -> Iterator[Sample]:
     """The ends of the type, of the narrower types, and of the integers that a float holds."""
 
@@ -153,13 +200,15 @@ def integer_edges(plan: Plan) -> Iterator[Sample]:
         return each.keep(dict.fromkeys(x for x in edges if x not in (0, -1))) or ordinary(each)
 
     pools = [[0, 1] if each.dtype is torch.bool else pool(each) for each in plan.inputs]
-    yield from with_and_without_tail(pairings(plan, pools))
+    if not plan.shapes:
+        yield from with_and_without_tail(pairings(plan, pools))
     if not plan.pointwise:
         for end in (min, max):
             yield scattered(plan, [[end(pool)] for pool in pools], (67,))
         yield scattered(plan, pools, (8, 8))
 
 
+@in_parts
 def magnitudes(plan: Plan, band: int) -> Iterator[Sample]:
     """Values from one band of LARGE or, if `band` is negative, of TINY. They count from 1."""
     edges = LARGE if band > 0 else TINY
@@ -198,6 +247,12 @@ def magnitudes(plan: Plan, band: int) -> Iterator[Sample]:
         else:
             pools = [rare or usual for rare, usual in both]
             found = [scattered(plan, pools, shape) for shape in ((67,), (8, 8))]
+            if plan.shapes and len(both) > 1:  # and each alone, as activations are beside weights
+                found[1:] = [
+                    scattered(plan, [x[j != k] for j, x in enumerate(both)], (8,))
+                    for k, (rare, _) in enumerate(both)
+                    if rare
+                ]
         yield from (replace(sample, band=band) for sample in found)
 
 
@@ -211,26 +266,37 @@ def tiny_magnitudes(plan: Plan) -> Iterator[Sample]:
         yield from magnitudes(plan, -band)
 
 
-def outliers(plan: Plan, shape: Shape) -> Iterator[Sample]:
+@in_parts
+def outliers(plan: Plan, size: Shape | Sizes) -> Iterator[Sample]:
     """One or two elements that decide a reduction. Among random values, a lost one hides."""
-    n = math.prod(shape)
+    drawn = plan.draw(size)
+    n = min(x.numel() for x in drawn)
     kinds = [(0, 5, [n - 1]), (0, 5, [n // 3, n - 2]), (1, 0, [n - 1])]
-    for background, outlier, places in kinds[
-        : 3 if n < 2**15 else 2
-    ]:  # float16 cannot count so many ones
-        values = [each.tensor(each.nearest(background)).repeat(n) for each in plan.inputs]
+    for background, outlier, places in kinds[: 3 if n < 2**15 else 2]:  # float16 cannot count on
+        values = [x.clone() for x in drawn]
         for x, each in zip(values, plan.inputs, strict=True):
-            x[places] = each.tensor(each.nearest(outlier))
-        note = f"constant but for element {' and '.join(map(str, places))}"
-        yield replace(contiguous(*(x.view(shape) for x in values)), note=note, constant=True)
+            if not each.maker:
+                x.fill_(each.nearest(background))
+                x.view(-1)[[at - n for at in places]] = each.nearest(outlier)
+        where = "the last element" if plan.shapes else f"element {' and '.join(map(str, places))}"
+        sizes = {} if isinstance(size, tuple) else size
+        yield replace(
+            contiguous(*values), note=f"constant but for {where}", constant=True, sizes=sizes
+        )
 
 
+def fractions(plan: Plan) -> Plan:
+    """The plan with values from 0 to 1."""
+    specs = (replace(x, low=x.nearest(0), high=x.nearest(1)) for x in plan.inputs)
+    return replace(plan, inputs=tuple(specs))
+
+
+@in_parts
 def accumulation(plan: Plan) -> Iterator[Sample]:
     """Sums that need a wide total: among random signs, it stays small and its error hides."""
     generator = plan.generator()
-    fractions = [replace(x, low=x.nearest(0), high=x.nearest(1)) for x in plan.inputs]
     for shape in ((50_000,), (2, 50_000), (50_000, 2)):  # float16 holds the sum
-        yield contiguous(*(each.draw(shape, generator) for each in fractions))
+        yield contiguous(*(each.draw(shape, generator) for each in fractions(plan).inputs))
     # A tree of 16-bit totals is only a few ulps off, which shows if the sum should be 0.
     first = plan.inputs[0]
     narrow = first.dtype in (torch.float16, torch.bfloat16)

@@ -44,6 +44,20 @@ def wide(op):
     return widened
 
 
+def with_backward(forward, backward):
+    class Function(torch.autograd.Function):
+        @staticmethod
+        def forward(ctx, *inputs):
+            ctx.save_for_backward(*inputs)
+            return forward(*inputs)
+
+        @staticmethod
+        def backward(ctx, grad):
+            return backward(grad, *ctx.saved_tensors)
+
+    return Function.apply
+
+
 def running(x, dim=-1, accumulator=None):
     """A sum from left to right that rounds at every step, as torch's on the CPU does not."""
     if x.ndim == 0:

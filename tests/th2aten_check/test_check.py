@@ -409,7 +409,7 @@ def test_a_reference_with_no_count_of_inputs_needs_the_option(check32, reference
         {"inputs": 0},
         {"inputs": [torch.ones(1)]},
         {"dtypes": []},
-        {"dtypes": torch.complex64},
+        {"dtypes": torch.complex32},
         {"dtypes": ["float33"]},
         {"low": 6},
         {"high": math.inf},

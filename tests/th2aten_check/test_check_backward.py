@@ -5,7 +5,7 @@ import functools
 import pytest
 import torch
 import torch.nn.functional as F
-from check_ops import RIGHT, all_but, in_memory_order, one_thread, wide  # noqa: F401
+from check_ops import RIGHT, all_but, in_memory_order, one_thread, wide, with_backward  # noqa: F401
 
 import th2aten as ta
 from th2aten_check.cases import CASES
@@ -17,20 +17,6 @@ pytestmark = pytest.mark.usefixtures("one_thread")
 def check(device):
     forward = [case.name for case in CASES]
     return functools.partial(ta.check, backward=True, dtypes="float32", skip=forward, device=device)
-
-
-def with_backward(forward, backward):
-    class Function(torch.autograd.Function):
-        @staticmethod
-        def forward(ctx, *inputs):
-            ctx.save_for_backward(*inputs)
-            return forward(*inputs)
-
-        @staticmethod
-        def backward(ctx, grad):
-            return backward(grad, *ctx.saved_tensors)
-
-    return Function.apply
 
 
 def silu_slope(x):

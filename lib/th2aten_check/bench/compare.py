@@ -81,7 +81,7 @@ def compare(
     device, ops = choose_device(device), {str(name): op for name, op in callables.items()}
 
     def usual(fixed: torch.dtype | None) -> tuple[float, float]:
-        return 0, 1 if (fixed or dtype).is_floating_point else 100
+        return 0, 1 if (fixed or dtype).to_real().is_floating_point else 100
 
     count = next((n for n in map(count_inputs, ops.values()) if n is not None), None)
     with options_of("compare"):
@@ -89,7 +89,7 @@ def compare(
         dtypes, makers = with_shapes(inputs, lettered)
         given = per_input(dtypes, low, high, count, usual)
         chosen = None if sizes is None else read_sizes(sizes, lettered)
-    specs = [InputSpec(fixed or dtype, *ends) for fixed, *ends in given]
+    specs = [InputSpec(fixed or dtype, least, most) for fixed, least, most in given]
 
     def draw(size: Size) -> list[Tensor]:
         if isinstance(size, tuple):
@@ -164,7 +164,9 @@ def _draw(spec: InputSpec, shape: Shape, device: str) -> Tensor:
     """Random values, made on the device: from 0 to 1 by default, or to 100 for integers."""
     if spec.dtype is torch.bool:
         return torch.rand(shape, device=device) < 0.5
-    if spec.dtype.is_complex or "float8" in dtype_name(spec.dtype):  # they lack what is used below
+    if spec.dtype.is_complex:
+        return torch.complex(*(_draw(part, shape, device) for part in spec.parts))
+    if "float8" in dtype_name(spec.dtype):  # it lacks what is used below
         return _draw(InputSpec(torch.float32, spec.low, spec.high), shape, device).to(spec.dtype)
     top = 1 if spec.dtype.is_floating_point else 99
     low, high = InputSpec(spec.dtype, spec.low or 0, top if spec.high is None else spec.high).usual

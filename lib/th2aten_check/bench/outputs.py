@@ -12,7 +12,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from th2aten_check.closeness import difference, largest, summation_error, type_mismatch
+from th2aten_check.closeness import difference, largest, magnitude, summation_error, type_mismatch
+from th2aten_check.inputs import floating
 from th2aten_check.plan import Op
 
 
@@ -83,14 +84,14 @@ def order_error(
     right: Tensor, k: int, op: Op, inputs: Sequence[Tensor], lettered: bool
 ) -> float | None:
     """If output `k` is a sum, how far another order of its terms may move it."""
-    x = max((y for y in inputs if y.is_floating_point()), key=Tensor.numel, default=None)
-    if x is None or not right.is_floating_point():
+    x = max(filter(floating, inputs), key=Tensor.numel, default=None)
+    if x is None or not floating(right):
         return None
     if right.shape == x.shape and not lettered:  # pointwise, if the results move with the elements
         moved = outputs(op, [y.flatten().roll(1).view(y.shape) for y in inputs])[k]
         if not difference(moved.flatten().roll(-1), right.flatten(), 1e-2, 0):
             return None
-    terms = outputs(op, [y.abs() if y.is_floating_point() else y for y in inputs])[k]
+    terms = outputs(op, list(map(magnitude, inputs)))[k]
     count = x.numel() // max(right.numel(), 1) if right.numel() < x.numel() else max(x.shape)
     order = summation_error(right.dtype, largest(right), largest(terms), 4 * math.sqrt(count))
     # A fused op rounds once, where the formula rounds each step to the dtype.
