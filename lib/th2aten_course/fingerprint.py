@@ -1,8 +1,8 @@
 """Digests of the code behind an experiment, which tell whether a recording was made for it.
 
 Each variable that the experiment reaches has its own. Data, functions and kernels are taken by
-their contents. Any other object, such as a tensor or an extension, is taken by the statement that
-made it, so nothing is passed over.
+their contents. Any other object, such as a tensor or an extension, is taken by the statements that
+made it. What a later call does to such an object, as `x.fill_(1)` does, is not seen.
 
 They are stored with the findings, so a change to what goes into one makes every copy of a lesson
 look edited. They do not depend on Python's version, on comments, on layout or on the library.
@@ -143,14 +143,14 @@ class _Part:
             return [function.__defaults__, function.__kwdefaults__, enclosed]
         self.opaque = True
         if inspect.isroutine(value):
-            self.words["exact"].append(value.__name__)
+            self.words["exact"].append(getattr(value, "__name__", ""))
         if isinstance(value, type) and value.__module__ == self.namespace.get("__name__"):
             return [member for member in vars(value).values() if inspect.isroutine(member)]
         return []
 
 
 def _makers(name: str, namespace: dict[str, Any]) -> list[Statement]:
-    """From IPython's history: what last set `name`, and then each of its items and attributes."""
+    """From IPython's history: what last set `name`, its items and attributes, and its callbacks."""
     latest: dict[str, Statement] = {}
     for statement in (each for cell in namespace.get("In", ()) for each in parse(cell)):
         if statement.node and name in statement.sets:
@@ -158,7 +158,18 @@ def _makers(name: str, namespace: dict[str, Any]) -> list[Statement]:
         elif name in statement.edits:
             target = getattr(statement.node, "targets", statement.node)
             latest[" ".join(_python_words(target))] = statement
+        elif name in statement.touches and "" in latest:
+            latest |= dict.fromkeys(_given_callbacks(statement.node, namespace), statement)
     return [latest[target] for target in sorted(latest)]
+
+
+def _given_callbacks(node: Any, namespace: dict[str, Any]) -> Iterator[str]:
+    """Each callee that is handed a function, as in `op.register_autograd(backward)`."""
+    for call in (part for part in ast.walk(node) if isinstance(part, ast.Call)):
+        for given in *call.args, *(keyword.value for keyword in call.keywords):
+            named = namespace.get(given.id) if isinstance(given, ast.Name) else None
+            if isinstance(given, ast.Lambda) or isinstance(named, FunctionType):
+                yield " ".join(_python_words(call.func))
 
 
 def _labels(node: ast.AST | None) -> list[str]:

@@ -28,6 +28,7 @@ kernels = {"sum": ta.RawKernel(course.kernel_text("types.cuh") + CODE, "add")}
 double = ta.ElementwiseKernel("T x", "T y", "y = 2 * x", "twice", options=("-DONE",))
 START = 0.0
 start = torch.full((1,), START)
+start.apply_(lambda v: v * 1)
 WAYS = {"a way": torch.abs, "other": partial(max, "cuda"), "where": device}
 torch.backends.cuda.matmul.allow_tf32 = False
 
@@ -131,6 +132,7 @@ def test_nor_is_an_edit_that_was_undone_or_a_change_in_the_library(recorded, sai
         ("START = 0.0", "START = 1.0", "`START`"),
         ("(1,), START", "(2,), START", "`start`"),
         ("\nWAYS =", "\nstart[0] = 3\nWAYS =", "`start`"),
+        ("v * 1", "v * 2", "`start`"),
         ("torch.abs", "torch.exp", "`WAYS`"),
         ('{"a way"', '{"a  way"', "`WAYS`"),
         ('"cuda"', '"cpu"', "`WAYS`"),
