@@ -18,7 +18,9 @@ def test_the_readmes_cell_runs(capsys):
     assert capsys.readouterr().out.count("Hello") == 4
 
 
-@pytest.mark.parametrize("name", ["README.md", "docs/kernels.md", "docs/simulator.md"])
+@pytest.mark.parametrize(
+    "name", ["README.md", "docs/kernels.md", "docs/simulator.md", "docs/viewer.md"]
+)
 def test_examples_run(name):
     examples = re.findall(r"(?s)```python\n(.*?)```", (ROOT / name).read_text(encoding="utf-8"))
     assert examples

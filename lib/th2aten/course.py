@@ -17,7 +17,7 @@ from th2aten_course.experiments import (
 from th2aten_course.explorer import Explorer
 from th2aten_course.fingerprint import kernel_text
 from th2aten_course.lesson import Lesson
-from th2aten_course.pictures import charts, layouts, ptx, randomness, timeline
+from th2aten_course.pictures import charts, cooperation, layouts, ptx, randomness, timeline
 from th2aten_course.progress import progress
 from th2aten_course.show import say, show_code, show_source, table, tabulate
 from th2aten_course.threads import who_wrote
@@ -29,6 +29,7 @@ __all__ = [
     "aten",
     "before_and_after",
     "charts",
+    "cooperation",
     "curand_generators",
     "exercises",
     "gbps",

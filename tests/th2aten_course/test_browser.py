@@ -192,6 +192,38 @@ def test_the_explorer_follows_its_controls_and_takes_uploads(lab, page, tmp_path
 
 
 @pytest.mark.slow
+def test_the_viewer_in_a_lesson_and_after_a_wrong_answer(lab, page, tmp_path):
+    open_and_run(page, lab("11_cooperating_threads"), until='check("block_reverse"')
+    view = cell_with(page, "sim.launches[0].view()").locator(".view")
+    expect(view.get_by_role("status")).to_contain_text("Step 2 of 8")
+    view.locator('[data-name="y"] [data-at="2"]').click()
+    expect(view.get_by_role("region")).to_contain_text("Thread 2 of block 0 wrote y[0][2]")
+    for key in "ArrowDown", "Escape", "Home":  # which JupyterLab would take for itself
+        page.keyboard.press(key)
+    expect(view.get_by_role("status")).to_contain_text("Step 1 of 8")
+    view.screenshot(path=tmp_path / "light.png")
+
+    racy = "s[t] = x[i]; x[i] = s[63 - t];"
+    retype(
+        page,
+        cell_with(page, "my_block_reverse ="),
+        "my_block_reverse = '__global__ void block_reverse(float* x) { __shared__ float s[64]; "
+        f"int t = threadIdx.x, i = blockIdx.x * 64 + t; {racy} }}'",
+    )
+    page.keyboard.press("Shift+Enter")
+    page.keyboard.press("Shift+Enter")
+    check = cell_with(page, 'check("block_reverse"')
+    expect(check.locator('[data-name="threads"] .fault')).to_have_count(2)
+    expect(check).to_contain_text("is not right yet")
+    page.get_by_role("menuitem", name="Settings", exact=True).click()
+    page.get_by_role("menu").get_by_text("Theme", exact=True).click()
+    page.get_by_text("JupyterLab Dark", exact=True).click()
+    expect(check.locator(".view")).to_have_css("color", "rgb(255, 255, 255)")
+    expect(page.locator("#jupyterlab-splash")).to_have_count(0)
+    check.screenshot(path=tmp_path / "dark.png")
+
+
+@pytest.mark.slow
 def test_the_simulators_report_and_plot(lab, page, tmp_path):
     open_and_run(page, lab("12_coalescing"), until="tiled.plot(")
     report = cell_with(page, "tiled = count(TILED)")

@@ -19,6 +19,7 @@ from th2aten_course import files
 from th2aten_course.cli.execute import failure
 from th2aten_course.cli.kernelspec import own_kernel
 from th2aten_course.exercises import EXERCISES
+from th2aten_course.threads import Writes
 from th2aten_cuda.files import CUDA_FILES, KERNELS, PACKAGE
 
 LESSONS = sorted(path.stem for path in files.NOTEBOOKS.glob("*.ipynb"))
@@ -48,7 +49,8 @@ def outputs(notebook):
 def text_of(notebook):
     """All of its output but the pictures."""
     data = [{"text": o.get("text", ""), **o.get("data", {})} for o in outputs(notebook)]
-    return "\n".join(text for d in data for kind, text in d.items() if kind.startswith("text"))
+    whole = "\n".join(text for d in data for kind, text in d.items() if kind.startswith("text"))
+    return re.sub(r'base64,[^"]*', "", whole)
 
 
 def run(notebook, folder, *first_on_the_path, **parameters):
@@ -112,6 +114,18 @@ def test_strict_fails_on_a_stub(tmp_path):
     """That every lesson hands the mode on shows in its run with the solutions."""
     _, problem = run(stored("15_puzzles"), tmp_path, device="cpu", exercises="strict")
     assert re.search(r"NotAttempted: \w+: not attempted", str(problem)), problem
+
+
+@pytest.mark.parametrize(
+    ("threads", "counts"), [(8, [3, 5, 8]), (16, [11, 5, 16]), (9, [0, 0, 9]), (32, [27, 5, 0])]
+)
+def test_the_first_lessons_pictures_follow_its_block_size(threads, counts, monkeypatch):
+    titles, names = [], {"device": "cpu", "quick": True, "exercises": "learn"}
+    monkeypatch.setattr(Writes, "plot", lambda self, title: titles.append(title))
+    for cell in [cell for cell in stored("01_first_kernel").cells if cell.cell_type == "code"][1:]:
+        if len(titles) < 4:
+            exec(cell.source.replace("threads = 8", f"threads = {threads}"), names)
+    assert [int(re.search(r"\d+", title)[0]) for title in titles] == [threads, *counts]
 
 
 @pytest.mark.parametrize("parameter", ["device", "quick", "exercises"])

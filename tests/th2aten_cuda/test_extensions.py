@@ -69,6 +69,8 @@ def test_an_extension_from_its_first_build_to_its_last_edit(device):
     with ta.simulate() as sim:
         torch.testing.assert_close(module.row_sums(x.cpu(), 5), x.cpu().sum(1))
     assert sim.launches[0].load_requests == 40
+    read = [access.value for access in sim.launches[0].follow(thread=1) if access.kind == "read"]
+    assert read == x[1].tolist()
     if device == "cpu":
         check_faults(module, ops, x)
 

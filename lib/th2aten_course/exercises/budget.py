@@ -42,24 +42,31 @@ COUNTERS = {
 }
 
 
+def spent(launch: Report, key: str) -> int:
+    if key == "barriers":
+        return math.ceil(launch.barriers / math.prod(launch.grid))
+    return sum(map(COUNTERS[key].count, _lines(launch, key)))
+
+
+def _lines(launch: Report, key: str) -> list[Line]:
+    counter = COUNTERS[key]
+    return [
+        line
+        for line in launch.lines
+        if line.memory == counter.memory and line.action in counter.actions and counter.count(line)
+    ]
+
+
 def over_budget(launch: Report, key: str, limit: float) -> tuple[str, Line | None] | None:
     """If the launch is over the limit, what to say, and a line to draw if one stands out.
 
     The costliest line may be needed as it is, so every line that counts is listed.
     """
-    counter = COUNTERS[key]
-    lines = [
-        line
-        for line in launch.lines
-        if line.memory == counter.memory and line.action in counter.actions and counter.count(line)
-    ]
-    spent = sum(map(counter.count, lines))
-    if key == "barriers":
-        spent = math.ceil(launch.barriers / math.prod(launch.grid))
-    if spent <= limit:
+    counter, lines, total = COUNTERS[key], _lines(launch, key), spent(launch, key)
+    if total <= limit:
         return None
     message = f"The values are right, but it is over its budget of {counter.label}: "
-    message += f"{spent:,}, where {int(limit):,} will do."
+    message += f"{total:,}, where {int(limit):,} will do."
     for line in lines:
         waste = f" ({line.meaning})" if line.waste >= WASTEFUL else ""
         message += (

@@ -1,7 +1,7 @@
 """What a lesson calls: check an answer, or show a solution."""
 
 import io
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +9,8 @@ from IPython.core.getipython import get_ipython
 from IPython.display import Image, Markdown, display
 
 from th2aten_course.exercises import answers, catalog
-from th2aten_course.exercises.feedback import Illustration, NotAttempted, WrongAnswer
+from th2aten_course.exercises.costs import comparison
+from th2aten_course.exercises.feedback import Feedback, Illustration, NotAttempted, WrongAnswer
 from th2aten_course.exercises.folders import in_folder_of
 from th2aten_course.exercises.grading import grade
 from th2aten_course.threads import Writes
@@ -58,12 +59,17 @@ class Exercises:
             answer, whose = answers.define(exercise, "solution"), "the solution "
         with in_folder_of(exercise) if whose else nullcontext():
             feedback = grade(exercise, answer)
-        if feedback.picture:
+        if feedback.picture and _is_telling(feedback.picture, feedback):
             _draw(feedback.picture, whose.strip().capitalize() or "Your kernel")
+        if feedback.failed and _in_notebook():
+            with suppress(ValueError):  # a kernel that reads the clock cannot be replayed
+                display(feedback.failed.launch.view(feedback.failed.expected, rtol=0, atol=0))
         if feedback.problem:
             raise WrongAnswer(f"{id} is not right yet.\n{feedback}")
         cases = "its one case" if feedback.cases == 1 else f"all {feedback.cases} cases"
         print(f"{id}: {whose}passed {cases}.")
+        if exercise.compare_with_solution and exercise.solution and _in_notebook() and not whose:
+            display(Markdown(comparison(exercise, feedback)))
 
     def solution(self, id: str) -> None:
         """Show the solution to the exercise `id`, and the reason for it.
@@ -79,6 +85,14 @@ class Exercises:
 
 def _in_notebook() -> bool:
     return hasattr(get_ipython(), "kernel")
+
+
+def _is_telling(picture: Illustration, feedback: Feedback) -> bool:
+    """Beside a fault or a wrong value, a tidy picture of the writers would say that all is well."""
+    writes = picture.subject
+    if not feedback.failed or not isinstance(writes, Writes):
+        return True
+    return bool(writes.missed or writes.twice or writes.outside or writes.stray_reads)
 
 
 def _draw(picture: Illustration, whose: str) -> None:

@@ -18,6 +18,7 @@ class Difference(NamedTuple):
     name: str = ""  # of the output, or the key in a dict
     first: int = 0  # wrong element, in the flattened array
     wrong: int = 0  # how many elements
+    mended: Any = None  # the result, with those elements put right
 
 
 class Matcher(NamedTuple):
@@ -77,7 +78,9 @@ class Matcher(NamedTuple):
         message = f"{place} is {text(got)} and should be {text(want)}"
         message += f" ({given})." if given else "."
         message += f" Wrong: {bad.size:,} of {got.size:,} elements." if got.size > 1 else ""
-        return Difference(message, name, int(bad[0]), bad.size)
+        mended = got.astype(np.result_type(got, want))
+        mended.flat[bad] = want.flat[bad]
+        return Difference(message, name, int(bad[0]), bad.size, mended)
 
 
 def element(name: str, shape: tuple[int, ...], index: Any, flat: bool = True) -> str:

@@ -1,7 +1,7 @@
 """What a check finds."""
 
-from dataclasses import dataclass
-from typing import NamedTuple
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
 
 from th2aten_course.threads import Writes
 from th2aten_cuda.simulator import Report
@@ -25,6 +25,13 @@ class Illustration(NamedTuple):
     line: int | None = None  # of a Report
 
 
+class FailedLaunch(NamedTuple):
+    """What `Report.view` needs. `expected` differs from an output only where that is wrong."""
+
+    launch: Report
+    expected: dict[str, Any]
+
+
 @dataclass
 class Feedback:
     """The outcome of grading one answer."""
@@ -33,6 +40,8 @@ class Feedback:
     cases: int = 0
     problem: str = ""  # empty if the answer passed
     picture: Illustration | None = None
+    failed: FailedLaunch | None = None  # if it has a fault or wrong values to look at
+    launches: list[tuple[str, Report]] = field(default_factory=list)  # by case, if it passed
     compiled: bool = True
 
     def __str__(self) -> str:

@@ -9,7 +9,7 @@ from th2aten_course.exercises import answers, runaway, writers
 from th2aten_course.exercises.budget import over_budget
 from th2aten_course.exercises.cases import cases_of
 from th2aten_course.exercises.compare import Difference
-from th2aten_course.exercises.feedback import Feedback, Illustration, WrongAnswer
+from th2aten_course.exercises.feedback import FailedLaunch, Feedback, Illustration, WrongAnswer
 from th2aten_course.exercises.file import Exercise
 from th2aten_course.exercises.harness import FunctionHarness, Harness, KernelHarness
 
@@ -57,6 +57,10 @@ def _grade(exercise: Exercise, answer: Any, try_suspects: bool) -> Feedback:
         # A picture of an earlier case, which passed, would mislead beside a failure.
         if feedback.picture and feedback.picture.case != feedback.case:
             feedback.picture = None
+        if harness.launch and harness.launch.faults and not feedback.failed:
+            feedback.failed = FailedLaunch(harness.launch, {})
+    else:
+        feedback.launches = [(each.title, each.launch) for each in harnesses if each.launch]
     return feedback
 
 
@@ -74,6 +78,9 @@ def _check_case(harness: Harness, harnesses: list[Harness], feedback: Feedback) 
         found = min(filter(None, differences), key=lambda difference: difference.wrong)
         message = found.text
         if isinstance(harness, KernelHarness) and found.name:
+            if harness.raw and harness.launch:
+                expected = {harness.own_name(found.name): found.mended}
+                feedback.failed = FailedLaunch(harness.launch, expected)
             message += writers.explain_unset(harness, outputs, found)
         raise WrongAnswer(message + _likely_cause(found, harness, harnesses))
     if isinstance(harness, KernelHarness):

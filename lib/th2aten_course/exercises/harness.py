@@ -175,6 +175,11 @@ class KernelHarness(Harness):
         _require_unchanged({name: arguments[name] for name in inputs}, copies)
         return {name: copies[name] for name in self.outputs}
 
+    def own_name(self, name: str) -> str:
+        """What a raw answer calls a parameter of the stub, once it has been launched."""
+        assert self.launch
+        return self.launch.trace.launch.given[list(self.arguments).index(name)].name
+
     def unset(self, name: str) -> tuple[np.ndarray, np.ndarray]:
         """Masks of an output's elements that kept their first value, and of those made from it.
 

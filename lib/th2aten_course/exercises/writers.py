@@ -13,10 +13,10 @@ def writes_by_output(harness: KernelHarness) -> dict[str, Writes]:
     launch = harness.launch
     if not harness.raw or not launch or launch.trace.touches is None:
         return {}
-    # The answer may have renamed its parameters.
-    fields = dict(zip(harness.arguments, launch.trace.launch.given, strict=True))
     shapes = {name: tuple(harness.arguments[name].shape) for name in harness.checked}
-    return {name: writes_to(fields[name].name, shape, launch) for name, shape in shapes.items()}
+    return {
+        name: writes_to(harness.own_name(name), shape, launch) for name, shape in shapes.items()
+    }
 
 
 def explain_unset(harness: KernelHarness, outputs: dict[str, Writes], found: Difference) -> str:

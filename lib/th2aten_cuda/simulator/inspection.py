@@ -3,7 +3,7 @@
 from typing import Any
 
 from th2aten_cuda.simulator.trace import Trace
-from th2aten_cuda.simulator.viewer import Accesses, follow, history
+from th2aten_cuda.simulator.viewer import Accesses, View, follow, history, view
 
 
 class Inspectable:
@@ -30,3 +30,16 @@ class Inspectable:
         >>> launch.follow(block=2, thread=3)
         """
         return follow(self.trace, block, thread)
+
+    def view(
+        self, expected: Any = None, *, block: Any = None, rtol: Any = None, atol: Any = None
+    ) -> View:
+        """The source beside the arrays, to step through in a notebook. `.save(path)` makes a page.
+
+        It opens at the fault if there is one, or else at the first element that differs from
+        `expected`: the right output, or a dict of several by their names in the kernel.
+        Of a large launch it shows one block: `block`, or else the one where it opens.
+
+        >>> launch.view(expected=a @ b)
+        """
+        return view(self.trace, expected, block, rtol, atol)

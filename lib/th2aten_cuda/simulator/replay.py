@@ -10,7 +10,7 @@ from collections.abc import Callable
 
 from th2aten_cuda.cpu.access_log import AccessLog
 from th2aten_cuda.cpu.job import FaultCode
-from th2aten_cuda.cpu.sandbox import Outcome, Sandbox, Snapshot
+from th2aten_cuda.cpu.sandbox import Outcome, Sample, Sandbox, Snapshot
 
 MAX_KEPT_BYTES = 2**29  # for all launches together. The oldest are dropped first
 LEAST_BYTES = 2**18  # that a launch counts as, which bounds their number too
@@ -37,9 +37,11 @@ class Replay:
             )
         return Sandbox(self.launch, self.snapshot.given, eager=True, snapshot=self.snapshot)
 
-    def run(self, sandbox: Sandbox, log: AccessLog) -> Outcome:
-        outcome = self._run(sandbox, access_log=ctypes.addressof(log))
-        if _path(outcome) != self._path:
+    def run(self, sandbox: Sandbox, log: AccessLog, blocks: int = -1) -> Outcome:
+        """Of the whole launch, which is checked against the first run, or of its first `blocks`."""
+        sandbox.arena[:] = 0  # an earlier run's stray writes are in its margins
+        outcome = self._run(sandbox, access_log=ctypes.addressof(log), sample=Sample(head=blocks))
+        if blocks < 0 and _path(outcome) != self._path:
             raise ValueError(
                 f"{self.launch.title} takes another path when it is run again, so its accesses "
                 "cannot be listed. Does it read the clock, or memory from an earlier malloc?"

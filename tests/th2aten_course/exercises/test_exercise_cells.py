@@ -61,16 +61,30 @@ def test_the_lessons_hold_each_exercise_once_and_never_its_solution(id):
     assert homes == [exercise.lesson]
 
 
+ZIP = """__global__ void zip(float* y, const float* a, const float* b, int n) {
+  int i = blockIdx.x * blockDim.x + threadIdx.x;
+  if (i < n && b[i] != 0) y[i] = a[i] * b[n - 1 - i];
+}"""
+RACY = """__global__ void block_reverse(float* x) {
+  __shared__ float s[64];
+  s[threadIdx.x] = x[blockIdx.x * 64 + threadIdx.x];
+  x[blockIdx.x * 64 + threadIdx.x] = s[63 - threadIdx.x];
+}"""
+
+
 @pytest.mark.slow
 def test_in_a_notebook(tmp_path):
-    """One picture and a short error, and the kernel lives on after a crash."""
+    """What each outcome shows, and the kernel lives on after a crash."""
     stub, check = (source for kind, source in cells("bounds_guard") if kind == "code")
+    _, check_reverse = (source for kind, source in cells("block_reverse") if kind == "code")
     sources = [
         "import types\nfrom th2aten.course import exercises as e\n"
         "lesson = types.SimpleNamespace(exercises=e.Exercises())",
         stub.replace("y[i]", "y[i + (1LL << 44)]"),
         f"try:\n    {check}\nexcept e.WrongAnswer as error:\n    print(error)",
         'lesson.exercises.solution("bounds_guard")',
+        f"my_zip = {ZIP!r}\nlesson.exercises.check('zip', my_zip)",
+        f"my_block_reverse = {RACY!r}\ntry:\n    {check_reverse}\nexcept e.WrongAnswer:\n    pass",
         stub.replace("threadIdx.x", "blockIdx.x * blockDim.x + threadIdx.x"),
         check,
     ]
@@ -81,6 +95,11 @@ def test_in_a_notebook(tmp_path):
     outputs = [cell.outputs for cell in nbformat.read(path, 4).cells if cell.cell_type == "code"]
     assert "out-of-bounds" in outputs[2][-1].text
     assert "if (i < n)" in outputs[3][0].data["text/markdown"]
-    picture, error = outputs[5]
-    assert "image/png" in picture.data
+    costs = outputs[4][-1].data["text/markdown"]
+    assert "| store requests | 7 | 7 |" in costs and "estimate for an H100" in costs
+    assert "| load requests | 21 | 14 |" in costs
+    (view,) = outputs[5]  # and no picture of tidy writers
+    assert "Race in block_reverse" in view.data["text/html"]
+    picture, view, error = outputs[7]
+    assert "image/png" in picture.data and "Out-of-bounds" in view.data["text/html"]
     assert error.traceback == [f"WrongAnswer: {error.evalue}"]

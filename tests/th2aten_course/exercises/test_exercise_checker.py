@@ -1,6 +1,7 @@
 """The modes, and what happens to an answer that is malformed, crashes or never ends."""
 
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -207,6 +208,17 @@ def test_an_interrupt_leaves_no_child(monkeypatch):
 def test_what_a_python_answer_prints_is_shown_once(capfd):
     Exercises().check("count_bytes", edited("count_bytes", "return", "print(n)\n    return"))
     assert capfd.readouterr().out.splitlines().count("1000") == 1
+
+
+def test_a_wrong_value_opens_the_viewer_there_under_the_answers_own_names(monkeypatch, no_nvrtc):
+    shown = []
+    monkeypatch.setattr(checker, "_in_notebook", lambda: True)
+    monkeypatch.setattr(checker, "display", shown.append)
+    answer = edited("zip", "b[n - 1 - i]", "b[n - 1 - i] + (i == 70)")
+    message = failure("zip", answer.replace("* y", "* out").replace("y[", "out["))
+    (view,) = shown
+    assert re.search(r"out\[70\] is \S+ and should be \S+ Wrong: 1 of 100 ", repr(view))
+    assert "y[70] is" in message
 
 
 def test_the_picture_is_of_the_learners_kernel_in_the_failing_case(monkeypatch, no_nvrtc):

@@ -90,6 +90,13 @@ def subscript(index: int | tuple[int, ...]) -> str:
     return "".join(f"[{k}]" for k in (index if isinstance(index, tuple) else (index,)))
 
 
+def as_text(number: Any) -> str:
+    """With the fewest digits that tell it from its type's other values."""
+    if number is None:
+        return "?"
+    return str(int(number) if isinstance(number, np.bool_) else number).removesuffix(".0")
+
+
 def guessed(words: np.ndarray) -> list[Any]:
     """Words of no known type: a float where the bits make one of ordinary size, else an integer."""
     integers = words.view(f"i{words.itemsize}")
@@ -106,9 +113,11 @@ def arrays_of(sandbox: Sandbox) -> list[KernelArray]:
     arrays = []
     for region in sandbox.regions:
         if layout := region.layout:
-            dtype = NAMES[layout.dtype].numpy if layout.dtype in NAMES else np.dtype(layout.dtype)
-            known = None if dtype.kind == "V" and layout.dtype not in NAMES else dtype
-            arrays.append(KernelArray(region, known, layout.itemsize, layout.shape))
+            dtype: Any = layout.dtype  # an extension's is NumPy's already, and void for a struct
+            dtype = (
+                NAMES[dtype].numpy if dtype in NAMES else None if dtype.type is np.void else dtype
+            )
+            arrays.append(KernelArray(region, dtype, layout.itemsize, layout.shape))
         elif region.space != "constant":
             arrays.append(_declared(region, _type_of(region, sandbox)))
     return arrays

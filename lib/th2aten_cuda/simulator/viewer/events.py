@@ -40,7 +40,6 @@ class Rerun:
         self.threads = math.prod(self.launch.block)
 
     def run(self, log: AccessLog) -> None:
-        self.sandbox.arena[:] = 0  # stray writes of an earlier run are in its margins
         self.outcome = self.replay.run(self.sandbox, log)
 
     def events(self, entries: np.ndarray) -> np.ndarray:
