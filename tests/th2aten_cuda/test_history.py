@@ -141,7 +141,7 @@ def test_bad_questions_get_plain_answers():
         (TypeError, "whole numbers", lambda: launch.history(y, 1.5)),
         (TypeError, "not a list", lambda: launch.history([1], 0)),
         (ValueError, "is it a copy", lambda: launch.history(x.clone(), 0)),
-        (ValueError, "It has: y, x, n", lambda: launch.history("z", 0)),
+        (ValueError, r"It has: y, x, n(, (tile|h|p|d)){4}$", lambda: launch.history("z", 0)),
         (IndexError, "no block 1", lambda: launch.follow(block=1)),
         (IndexError, r"no thread \(0, 1\)", lambda: launch.follow(thread=(0, 1))),
         (TypeError, "thread must be", lambda: launch.follow(thread="3")),

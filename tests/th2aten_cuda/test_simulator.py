@@ -189,6 +189,18 @@ def test_a_message_names_the_element_as_declared_and_the_fix_that_fits(line):
         ta.RawKernel(code + "}", "k")((2,), (64,), (torch.zeros(64), list(TOLD).index(line)))
 
 
+def test_a_race_between_two_calls_of_a_function_is_not_blamed_on_a_loop():
+    code = """__device__ float swapped(float v) {
+      __shared__ float s[64];
+      s[threadIdx.x] = v;
+      __syncthreads();
+      return s[threadIdx.x ^ 1];
+    }
+    __global__ void k(float* y) { y[threadIdx.x] = swapped(swapped(threadIdx.x) + 1); }"""
+    with pytest.raises(ta.KernelFault, match="two calls of a function"), ta.simulate():
+        ta.RawKernel(code, "k")((1,), (64,), (torch.zeros(64),))
+
+
 def test_a_stray_read_is_put_down_to_its_own_array():
     (line,) = (line for line in WRONG if line.startswith("float v = x[i + 1]"))
     assert [(f.array, f.index) for f in simulated(line, "record").faults] == [("x", 128)]

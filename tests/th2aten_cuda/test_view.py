@@ -46,6 +46,10 @@ SMALL = """__global__ void small(float* y, float* x, int n, int which) {
   if (which == 5) y[i] = s[t];
   if (which == 6) y[i] = __shfl_xor_sync(0xff, x[i], 1);
   if (which == 7) for (int k = 0; k < n; k++) y[i] = y[i] * 0.999f + x[i];
+  if (which == 8) {
+    float sum;
+    sum += 1;
+    y[i] = sum; }
 }"""
 
 
@@ -87,6 +91,7 @@ def test_threads_go_through_the_lines_together():
         (3, "y[0]", [(0, 0, 15), (1, 0, 15)]),
         (4, None, [(0, 5, 16)]),
         (5, "s[0]", [(0, 0, 17)]),
+        (8, None, [(0, 0, 21)]),
     ],
 )
 def test_it_opens_at_the_fault(which, element, sides, faults):
@@ -98,7 +103,7 @@ def test_it_opens_at_the_fault(which, element, sides, faults):
     assert element == (
         scene.selected and scene.arrays[scene.selected[0]].element(scene.selected[1])
     )
-    assert repr(pages.View(scene)).count("stopped") == (faults == "raise" and which != 5)
+    assert repr(pages.View(scene)).count("stopped") == (faults == "raise" and which not in (5, 8))
 
 
 def test_it_finds_what_is_wrong_or_missing_in_any_block():

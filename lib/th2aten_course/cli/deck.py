@@ -69,6 +69,10 @@ def _finish(blocks: str) -> str:
         hidden.extract()
     for link in soup.select("a:not([href^='http'])"):
         link.unwrap()
+    for still in soup.select("[data-launch] > img"):  # a viewer would outgrow its slide
+        still["class"] = "output"
+        if box := still.find_parent("div", class_="output"):
+            box.replace_with(still)
     for output in soup.select("div.output"):
         if not output.text.strip() and not output.select("img, svg"):
             output.extract()

@@ -14,6 +14,7 @@ from th2aten_course.exercises.feedback import Feedback, Illustration, NotAttempt
 from th2aten_course.exercises.folders import in_folder_of
 from th2aten_course.exercises.grading import grade
 from th2aten_course.threads import Writes
+from th2aten_cuda.simulator.replay import CannotShow
 
 MODES = ("learn", "strict", "solutions")
 
@@ -62,7 +63,7 @@ class Exercises:
         if feedback.picture and _is_telling(feedback.picture, feedback):
             _draw(feedback.picture, whose.strip().capitalize() or "Your kernel")
         if feedback.failed and _in_notebook():
-            with suppress(ValueError):  # a kernel that reads the clock cannot be replayed
+            with suppress(CannotShow):  # the message must come all the same
                 display(feedback.failed.launch.view(feedback.failed.expected, rtol=0, atol=0))
         if feedback.problem:
             raise WrongAnswer(f"{id} is not right yet.\n{feedback}")

@@ -40,7 +40,7 @@ class Feedback:
     cases: int = 0
     problem: str = ""  # empty if the answer passed
     picture: Illustration | None = None
-    failed: FailedLaunch | None = None  # if it has a fault or wrong values to look at
+    failed: FailedLaunch | None = None  # for the viewer
     launches: list[tuple[str, Report]] = field(default_factory=list)  # by case, if it passed
     compiled: bool = True
 

@@ -57,8 +57,9 @@ def _grade(exercise: Exercise, answer: Any, try_suspects: bool) -> Feedback:
         # A picture of an earlier case, which passed, would mislead beside a failure.
         if feedback.picture and feedback.picture.case != feedback.case:
             feedback.picture = None
-        if harness.launch and harness.launch.faults and not feedback.failed:
-            feedback.failed = FailedLaunch(harness.launch, {})
+        if (launch := harness.launch) and not feedback.failed:
+            undrawn = isinstance(stub, str) and not feedback.picture
+            feedback.failed = FailedLaunch(launch, {}) if launch.faults or undrawn else None
     else:
         feedback.launches = [(each.title, each.launch) for each in harnesses if each.launch]
     return feedback

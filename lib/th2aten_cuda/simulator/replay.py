@@ -17,6 +17,10 @@ LEAST_BYTES = 2**18  # that a launch counts as, which bounds their number too
 Run = Callable[..., Outcome]  # takes a Sandbox, and settings for its `run`
 
 
+class CannotShow(ValueError):
+    """The question was sound, but this launch cannot answer it."""
+
+
 class Replay:
     """`snapshot` is from before the `first` run, and `run` schedules the threads as that did."""
 
@@ -31,7 +35,7 @@ class Replay:
     def sandbox(self) -> Sandbox:
         """A new one, with what the arrays held before the launch."""
         if not self.snapshot:
-            raise ValueError(
+            raise CannotShow(
                 f"{self.launch.title}: the inputs of only the latest launches are kept, up to "
                 f"{MAX_KEPT_BYTES >> 20} MB. Simulate this one again to look inside it"
             )
@@ -42,7 +46,7 @@ class Replay:
         sandbox.arena[:] = 0  # an earlier run's stray writes are in its margins
         outcome = self._run(sandbox, access_log=ctypes.addressof(log), sample=Sample(head=blocks))
         if blocks < 0 and _path(outcome) != self._path:
-            raise ValueError(
+            raise CannotShow(
                 f"{self.launch.title} takes another path when it is run again, so its accesses "
                 "cannot be listed. Does it read the clock, or memory from an earlier malloc?"
             )

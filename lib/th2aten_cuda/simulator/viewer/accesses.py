@@ -100,7 +100,8 @@ def _named(rerun: Rerun, name: str, index: Any) -> tuple[list[int], int]:
     """Where the element is, and its size. Other kernels of the text may use the name too."""
     named = [array for array in rerun.arrays if array.name == name]
     if not named:
-        known = ", ".join(dict.fromkeys(array.name for array in rerun.arrays)) or "none"
+        own = (array.name for array in rerun.arrays if array.region.space != "global")
+        known = ", ".join(dict.fromkeys(own)) or "none"  # the headers have variables too
         raise ValueError(f"history: {rerun.launch.title} has no array {name!r}. It has: {known}")
     addresses, error = [], None
     for array in named:

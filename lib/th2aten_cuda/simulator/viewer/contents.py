@@ -9,6 +9,7 @@ import numpy as np
 import torch
 
 from th2aten_cuda.launch import Buffer
+from th2aten_cuda.simulator.replay import CannotShow
 from th2aten_cuda.simulator.viewer.arrays import KernelArray
 from th2aten_cuda.simulator.viewer.events import Rerun
 
@@ -92,7 +93,7 @@ def _compare(array: KernelArray, contents: Contents, expected: Any, rtol: Any, a
     if not np.can_cast(want.dtype, np.complex128, "same_kind"):
         raise TypeError(f"view: expected must hold numbers, not {want.dtype}")
     if array.dtype is None or array.item > 8:
-        raise ValueError(f"view: the values of {array.name} are of a type that it cannot compare")
+        raise CannotShow(f"view: the values of {array.name} are of a type that it cannot compare")
     if want.size not in (1, offsets.size):
         raise ValueError(
             f"view: expected has the shape {want.shape}, and {array.name} has {array.shape}"

@@ -100,8 +100,7 @@ class Scene:
             (got,) = array.numbers(contents.after[[offset - array.low]])
             text = (
                 f"{array.element(offset)} is {as_text(got)} and should be "
-                f"{as_text(contents.wanted[first])}. "
-                f"Wrong: {len(contents.wrong):,} of {array.offsets.size:,} elements."
+                f"{as_text(contents.wanted[first])}.{_share('Wrong', contents.wrong, array)}"
             )
             return Finding("wrong", text, Element(k, offset))
         return None
@@ -110,8 +109,8 @@ class Scene:
         return [
             Finding(
                 "missed",
-                f"No thread wrote {array.element(int(missed[0]))}. "
-                f"Never written: {len(missed):,} of {array.offsets.size:,} elements.",
+                f"No thread wrote {array.element(int(missed[0]))}."
+                + _share("Never written", missed, array),
                 Element(k, int(missed[0])),
             )
             for k, (array, contents) in enumerate(zip(self.arrays, self.contents, strict=False))
@@ -156,6 +155,8 @@ class Scene:
     def _add_event(self, side: Side, entry: int) -> None:
         assert side.place
         events, places = self.events, self.rerun.places
+        if side.place not in places:  # a line that only uses variables makes no call
+            places.append(side.place)
         at = int(np.searchsorted(events["entry"], entry))
         if entry < 0:  # before the thread's first event from that line on
             own = np.flatnonzero(
@@ -182,6 +183,11 @@ class Scene:
             in_block & self.is_at(wrong.element) & np.isin(self.events["kind"], (WRITE, ATOMIC))
         )
         return int(np.flatnonzero(writes)[-1]) if writes.any() else first, wrong.element
+
+
+def _share(what: str, offsets: np.ndarray, array: KernelArray) -> str:
+    count = math.prod(array.shape)
+    return f" {what}: {len(offsets):,} of {count:,} elements." if count > 1 else ""
 
 
 def _as_used(array: KernelArray, entries: np.ndarray) -> KernelArray:
