@@ -9,7 +9,9 @@ from typing import Any
 import numpy as np
 
 from th2aten_cuda.arrays.operands import is_array
+from th2aten_cuda.cpu.access_log import KIND
 from th2aten_cuda.cpu.faults.context import position
+from th2aten_cuda.cpu.job import READ
 from th2aten_cuda.kernel_classes import RawKernel
 from th2aten_cuda.launch import Dim3
 from th2aten_cuda.simulator import Report, simulate
@@ -122,7 +124,7 @@ def writes_to(array: str, shape: tuple[int, ...], launch: Report) -> Writes:
     found: dict[int, set[tuple[int, int]]] = {}
     sizes = {region.name: region.layout.count for region in launch.trace.regions if region.layout}
     reads = {}
-    for access in launch.accesses:
+    for access in launch.accesses_among(_writes_and_strays(launch)):
         if access.action != "load" and access.array == array:
             found.setdefault(access.index, set()).add((access.block, access.thread))
         elif access.action == "load" and not 0 <= access.index < sizes[access.array]:
@@ -132,6 +134,16 @@ def writes_to(array: str, shape: tuple[int, ...], launch: Report) -> Writes:
     if not writes.outside:  # else its boxes show the missing guard already
         writes.stray_reads = {f"{name}[{i}]": who for (name, i), who in sorted(reads.items())}
     return writes
+
+
+def _writes_and_strays(launch: Report) -> Any:
+    """A mask that leaves out the reads inside an array, which are most of a launch."""
+    if (touches := launch.trace.touches) is None:
+        return slice(None)
+    begin, end = touches["address"], touches["address"] + touches["bytes"]
+    arrays = [region for region in launch.trace.regions if region.layout]
+    inside = [(r.begin <= begin) & (end <= r.begin + r.size) for r in arrays]
+    return (touches["tag"] & KIND != READ) | ~np.any(inside, axis=0)
 
 
 def who_wrote(

@@ -84,13 +84,17 @@ class Report(Inspectable):
     @cached_property
     def accesses(self) -> list[ElementAccess]:
         """Who touched which element of the arguments, in order. For small launches."""
+        return self.accesses_among(slice(None))
+
+    def accesses_among(self, chosen: Any) -> list[ElementAccess]:
+        """Those of `trace.touches[chosen]`."""
         if self.trace.touches is None:
             raise ValueError(
                 f"{self.name} made too many accesses to list; simulate a smaller input"
             )
         found = []
         nearest = cache(self._region)
-        columns = self.trace.touches[["address", "block", "thread", "tag", "bytes"]]
+        columns = self.trace.touches[chosen][["address", "block", "thread", "tag", "bytes"]]
         for address, block, thread, tag, size in columns.tolist():
             region, action = nearest(address), tag & KIND
             if region.layout:
