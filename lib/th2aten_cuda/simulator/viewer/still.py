@@ -61,7 +61,7 @@ def still(data: dict[str, Any]) -> bytes:
     canvas.paragraph(f"{data['title']}, simulated: step {step + 1} of {count:,}")
     for finding in data["findings"]:
         canvas.paragraph(finding["text"], RED)
-    canvas.paragraph("A still picture. In Jupyter you can step through the launch.", FAINT)
+    canvas.paragraph("A still picture. Run the cell in Jupyter to step through the launch.", FAINT)
     canvas.y += 6
     _source(canvas, data, step)
 
