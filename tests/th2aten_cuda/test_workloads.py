@@ -1,10 +1,11 @@
 """The workloads that the estimate is held against do the jobs that they claim to."""
 
+import json
 import random
 
 import pytest
 
-from workloads import CASES
+from workloads import CASES, RECORDING
 
 HAVE_ANSWERS = [
     name
@@ -20,3 +21,9 @@ def test_a_small_workload_matches_torch(name):
     assert call.matches() is False
     call()
     assert call.matches()
+
+
+def test_the_h100_ran_every_workload_and_gave_torchs_answers():
+    recorded = json.loads(RECORDING.read_bytes())["cases"]
+    assert recorded.keys() == CASES.keys()
+    assert [name for name in CASES if recorded[name]["values_match"]] == HAVE_ANSWERS
