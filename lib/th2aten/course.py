@@ -8,6 +8,7 @@ from th2aten_course import aten, exercises
 from th2aten_course.editions import MissingModuleHint
 from th2aten_course.experiments import (
     before_and_after,
+    compiled,
     curand_generators,
     gbps,
     preprocess,
@@ -29,6 +30,7 @@ __all__ = [
     "aten",
     "before_and_after",
     "charts",
+    "compiled",
     "cooperation",
     "curand_generators",
     "exercises",

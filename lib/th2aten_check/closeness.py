@@ -70,7 +70,7 @@ def difference(got: Tensor, expected: Tensor, rtol: Any = None, atol: Any = None
 
 def chunks(x: Tensor) -> tuple[Tensor, ...]:
     """`x` in flat pieces, so that temporaries stay small, and on a CPU stay in the cache."""
-    return x.flatten().split(2**16 if x.is_cpu else 2**23)
+    return x.flatten().split(2**16 if x.is_cpu else 2**21)
 
 
 def first_index(mask: Tensor) -> tuple[int, ...]:

@@ -96,7 +96,7 @@ def row(plans: Sequence[Plan], case: Case, basics_pass: bool, refuses_layouts: b
         return CaseResult(
             "pass", omission and f"in part, as {omission}", sizes=tuple(filter(None, passed))
         )
-    if plans[0].shapes and (case.may_refuse or case.name == "empty"):
+    if plans[0].shapes and case.name in lettered.SOURCES:
         return CaseResult("-", omission or "the shapes allow no such input")
     return CaseResult("-", omission or "no such value fits the dtype and the range")
 

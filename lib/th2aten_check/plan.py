@@ -4,7 +4,7 @@ import functools
 import inspect
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from numbers import Integral, Real
 from typing import Any
@@ -15,6 +15,7 @@ from torch import Tensor
 from th2aten_check.guards import POISON
 from th2aten_check.inputs import InputSpec
 from th2aten_check.made import Maker
+from th2aten_check.memory import give_back_memory
 from th2aten_check.shapes import Shape, Shapes, Sizes
 from th2aten_cuda.arrays.dtypes import dtype_name
 from th2aten_cuda.dispatch import SIMULATOR
@@ -200,10 +201,13 @@ def count_inputs(op: Op) -> int | None:
 @contextmanager
 def isolated(device: str) -> Iterator[None]:
     """Keeps the caller's random state, and leaves any `ta.simulate` of theirs, which large inputs
-    would overwhelm."""
+    would overwhelm. Afterwards, it gives back the card's memory."""
     outer = SIMULATOR.set(None)
     try:
         with torch.random.fork_rng([torch.cuda.current_device()] if device == "cuda" else []):
             yield
     finally:
         SIMULATOR.reset(outer)
+        if device == "cuda":
+            with suppress(RuntimeError):  # after a crash, which the report tells of
+                give_back_memory()

@@ -13,7 +13,10 @@ from typing import Any
 import torch
 
 import th2aten as ta
+from th2aten_check.bench.tables import escape
 from th2aten_check.bench.timing import Call, measure
+from th2aten_course.bench.compiled import NotCompiled, compile_strictly
+from th2aten_course.show import say
 from th2aten_cuda.cpu.toolchain import compiler
 from th2aten_cuda.launch import H100
 
@@ -48,6 +51,15 @@ def gbps(calls: Mapping[str, Call], nbytes: int) -> dict[str, float]:
         gaps[str(name)] = "; ".join(reasons) or gaps.get(str(name), "")
         rates[name] = math.nan if reasons else nbytes / guess.us / 1e3
     return rates
+
+
+def compiled(function: Callable[..., Any], *examples: Any) -> dict[str, Callable[..., Any]]:
+    """`function` under the name "torch.compile". If that cannot compile it, a note and no entry."""
+    try:
+        return {"torch.compile": compile_strictly(function, *examples)}
+    except NotCompiled as why:
+        say(f"*`torch.compile` is left out: {escape(why)}*")
+        return {}
 
 
 def resident_threads(device: str) -> int:

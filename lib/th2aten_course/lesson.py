@@ -12,7 +12,7 @@ import matplotlib.pyplot as plt
 import torch
 
 from th2aten_check.bench.recording import Recording
-from th2aten_course import editions
+from th2aten_course import card, editions
 from th2aten_course.bench import plot
 from th2aten_course.bench.sweep import find, sweep
 from th2aten_course.exercises import Exercises
@@ -21,8 +21,8 @@ from th2aten_course.findings import Findings
 from th2aten_course.fingerprint import DEVICES
 from th2aten_course.show import say, tabulate
 from th2aten_cuda.cpu.toolchain import compiler
+from th2aten_cuda.gpu.choice import device_name
 from th2aten_cuda.gpu.compatibility import NOT_CHECKED
-from th2aten_cuda.gpu.machine import choose_device
 from th2aten_cuda.gpu.nvrtc import available, compile_kernel
 
 H100 = RECORDED / "h100.json"
@@ -62,7 +62,8 @@ class Lesson:
             raise ValueError(f"quick must be true or false, not {quick!r}")
         self.name, self.quick = name, _FLAGS[str(quick).strip().lower()]
         self.exercises = Exercises(exercises)
-        self.device = DEVICES[choose_device(device)]
+        self._may_give_way = device_name(device) == "auto"  # to others, on a card that is full
+        self.device = DEVICES[card.take_device(device, self._may_give_way)]
         self.on_gpu = self.device == "cuda"
         self._measured = Recording.start("cuda") if self.on_gpu else None
         self._findings = Findings(name, self._measured, recall=not outdated)
@@ -146,7 +147,13 @@ class Lesson:
         """
         notebook = sys._getframe(1).f_globals
         if self.on_gpu if runs_here is None else runs_here:
-            return self._findings.run(name, experiment, notebook)
+            try:
+                return self._findings.run(name, experiment, notebook)
+            except (RuntimeError, MemoryError) as error:
+                if not (self.on_gpu and self._may_give_way and card.is_out_of_memory(error)):
+                    raise
+            say(f"**The GPU has too little free memory for this experiment.** {card.ADVICE}.")
+            return self._findings.stand_in(name, experiment, notebook, "more memory", False)
         needs = "a GPU" if runs_here is None else "what this machine lacks"
         on_cpu = simulate is True  # older copies of lesson 09 pass a function
         return self._findings.stand_in(name, experiment, notebook, needs, on_cpu)

@@ -139,7 +139,7 @@ def run(program, stand_in):
     with (
         patch.object(findings.Findings, "run", lambda *given: stand_in(*given, "tools", False)),
         patch.object(findings.Findings, "stand_in", stand_in),
-        patch("th2aten_course.lesson.choose_device", lambda device: "cpu"),
+        patch("th2aten_course.card.choose_device", lambda device: "cpu"),
         contextlib.redirect_stdout(io.StringIO()),
         contextlib.suppress(findings.NoResult),
     ):

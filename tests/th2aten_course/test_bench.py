@@ -1,11 +1,16 @@
 """What the ops' benchmark reports, and what it refuses to time. Never how fast."""
 
+import warnings
+from functools import partial
+
 import pytest
+import torch
 from typer.testing import CliRunner
 
 import th2aten as ta
 from th2aten_check.bench import Recording
 from th2aten_course.bench import cases, sweep, tables
+from th2aten_course.bench.compiled import NotCompiled, compile_strictly
 from th2aten_course.cli import app
 
 
@@ -54,6 +59,51 @@ def test_a_wrong_tuned_kernel_is_not_timed(monkeypatch, op, case):
         monkeypatch.setattr(kind, "tuned", lambda k: lambda *a, **axis: k(*a, **axis) * 1.1)
     with pytest.raises(RuntimeError, match="by tuned gave a wrong result"):
         sweep.sweep([sweep.find(op, case, "float32")], "cpu")
+
+
+def as_on_a_t4(graph, inputs):
+    warnings.warn("Tesla T4 does not support bfloat16 compilation natively, skipping", stacklevel=1)
+    raise torch._dynamo.exc.SkipFrame("BF16 is not supported")
+
+
+def without_triton(graph, inputs):
+    raise RuntimeError("Cannot find a working triton installation")
+
+
+@pytest.mark.parametrize(
+    ("backend", "why"), [("eager", ""), (as_on_a_t4, "Tesla T4"), (without_triton, "triton")]
+)
+def test_only_compiled_code_is_timed_as_torch_compile(monkeypatch, backend, why):
+    monkeypatch.setattr(torch, "compile", partial(torch.compile, backend=backend))
+    left_out = {}
+    job = sweep.find("equal", "contiguous", "float32")
+    recording = sweep.sweep([job], "cpu", quick=True, not_compiled=left_out)
+    assert ("torch.compile" in recording.select("equal")) == (not why) == (not left_out)
+    assert why in str(left_out)
+
+
+def test_a_later_call_that_is_not_compiled_raises(monkeypatch):
+    monkeypatch.setattr(torch, "compile", partial(torch.compile, backend="eager"))
+    exp = compile_strictly(torch.exp, x := torch.zeros(1))
+    assert exp(x) == 1
+    with torch.compiler.set_stance("force_eager"), pytest.raises(NotCompiled):
+        exp(x)
+
+
+@pytest.mark.gpu
+def test_a_measurement_gives_the_cards_memory_back(monkeypatch):
+    import cupy
+
+    monkeypatch.setattr("th2aten_check.bench.ceilings.LARGEST", {"cuda": 2**24})
+    for measure in (
+        lambda: sweep.sweep([sweep.find("exp", "contiguous", "float32")], "cuda", quick=True),
+        lambda: ta.compare({"exp": torch.exp}, quick=True),
+    ):
+        torch.cuda.empty_cache()
+        before = torch.cuda.memory_reserved()
+        measure()
+        assert torch.cuda.memory_reserved() - before < 2**25
+        assert cupy.get_default_memory_pool().free_bytes() < 2**25
 
 
 @pytest.mark.slow

@@ -59,6 +59,7 @@ def assert_outputs_match(ops: Mapping[str, Op], inputs: Sequence[Tensor], letter
                 f"compare: {name!r} disagrees with {first!r}, so it was not timed: {problem}. "
                 "ta.check finds out why; for a random op, pass check=False."
             )
+        del got  # before the next is allocated
 
 
 def only_nan(x: Tensor) -> bool:

@@ -1,7 +1,5 @@
 """Runs cases over sizes: checks every contender, times them in turns, and keeps the results."""
 
-import importlib.util
-import warnings
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 
@@ -12,6 +10,7 @@ from th2aten_check.bench.recording import Recording, Series, case_name
 from th2aten_check.bench.timing import Call, measure
 from th2aten_check.plan import isolated
 from th2aten_course.bench.cases import CASES, OPS, USER_KERNELS, Benchmark
+from th2aten_course.bench.compiled import NotCompiled, compile_strictly
 from th2aten_course.bench.workload import Workload
 from th2aten_cuda.gpu.machine import choose_device
 
@@ -47,27 +46,27 @@ def sweep(
     device: str = "auto",
     *,
     quick: bool = False,
-    compiled: bool = False,
+    not_compiled: dict[str, str] | None = None,
     into: Recording | None = None,
     progress: Callable[[Sequence[Job]], Iterable[Job]] = iter,
 ) -> Recording:
-    """Measure the jobs and the three ceilings. `compiled` adds torch.compile, which is slow."""
+    """Measure the jobs and the three ceilings.
+
+    `not_compiled` adds torch.compile, which is slow, and gets each case that it left out, with why.
+    """
     device = choose_device(device)
     recording = into or Recording.start(device)
     with isolated(device):
         if not recording.series:
             measure_ceilings(recording, quick)
         for case, dtype in progress(jobs):
-            recording.series += _run(case, dtype, device, quick, compiled)
+            recording.series += _run(case, dtype, device, quick, not_compiled)
     return recording
 
 
-def can_compile() -> bool:
-    """On a GPU, torch.compile needs Triton, which torch for Windows lacks."""
-    return importlib.util.find_spec("triton") is not None
-
-
-def _run(case: Benchmark, name: str, device: str, quick: bool, compiled: bool) -> list[Series]:
+def _run(
+    case: Benchmark, name: str, device: str, quick: bool, not_compiled: dict[str, str] | None
+) -> list[Series]:
     dtype = getattr(torch, name)
     counts = sweep_sizes(device, dtype.itemsize, quick)
     if case.size:
@@ -75,14 +74,16 @@ def _run(case: Benchmark, name: str, device: str, quick: bool, compiled: bool) -
     clock = "wall" if device == "cpu" else case.clock
     repeats = 11 if device == "cuda" else 3 if quick or case.clock == "wall" else 5
     headline = (case.name, name) == ("contiguous", "float32") or case.op in USER_KERNELS
-    compiled = compiled and headline and device == "cuda" and can_compile()
     found: dict[str, Series] = {}
     for n in counts:
         work = case.build(n, dtype, device)
         count = work.operands[0].numel()
         calls = _contenders(case, work, device)
-        if compiled and n == counts[-1]:
-            calls["torch.compile"] = _compile(case, work)
+        if not_compiled is not None and headline and n == counts[-1]:
+            try:
+                calls["torch.compile"] = _compile(case, work)
+            except NotCompiled as why:
+                not_compiled[case_name(case.op, case.name, name)] = str(why)
         for contender, call in calls.items():
             what = f"{case_name(case.op, case.name, name)}, {count:,} elements, by {contender}"
             _verify(work, call, what)
@@ -103,21 +104,16 @@ def _contenders(case: Benchmark, work: Workload, device: str) -> dict[str, Call]
 
 
 def _compile(case: Benchmark, work: Workload) -> Call:
-    torch.compiler.reset()  # after 8 recompiles it would fall back to eager without a word
-    options = {"fullgraph": True, "dynamic": False}
     if case.op == "equal":  # a graph cannot return a Python bool
-        every = torch.compile(lambda a, b: (a == b).all(), **options)  # type: ignore[call-overload]
+        every = compile_strictly(lambda a, b: (a == b).all(), *work.operands)
         return lambda: bool(every(*work.operands))
-    eager = torch.compile(lambda *xs: work.eager(*xs), **options)  # type: ignore[call-overload]
-    return partial(eager, *work.operands)
+    return partial(compile_strictly(work.eager, *work.operands), *work.operands)
 
 
 def _verify(work: Workload, call: Call, what: str) -> None:
     if work.reset:
         work.reset()
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # torch.compile warns of its own deprecations
-        result = call()
+    result = call()
     is_cupy = not isinstance(result, torch.Tensor | bool)
     if problem := work.verify(torch.from_dlpack(result) if is_cupy else result):
         raise RuntimeError(f"{what} gave a wrong result, so it was not timed: {problem}")

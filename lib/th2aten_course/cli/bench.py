@@ -12,7 +12,7 @@ from rich.table import Table
 
 from th2aten_check.bench.recording import Recording, case_name
 from th2aten_course.bench import tables
-from th2aten_course.bench.sweep import Job, can_compile, select, sweep
+from th2aten_course.bench.sweep import Job, select, sweep
 from th2aten_course.cli.errors import UserError
 from th2aten_course.cli.options import Device
 from th2aten_cuda.gpu.machine import choose_device
@@ -47,12 +47,13 @@ def bench(
     except ValueError as error:
         raise UserError(str(error)) from None
 
-    recording = sweep(jobs, device, quick=quick, compiled=not quick, progress=_progress)
+    left_out: dict[str, str] | None = {} if device == "cuda" and not quick else None
+    recording = sweep(jobs, device, quick=quick, not_compiled=left_out, progress=_progress)
     written = out and _save(recording, out, found)
     typer.echo(f"At the largest size, {recording.label}; {recording.software}.")
     typer.echo(recording.describe_ceilings())
-    if device == "cuda" and not quick and not can_compile():
-        typer.echo("torch.compile was left out: it needs Triton, which is not installed.")
+    for case, why in (left_out or {}).items():
+        typer.echo(f"torch.compile was left out of {case}: {why}")
     for wall, title in (False, "GB/s"), (True, "µs a call"):
         header, rows = tables.summary(recording, wall)
         table = Table(*header, title=title, title_justify="left", box=None, pad_edge=False)
