@@ -70,9 +70,20 @@ def test_lesson_9_is_a_template(op, device, tmp_path):
     marked = [cell for cell in notebook.cells if cell.source.startswith("# EDIT")]
     for cell, source in zip(marked, TEMPLATES[op], strict=True):
         cell.source = source
+    for cell in notebook.cells:  # each further dtype takes as long again
+        cell.source = cell.source.replace(', "float64", "float16", "bfloat16"]', "]")
     executed, problem = run(notebook, tmp_path, device=device, quick=True)
     assert not problem, problem
     assert (EDITED in text_of(executed)) == (device == "cpu")
+
+
+@pytest.mark.slow
+def test_lesson_9_run_quickly_fails_the_mistake_that_it_warns_of(tmp_path):
+    notebook = stored("09_port_your_own")
+    for cell in notebook.cells:
+        cell.source = cell.source.replace('"y = x / (1 + exp(-x))"', '"y = x / (1 + expf(-x))"')
+    _, problem = run(notebook, tmp_path, device="cpu", quick=True)
+    assert "float64" in problem and "outside the tolerance" in problem
 
 
 @pytest.mark.slow
