@@ -7,6 +7,7 @@ from typing import Any
 
 import torch
 
+from th2aten_course.fingerprint import DEVICES
 from th2aten_course.show import say, show_code, table
 from th2aten_cuda.extensions.request import lacking
 from th2aten_cuda.private_torch import TorchDispatchMode, dispatch_keys, dispatch_table
@@ -19,6 +20,14 @@ def can_build(device: str = "cpu") -> bool:
     if missing := lacking(device):
         say(f"**Not built here.** {missing} The cells that need it show a recording.")
     return not missing
+
+
+def build_device(device: str) -> str:
+    """Where an extension can run: on `device`, or on the CPU if a GPU lacks its compiler."""
+    if device == "cuda" and (missing := lacking(device)):
+        say(f"**The extension cannot be built for this GPU,** so it runs on the CPU. {missing}")
+        return DEVICES["cpu"]
+    return device
 
 
 def show_entries(file: str, *ops: str) -> None:

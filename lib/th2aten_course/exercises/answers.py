@@ -125,7 +125,9 @@ def require_same_kind(exercise: Exercise, answer: Any, stub: Any) -> Any:
         if not isinstance(text, str):
             raise WrongAnswer(f"{label} must be a string of CUDA C, not a {type(text).__name__}.")
     if isinstance(stub, str):
-        if (name := kernel_name(exercise, stub)) not in declared_kernels(answer):
+        if not exercise.op and (name := kernel_name(exercise, stub)) not in declared_kernels(
+            answer
+        ):
             raise WrongAnswer(f"The check launches `__global__ void {name}`: keep that name.")
     elif answer.parameters != stub.parameters:
         wanted = ", ".join(f"{p.type} {p.name}" for p in stub.parameters)

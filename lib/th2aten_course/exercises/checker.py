@@ -14,6 +14,7 @@ from th2aten_course.exercises.feedback import Feedback, Illustration, NotAttempt
 from th2aten_course.exercises.folders import in_folder_of
 from th2aten_course.exercises.grading import grade
 from th2aten_course.threads import Writes
+from th2aten_cuda.extensions.request import lacking
 from th2aten_cuda.simulator.replay import CannotShow
 
 MODES = ("learn", "strict", "solutions")
@@ -58,6 +59,10 @@ class Exercises:
             if not exercise.solution:
                 raise NotAttempted(f"{id}: not attempted, and {exercise.explained}")
             answer, whose = answers.define(exercise, "solution"), "the solution "
+        if exercise.op and (missing := lacking("cpu")):
+            if self.mode == "strict":
+                raise RuntimeError(f"{id} cannot be checked here. {missing}")
+            return print(f"{id}: not checked here. {missing}")
         with in_folder_of(exercise) if whose else nullcontext():
             feedback = grade(exercise, answer)
         if feedback.picture and _is_telling(feedback.picture, feedback):

@@ -14,7 +14,7 @@ from th2aten_cuda.cpu.faults import FAULT_KINDS
 
 PYTHON = (str, int, float)  # an expression, or a number as it stands
 TEXT: dict[str, Any] = {"title": str, "task": str, "stub": str, "solution": str}
-TEXT |= {"minutes": (int, float), "hints": list, "reason": str, "preamble": str}
+TEXT |= {"minutes": (int, float), "hints": list, "reason": str, "preamble": str, "op": str}
 TEXT |= {"compare_with_solution": bool}
 RULES: dict[str, Any] = {"given": str, "check": str, "reference": (*PYTHON, dict, list)}
 RULES |= {"suspects": (dict, str), "show": dict, "budget": dict, "advice": dict}
@@ -79,6 +79,7 @@ class Exercise:
     hints: list[str] = field(default_factory=list)
     minutes: float = 0
     preamble: str = ""  # C that the check puts ahead of an ElementwiseKernel's own
+    op: str = ""  # the arguments, if the answer is C++ that defines an op with the exercise's id
     compare_with_solution: bool = False  # show what each costs, once the answer has passed
 
     @property

@@ -5,7 +5,7 @@ from numbers import Real
 from typing import Any
 
 import th2aten as ta
-from th2aten_course.exercises import answers, runaway, writers
+from th2aten_course.exercises import answers, ops, runaway, writers
 from th2aten_course.exercises.budget import over_budget
 from th2aten_course.exercises.cases import cases_of
 from th2aten_course.exercises.compare import Difference
@@ -30,7 +30,12 @@ def grade(exercise: Exercise, answer: Any, try_suspects: bool = False) -> Feedba
 
 def _grade(exercise: Exercise, answer: Any, try_suspects: bool) -> Feedback:
     stub = answers.define(exercise, "stub")
-    if isinstance(stub, str):
+    if exercise.op:
+        try:
+            stub, answer = ops.signature(exercise), ops.build(exercise, answer)
+        except WrongAnswer as error:
+            return Feedback(problem=str(error), compiled=not error.__cause__)
+    elif isinstance(stub, str):
         answer = ta.RawKernel(answer, answers.kernel_name(exercise, stub))
     harnesses: list[Harness]
     if isfunction(stub):

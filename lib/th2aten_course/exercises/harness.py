@@ -71,7 +71,7 @@ class FunctionHarness(Harness):
         copies = {name: _copy(value) for name, value in self.arguments.items()}
         try:
             self.got = runaway.call_with_timeout(self.answer, *copies.values())
-        except runaway.TimedOut as error:
+        except (runaway.TimedOut, WrongAnswer) as error:
             raise WrongAnswer(str(error)) from None
         except (Exception, SystemExit) as error:
             frames = traceback.extract_tb(error.__traceback__)[2:]

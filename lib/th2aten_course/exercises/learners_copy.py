@@ -15,13 +15,13 @@ from typing import Any
 
 import tomlkit
 
-from th2aten_course.exercises import answers
+from th2aten_course.exercises import answers, ops
 from th2aten_course.exercises.cases import ExerciseCase, cases_of
 from th2aten_course.exercises.file import COPY, Exercise, ExerciseFile, ExerciseFileError, parse
 from th2aten_course.exercises.literals import NotData, literal
 from th2aten_course.exercises.verify import verify_exercise
 
-SHOWN = ("title", "minutes", "task", "hints", "stub", "preamble")
+SHOWN = ("title", "minutes", "task", "hints", "stub", "op", "preamble")
 HEADING = "# A learner's copy, written by `th2aten verify`. Keep it beside the notebook.\n"
 
 
@@ -45,7 +45,7 @@ def learners_copy(exercises: Iterable[Exercise]) -> tuple[str, dict[str, list[st
 
 def _table(exercise: Exercise, visible: list[str]) -> dict[str, Any]:
     table = {key: getattr(exercise, key) for key in SHOWN if getattr(exercise, key)}
-    stub = answers.define(exercise, "stub")
+    stub = ops.signature(exercise) if exercise.op else answers.define(exercise, "stub")
     if inspect.isfunction(stub):
         arguments = list(inspect.signature(stub).parameters)
     else:

@@ -21,9 +21,10 @@ def cells(id: str) -> list[tuple[str, str]]:
     """The (cell type, source) of an exercise's task, stub, check and way to the solution."""
     exercise = find(id)
     time = f"About {exercise.minutes:g} minutes. " if exercise.minutes else ""
+    where = "with a C++ compiler" if exercise.op else "on every machine"
     task = [
         f"### Exercise: {exercise.title}",
-        f"*{time}Your answer is checked on the CPU, on every machine.*",
+        f"*{time}Your answer is checked on the CPU, {where}.*",
         exercise.task.strip(),
     ]
     for number, hint in enumerate(exercise.hints, 1):

@@ -61,7 +61,7 @@ def is_tried(exercise, mutant):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("id", EXERCISES)
+@pytest.mark.parametrize("id", [id for id, each in EXERCISES.items() if not each.op])  # 15 s each
 def test_a_mutant_fails_unless_it_means_the_same(id, no_fork, no_nvrtc):
     exercise, equivalent = EXERCISES[id], EQUIVALENT.get(id, [])
     every = list(mutants(exercise))

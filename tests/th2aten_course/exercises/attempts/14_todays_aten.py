@@ -30,6 +30,7 @@ WRONG = {
         (RESULT, "return total, -alpha * grad", "should be"),
         (RESULT, "total = total.clone()\n    return grad.mul_(-alpha), total", "grad"),
     ],
+    "squared_error": [("NAME, Meta, m)", "NAME, CUDA, m)", "no kernel for the key Meta")],
 }
 
 ALSO_RIGHT = {
