@@ -9,6 +9,7 @@ from th2aten.rsub import rsub, rsub_
 from th2aten_check import check, compare
 from th2aten_cuda.cpu.faults import KernelFault
 from th2aten_cuda.diagnostics.errors import CompileError
+from th2aten_cuda.estimator import estimate
 from th2aten_cuda.extensions import load, load_inline
 from th2aten_cuda.kernel_classes import (
     ElementwiseKernel,
@@ -33,6 +34,7 @@ __all__ = [
     "check",
     "compare",
     "equal",
+    "estimate",
     "exp",
     "exp_",
     "geometric_",

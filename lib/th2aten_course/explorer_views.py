@@ -28,7 +28,7 @@ NO_NVRTC = (
     "PTX comes from NVRTC, which needs CuPy, and this machine does not have them. "
     "The lessons show PTX that was recorded."
 )
-NO_ESTIMATE = "The simulator has no model of an {}'s speed. The ladder has what was measured."
+
 STAND_IN_PTX = (
     "This is the PTX of the kernel's strings alone, applied to one element a thread, and not of "
     "what CuPy builds. CuPy adds its own loop and indexing, and flushes subnormals."
@@ -172,11 +172,8 @@ def traffic(choice: Choice, card: str) -> View:
     stops_early = (choice.layout, choice.rung) == ("first differs", "tuned")
     if stops_early:
         parts.append(_early_exit(choice.size, size, busiest))
-    for report in reports:
-        parts.append(report._repr_html_())
-        if not stops_early:  # an estimate is for a pass over all of a large input
-            said = str(report.estimate()) if card == "H100" else NO_ESTIMATE.format(card)
-            parts.append(f"<p>{html.escape(said)}</p>")
+    # An estimate is for a pass over all of a large input.
+    parts += [report.html(None if stops_early else card) for report in reports]
     alt = "The sectors and banks that one warp touches. The table below has the counts."
     return View("".join(parts), _png(sheet), alt)
 

@@ -28,11 +28,14 @@ def cupy_options(*options: str) -> tuple[str, ...]:
 
 
 def cupy_kernel_text(
-    name: str, texts: dict[str, str], parameters: Sequence[tuple[str, bool, np.dtype, int | None]]
+    name: str,
+    texts: dict[str, str],
+    parameters: Sequence[tuple[str, bool, np.dtype, int | None, bool]],
 ) -> str:
     """What CuPy would compile for an ElementwiseKernel or ReductionKernel. It needs no GPU.
 
-    A parameter is its declaration, whether it is an output, its dtype, and an array's ndim.
+    A parameter is its declaration, whether it is an output, its dtype, an array's ndim, and
+    whether that is contiguous.
     """
     from cupy._core import _kernel, _reduction, core
 
@@ -40,9 +43,9 @@ def cupy_kernel_text(
     declared: tuple[Any, ...] = ()
     letters: dict[str, np.dtype] = {}
     given, ndims = [], {False: 1, True: 1}
-    for declaration, output, dtype, ndim in parameters:
+    for declaration, output, dtype, ndim, dense in parameters:
         declared += _kernel._get_param_info(declaration, not output)
-        given += [_kernel._ArgInfo(array if ndim else number, object, dtype, ndim or 0, 1, 1)]
+        given += [_kernel._ArgInfo(array if ndim else number, object, dtype, ndim or 0, dense, 1)]
         *raw, letter, _ = declaration.split()
         letters |= {letter: dtype} if len(letter) == 1 else {}
         ndims |= {output: ndim} if ndim and not raw else {}

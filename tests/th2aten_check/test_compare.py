@@ -1,7 +1,6 @@
 """`ta.compare` with shapes, ranges and many contenders. Never how fast."""
 
 import itertools
-import math
 
 import matplotlib.pyplot as plt
 import pytest
@@ -11,7 +10,6 @@ from check_ops import row_total, running, wide
 
 import th2aten as ta
 from th2aten_check.bench import Recording
-from th2aten_check.bench.estimates import estimate_call
 
 SHAPES = [(512, 4), (4, 512), 100]
 
@@ -142,41 +140,24 @@ def test_a_pointwise_op_gets_no_allowance_for_order(device):
         ta.compare({"a": torch.exp, "b": lambda x: x.exp() + 1e-4}, sizes=2**18, device=device)
 
 
-def test_on_a_cpu_our_kernels_get_the_estimate_of_the_simulator():
+def test_on_a_cpu_our_kernels_get_an_estimate_at_each_size_asked_for():
     square = ta.ElementwiseKernel("float32 x", "float32 y", "y = x * x", "square")
     ops = {"torch": lambda x: x * x * x * x, "twice": lambda x: square(square(x))}
     result = ta.compare(ops, sizes=[64, 2**18], device="cpu", quick=True)
-    with ta.simulate() as simulation:
-        square(torch.rand(2**17))
-    once = simulation.launches[0].estimate()
-    assert result.estimates == {"twice": [((2**17,), pytest.approx(once.gbps / 2), once.limit)]}
+    guess = ta.estimate(lambda: ops["twice"](torch.rand(2**18)))
+    ((small, large),) = result.estimates.values()
+    assert large == ((2**18,), pytest.approx(8 * 2**18 / guess.us / 1e3, rel=0.02), guess.limit)
+    assert small.shape == (64,) and small.limit.startswith("the launch")
     measured, estimated = result.markdown().split("measured on a CPU")
     assert "H100" not in measured
-    assert "| twice | 131,072 | about " in estimated and "no measurement" in estimated
+    assert "| twice | 262,144 | about " in estimated and "no measurement" in estimated
     assert "H100 estimate" in result.plot().get_legend().get_texts()[1].get_text()
-
-
-def test_the_estimate_cuts_the_input_only_where_that_does_no_harm():
-    code = """extern "C" __global__ void twice(float* y, const float* x) {
-      int i = blockIdx.x * 256 + threadIdx.x;
-      y[i] = 2 * x[i];
-    }"""
-    kernel, y, out = ta.RawKernel(code, "twice"), torch.empty(2**18), torch.empty(2**18)
-    ops = {
-        "torch": lambda x: torch.mul(x, 2, out=out),
-        "mine": lambda x: kernel((1024,), (256,), (y, x)) or y,
-    }
-    (seen,) = ta.compare(ops, sizes=2**18, device="cpu", quick=True).estimates["mine"]
-    assert seen.shape == out.shape == (2**18,) and seen.gbps > 0
 
 
 def test_a_racy_kernel_is_neither_timed_nor_estimated():
     racy = ta.ElementwiseKernel("float32 x", "raw float32 y", "y[0] += x", "racy")
     with pytest.raises(ta.KernelFault, match="race"):
         ta.compare({"racy": lambda x: racy(x, x.new_zeros(1))}, sizes=64, device="cpu")
-    # Checked mode samples a large launch, so the simulator may be the first to see it.
-    seen = estimate_call(lambda: racy(torch.rand(64), torch.zeros(1)), (64,), moved=0, cut=False)
-    assert math.isnan(seen.gbps) and "race" in seen.limit
 
 
 def test_many_long_names_stay_readable():

@@ -11,7 +11,9 @@ import pytest
 import torch
 
 import th2aten as ta
+from on_machine_code import on_machine_code
 from th2aten_cuda.cpu import toolchain
+from th2aten_cuda.gpu import nvrtc
 
 PROGRAMS, BINS = 12, 256
 
@@ -81,6 +83,12 @@ def results(which, device="cpu", mode=nullcontext):
 @pytest.mark.parametrize("which", range(PROGRAMS))
 def test_raw_kernels(which, device):
     assert results(which, device) == results(which, mode=ta.simulate)
+
+
+@pytest.mark.skipif(not nvrtc.available(), reason="needs NVRTC")
+@pytest.mark.parametrize("which", range(PROGRAMS))
+def test_the_machine_code_that_an_estimate_runs_gives_the_same(which):
+    assert results(which) == results(which, mode=on_machine_code)
 
 
 def test_elementwise_kernels_checked_fast_and_simulated():

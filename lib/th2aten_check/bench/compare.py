@@ -1,6 +1,5 @@
 """`ta.compare`: checks that callables agree, and times them."""
 
-import itertools
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
@@ -12,7 +11,7 @@ from torch import Tensor
 
 from th2aten_check.bench.ceilings import clock_of, measure_ceilings
 from th2aten_check.bench.comparison import Comparison, Curve
-from th2aten_check.bench.estimates import CallEstimate, estimate_call, launches_kernels, shrunk
+from th2aten_check.bench.estimates import CallEstimate, estimate_call
 from th2aten_check.bench.outputs import assert_outputs_match, outputs
 from th2aten_check.bench.recording import Recording, Series
 from th2aten_check.bench.sizes import Size, by_length, default_sizes, read_sizes
@@ -104,8 +103,10 @@ def compare(
     used = clock_of(device) if clock == "device" else clock
     about = ("compare", "contiguous", dtype_name(dtype) if specs else "")
     curves = {name: Curve(*about, name, used, 0, "") for name in ops}
+    estimates: dict[str, list[CallEstimate]] = {}
     with isolated(device):
         first, itemsize = next(iter(ops.values())), sum(spec.dtype.itemsize for spec in specs)
+        asked = chosen or []
         chosen = chosen or default_sizes(device, itemsize, quick, lettered, first, draw)
         for size in chosen:
             saved = draw(size)
@@ -123,41 +124,17 @@ def compare(
                 curve.moved.append(moved * n)
                 curve.bytes_per_element = moved  # the last size has the last word
                 curve.ceiling = "copy" if written >= n else "read"
-            del saved, tensors, calls, reset  # before the next size is allocated
+            for name, call in calls.items():
+                if device == "cpu" and (size in asked or size == chosen[-1]):
+                    reset()
+                    if guess := estimate_call(call, size, moved * n):
+                        estimates.setdefault(name, []).append(guess)
+            del saved, tensors, calls, call, reset  # before the next size is allocated
         if specs:
             measure_ceilings(recording, quick=True)
-        estimates = _estimates(ops, draw, chosen, curves) if device == "cpu" else {}
     for curve in curves.values():
         recording.series += _recorded(curve, chosen)
     return Comparison(recording, curves, chosen, estimates)
-
-
-def _estimates(
-    ops: Mapping[str, Callable[..., Any]],
-    draw: Callable[[Size], list[Tensor]],
-    shapes: list[Size],
-    curves: Mapping[str, Curve],
-) -> dict[str, list[CallEstimate]]:
-    """For each callable that launches our kernels: at the largest length, or at each shape."""
-    found: dict[str, list[CallEstimate]] = {}
-    chosen = list(enumerate(shapes))[-1 if by_length(shapes) else 0 :]
-    for (name, op), (k, shape) in itertools.product(ops.items(), chosen):
-        if not launches_kernels(partial(op, *draw(shape))):
-            continue
-        per_element = curves[name].moved[k] / curves[name].sizes[k]
-        for size in [shrunk(shape), shape] if isinstance(shape, tuple) else [shape]:
-            call = partial(op, *draw(size))
-            n = math.prod(size) if isinstance(size, tuple) else curves[name].sizes[k]
-            try:
-                seen = estimate_call(call, size, per_element * n, size != shape)
-            except Exception:
-                if size == shape:
-                    raise
-                continue  # it takes only the shape that it was timed on
-            if seen:
-                found.setdefault(name, []).append(seen)
-            break
-    return found
 
 
 def _draw(spec: InputSpec, shape: Shape, device: str) -> Tensor:

@@ -8,6 +8,7 @@ from th2aten_check.bench import tables
 from th2aten_check.bench.estimates import CallEstimate
 from th2aten_check.bench.recording import Recording, Series
 from th2aten_check.bench.sizes import Size, by_length, format_shape
+from th2aten_cuda.estimator.results import duration, rounded
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -15,9 +16,11 @@ if TYPE_CHECKING:
 WIDEST = 100  # characters in the header of a table that has every contender side by side
 
 
-def format_estimate(gbps: float) -> str:
+def format_estimate(guess: CallEstimate) -> str:
     """Two digits, which is all that an estimate has."""
-    return "none" if math.isnan(gbps) else f"about {float(f'{gbps:.2g}'):,g} GB/s"
+    if math.isnan(guess.us):
+        return "none"
+    return f"about {duration(guess.us)}, {rounded(guess.gbps)} GB/s"
 
 
 @dataclass
@@ -64,9 +67,9 @@ class Comparison:
         return "\n\n".join([*self._tables(), note, *self._estimates()])
 
     def _estimates(self) -> list[str]:
-        header = ["call", "simulated on", "H100 estimate", "limit"]
+        header = ["call", "size", "H100 estimate", "limit"]
         rows = [
-            [name, format_shape(x.shape), format_estimate(x.gbps), x.limit]
+            [name, format_shape(x.shape), format_estimate(x), x.limit]
             for name, estimates in self.estimates.items()
             for x in estimates
         ]
@@ -74,8 +77,8 @@ class Comparison:
             for row in (header, *rows):
                 del row[1]
         note = (
-            "An estimate by ta.simulate, and no measurement: for an input large enough to fill an "
-            "H100, and for th2aten's kernels only, without any torch op that the call also runs."
+            "An estimate by ta.estimate, and no measurement. It is for th2aten's kernels only, "
+            "without any torch op that the call also runs."
         )
         return [tables.markdown(header, rows), note] if rows else []
 
@@ -108,8 +111,8 @@ class Comparison:
         before, names = self._before, [plot.wrapped_label(name, 32) for name in self.series]
         for k, name in enumerate(self.series):
             estimates = self.estimates.get(name, [])
-            if len(estimates) == 1 and not math.isnan(estimates[0].gbps):
-                names[k] += f"\n(H100 estimate: {format_estimate(estimates[0].gbps)})"
+            if estimates and by_length(self.shapes) and not math.isnan(estimates[-1].us):
+                names[k] += f"\n(H100 estimate: about {rounded(estimates[-1].gbps)} GB/s)"
         lines = sum(name.count("\n") + 1.5 for name in names)
         ax = ax or plot.new_axes(9, max(4.2, 1.5 + 0.16 * lines))
         if before.bytes_per_element:

@@ -37,7 +37,7 @@ def cuda(
         list[str] | None, typer.Option("-D", metavar="NAME=VALUE", help="A macro.")
     ] = None,
     report: Annotated[
-        bool, typer.Option("--report", help="Print each kernel's counters. It runs on the CPU.")
+        bool, typer.Option("--report", help="Print counters and estimates. It runs on the CPU.")
     ] = False,
     device: Device = "auto",
 ) -> None:

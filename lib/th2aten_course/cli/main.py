@@ -12,7 +12,7 @@ from th2aten_course.cli.errors import plain_errors
 
 COMMANDS = (
     *("lab", "cuda", "run", "slides", "mark"),
-    *("progress", "upgrade", "verify", "bench", "doctor"),
+    *("progress", "upgrade", "verify", "bench", "calibrate", "doctor"),
 )
 _MODULES = {"progress": "mark"}  # any other is in the module of its own name
 

@@ -54,7 +54,8 @@ class Garbage(ctypes.Structure):
 class Tracer(ctypes.Structure):
     _fields_ = (
         *_words("code_begin code_size site_at arena_begin arena_size before chunk_states sources"),
-        *_words("eager max_steps sample_steps block_steps steps path find_races recording faults"),
+        *_words("eager max_steps sample_steps block_steps looks_ahead steps path barriers"),
+        *_words("find_races recording faults"),
         *_words("fault_capacity fault_count trial left_on_heap counters access_log watchpoint"),
         *_words("backwards stale stale_reads"),
         *(("sample", Sample), ("garbage", Garbage)),
@@ -109,7 +110,7 @@ class Sandbox:
         build = Build(launch.source, launch.name, launch.title, traced=True)._replace(**changes)
         self.launch, self.kernel, self.eager = launch, program.load(build), eager
         self.originals, self._snapshot = given, snapshot
-        self._placement = snapshot.placement if snapshot else _lay_out(launch, given)
+        self._placement = snapshot.placement if snapshot else lay_out(launch, given)
         self.spans, places, size = self._placement
         self.arena, self.before = (
             np.frombuffer(private_memory(size), np.uint8).reshape(-1, CHUNK) for _ in range(2)
@@ -242,7 +243,7 @@ class _Span(NamedTuple):
     writable: bool
 
 
-def _lay_out(launch: Launch, given: Sequence[Any]) -> tuple[list[_Span], dict[int, int], int]:
+def lay_out(launch: Launch, given: Sequence[Any]) -> tuple[list[_Span], dict[int, int], int]:
     """The spans, the place of each array's first element in the arena, and the arena's size."""
     extents = sorted(
         (index(value) + field.layout.low, index(value) + field.layout.high, k)

@@ -44,6 +44,11 @@ class Variables:
     def read(self, symbol: str) -> bytes:
         return bytes(_memory(self._holders[symbol]))
 
+    def by_name(self) -> dict[str, bytes]:
+        """The values of those that have ever changed."""
+        holders = self._holders.values()
+        return {each.name: bytes(_memory(each)) for each in holders if self._has_changed(each)}
+
     def write(self, symbol: str, data: bytes, offset: int = 0) -> None:
         """Raises ValueError if the variable ends before the data does."""
         part = _memory(self._holders[symbol])[offset : offset + len(data)]

@@ -10,7 +10,7 @@
        i += ptrdiff_t(gridDim.x) * blockDim.x)
 #endif
 
-#if !defined(ONE_THREAD) && !defined(__CUDACC__)
+#if !defined(ONE_THREAD) && (!defined(__CUDACC__) || defined(AS_CUB))
 // For the simulator: the shape of what CuPy builds from CUB, for dense rows of a single input.
 template <class Partial, class Fold>
 __device__ Partial _block_total(Partial mine, Fold fold) {
@@ -42,7 +42,11 @@ __device__ void _reduce_as_cub(ptrdiff_t results, ptrdiff_t length, Identity ide
     total = fold(total, _block_total(mine, fold));
   }
   if (threadIdx.x) return;
+#ifdef __CUDACC__
+  __align__(16) static char so_far[sizeof(Partial)];
+#else
   __constant__ static char so_far[sizeof(Partial)];  // unwatched, as blocks come in order here
+#endif
   if (split && blockIdx.x) total = fold(*(Partial*)so_far, total);
   *(Partial*)so_far = total;
   if (!split || blockIdx.x == gridDim.x - 1) finish(row, total);
@@ -73,7 +77,7 @@ __device__ __forceinline__ void _reduce_as_cupy(ptrdiff_t results, ptrdiff_t len
 #ifdef ONE_THREAD
   _reduce_in_partials<Partial>(results, length, 64, identity, term, fold, finish);
 #else
-#ifndef __CUDACC__
+#if !defined(__CUDACC__) || defined(AS_CUB)
   if (!per_block) return _reduce_as_cub<Partial>(results, length, identity, term, fold, finish);
 #endif
   // A block of 512 threads works on `per_block` results at once. Neighbours take different ones.

@@ -52,6 +52,6 @@ def _refusal(launch: Launch) -> Refusal | None:
     elif not build.compiled:
         return Refusal("compile", diagnose(user, build.log), build.log)
     else:
-        resources = limits.resources(build.log, build.entries, build.symbol)
+        resources = limits.resources(build.log, build.ptx, build.symbol)
     excess = next(limits.exceeded(launch, user, resources), None)
     return Refusal("start", excess) if excess else None

@@ -21,10 +21,11 @@ class Resources(NamedTuple):
     local: int = 0
     registers: int = 0
     max_threads: int | None = None  # from __launch_bounds__
+    spilled: int = 0  # bytes that a thread stores because it has too few registers
 
 
 def resources(log: str, ptx: str, symbol: str = "") -> Resources:
-    """From the log of `ptxas -v`, and the head of the kernel's PTX."""
+    """From the log of `ptxas -v`, and the PTX."""
     kernel = re.escape(symbol) or r"\w+"
     used = re.search(rf"(?s)Compiling entry function '{kernel}'.*?Used [^\n]*", log)
 
@@ -33,7 +34,10 @@ def resources(log: str, ptx: str, symbol: str = "") -> Resources:
 
     bound = re.search(rf"\.entry {kernel}\([^{{]*\.maxntid (\d+)", ptx)
     max_threads = int(bound[1]) if bound else None
-    return Resources(figure("bytes smem"), figure("bytes stack"), figure("registers"), max_threads)
+    local = figure("bytes (?:cumulative )?stack")
+    return Resources(
+        figure("bytes smem"), local, figure("registers"), max_threads, figure("bytes spill stores")
+    )
 
 
 def exceeded(launch: Launch, user: UserCode, used: Resources) -> Iterator[Diagnostic]:

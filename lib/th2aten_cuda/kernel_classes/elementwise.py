@@ -12,10 +12,11 @@ from th2aten_cuda.kernel_classes import functors, generate, on_gpu, tuned
 from th2aten_cuda.kernel_classes.call import Call, as_integer, refuse_stream
 from th2aten_cuda.kernel_classes.cupy_errors import invoke
 from th2aten_cuda.kernel_classes.includes import with_includes
+from th2aten_cuda.kernel_classes.listing import Compilable
 from th2aten_cuda.kernel_classes.spec import KernelSpec, Layouts, parse_options, parse_parameters
 
 
-class ElementwiseKernel:
+class ElementwiseKernel(Compilable):
     """Runs `operation` once for each element. Takes the arguments of cupy.ElementwiseKernel.
 
     `in_params` and `out_params` list a type and a name for each argument. A type is a dtype's name,

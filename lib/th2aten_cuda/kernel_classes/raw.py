@@ -15,6 +15,7 @@ from th2aten_cuda.dispatch import run
 from th2aten_cuda.kernel_classes import on_gpu
 from th2aten_cuda.kernel_classes.call import as_integer, refuse_stream
 from th2aten_cuda.kernel_classes.cupy_errors import invoke
+from th2aten_cuda.kernel_classes.listing import Compilable
 from th2aten_cuda.kernel_classes.raw_arguments import (
     RawArgument,
     Strided,
@@ -29,7 +30,7 @@ from th2aten_cuda.signature import ParameterType, bare_name, declared_kernels
 NULL = np.uint64(0)
 
 
-class RawKernel:
+class RawKernel(Compilable):
     """A whole CUDA C kernel, launched on a grid of your choice. Takes cupy.RawKernel's arguments.
 
     `name` is that of a `__global__` function in `code`, such as "scale" or "ops::tile<float, 16>".
@@ -123,6 +124,13 @@ class RawKernel:
             for k in written:
                 if where.library == "torch":
                     mark_written(arguments[k].given, arguments[k].value)
+
+    def _launches(self, *arguments: Any, **options: Any) -> list[Launch]:
+        """Its code depends on no argument."""
+        spec, one = self.spec, (1, 1, 1)
+        cupy = CupyCall(spec.texts, spec.options, other_compiler=self._code.other_compiler)
+        user = UserKernel(self.name, cupy=cupy)
+        return [Launch(source_of(spec), self.name, one, one, (), user=user)]
 
     def parameter_types(self, device: int = CPU) -> list[ParameterType] | None:
         """Compile it for that device, and give the C type of each parameter if that can be told."""

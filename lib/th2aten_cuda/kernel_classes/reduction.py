@@ -13,10 +13,11 @@ from th2aten_cuda.kernel_classes import cupy_reduction, functors, generate, on_g
 from th2aten_cuda.kernel_classes.call import Call, reduced_axes, refuse_stream
 from th2aten_cuda.kernel_classes.grouping import refuse_if_grouping_matters
 from th2aten_cuda.kernel_classes.includes import with_includes
+from th2aten_cuda.kernel_classes.listing import Compilable
 from th2aten_cuda.kernel_classes.spec import KernelSpec, parse_options, parse_parameters
 
 
-class ReductionKernel:
+class ReductionKernel(Compilable):
     """Maps each element, and folds the results. Takes the arguments of cupy.ReductionKernel.
 
     `map_expr` gives an element's term. `reduce_expr` joins two totals `a` and `b`, each of which

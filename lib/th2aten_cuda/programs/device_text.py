@@ -13,11 +13,15 @@ STD = ("algorithm", "array", "functional", "limits", "type_traits", "utility")
 # What the host's headers have left in the text, or a struct that both sides use may hold.
 HEAD = """#define __assert_fail(...) __trap()
 #define __assert_rtn(...) __trap()
+#ifdef __CUDACC_RTC__  // for an estimate
+#define HOST_INLINE __forceinline__
+#else
 typedef struct CUstream_st* cudaStream_t;
 typedef struct CUevent_st* cudaEvent_t;
 enum cudaError_t { cudaSuccess };
 struct cudaExtent { size_t width, height, depth; };
 struct cudaPitchedPtr { void* ptr; size_t pitch, xsize, ysize; };
+#endif
 """
 ON_THE_DEVICE = {"__global__", "__device__", "constexpr", "default", "delete"}
 

@@ -126,17 +126,23 @@ def _goes_on(runtime: Runtime, number: int, address: int, place: int) -> bool:
 
 
 def _report_launches(runtime: Runtime) -> None:
-    """Before the first launch of each kernel on each grid, count it on copies of its arrays."""
-    from th2aten_cuda.simulator.report import Report
-    from th2aten_cuda.simulator.trace import sampled_trace
+    """Before the first launch of each kernel on each grid, count a sample of it, with no effect."""
+    from th2aten_cuda.cpu.variables import variables_of
+    from th2aten_cuda.estimator.call import source_of
+    from th2aten_cuda.estimator.card import load_card
+    from th2aten_cuda.estimator.source import Inputs
+    from th2aten_cuda.simulator.report import of_any_size
 
+    card = load_card("H100")
     seen: set[object] = set()
 
     def start(kernel: Kernel, call: Call) -> None:
         if (key := (kernel, call.launch.grid, call.launch.block)) not in seen:
             seen.add(key)
             with runtime.launcher.untimed():
-                print(f"\n{Report(sampled_trace(call.launch, call.given))}\n", file=sys.stderr)
+                inputs = Inputs(call.given, variables_of(kernel.source).by_name())
+                report = of_any_size(source_of(call.launch, inputs, card), card)
+                print(f"\n{report}\n", file=sys.stderr)
         runtime.launcher.run_checked(kernel, call)
 
     runtime.launcher.start = start

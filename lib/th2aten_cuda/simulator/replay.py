@@ -29,17 +29,24 @@ class Replay:
         self.stopped = bool(first.job.fault.code)  # by a fault, before its end
         self._run, self._path = run, _path(first)
         self.snapshot: Snapshot | None = snapshot
+        self.last_use: Callable[[], Callable[[], object] | None] = lambda: None
         _kept[self] = LEAST_BYTES + sum(region.size for region in sandbox.real)
         _drop_oldest()
 
-    def sandbox(self) -> Sandbox:
-        """A new one, with what the arrays held before the launch."""
+    def before_it_is_dropped(self, method: Callable[[], object]) -> None:
+        self.last_use = weakref.WeakMethod(method)
+
+    def kept(self) -> Snapshot:
         if not self.snapshot:
             raise CannotShow(
                 f"{self.launch.title}: the inputs of only the latest launches are kept, up to "
                 f"{MAX_KEPT_BYTES >> 20} MB. Simulate this one again to look inside it"
             )
-        return Sandbox(self.launch, self.snapshot.given, eager=True, snapshot=self.snapshot)
+        return self.snapshot
+
+    def sandbox(self) -> Sandbox:
+        """A new one, with what the arrays held before the launch."""
+        return Sandbox(self.launch, self.kept().given, eager=True, snapshot=self.kept())
 
     def run(self, sandbox: Sandbox, log: AccessLog, blocks: int = -1) -> Outcome:
         """Of the whole launch, which is checked against the first run, or of its first `blocks`."""
@@ -63,5 +70,7 @@ _kept: "weakref.WeakKeyDictionary[Replay, int]" = weakref.WeakKeyDictionary()  #
 def _drop_oldest() -> None:
     while len(_kept) > 1 and sum(_kept.values()) > MAX_KEPT_BYTES:
         oldest = next(iter(_kept))
+        if use := oldest.last_use():
+            use()
         oldest.snapshot = None
         del _kept[oldest]

@@ -1,21 +1,29 @@
-"""One simulated launch: its counters in total and by source line, and what they mean."""
+"""One simulated launch: its faults, its counters and its estimate."""
 
 import html
 import math
+import os
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from typing import Any
-
-import numpy as np
 
 from th2aten_cuda.cpu.access_log import KIND
 from th2aten_cuda.cpu.job import Region
-from th2aten_cuda.simulator.estimate import Estimate, estimate
+from th2aten_cuda.cpu.sandbox import VARIABLES
+from th2aten_cuda.estimator import LaunchEstimate, model, sampling
+from th2aten_cuda.estimator.call import source_of
+from th2aten_cuda.estimator.card import Card, load_card
+from th2aten_cuda.estimator.logged import Logged
+from th2aten_cuda.estimator.results import NO_MATHJAX, duration, shape
+from th2aten_cuda.estimator.source import CannotTell, Inputs, Source
+from th2aten_cuda.simulator.counters import ACTIONS, Counters, counted
 from th2aten_cuda.simulator.inspection import Inspectable
-from th2aten_cuda.simulator.line import Line, Request
+from th2aten_cuda.simulator.line import Line
 from th2aten_cuda.simulator.trace import Trace
 
-ACTIONS = ("load", "store", "atomic")
+CardName = str | os.PathLike[str]
 
 
 @dataclass(frozen=True)
@@ -27,59 +35,61 @@ class ElementAccess:
     thread: int
 
 
-def _counted(count: int, thing: str) -> str:
-    return f"{count:,} {thing}{'' if count == 1 else 's'}"
+def _total(name: str, action: str = "", memory: str = "global") -> Any:
+    return property(lambda report: report.counters.total(name, action, memory))
 
 
 class Report(Inspectable):
     """Counters have Nsight Compute's meanings, and are totals for the launch."""
 
+    load_requests, store_requests, atomic_requests = map(partial(_total, "requests"), ACTIONS)
+    load_sectors, store_sectors, atomic_sectors = map(partial(_total, "sectors"), ACTIONS)
+    shared_wavefronts = _total("wavefronts", memory="shared")
+    shared_wavefronts_ideal = _total("wavefronts_ideal", memory="shared")
+
     def __init__(self, trace: Trace) -> None:
         self.trace, launch = trace, trace.launch
         self.name, self.grid, self.block = launch.title, launch.grid, launch.block
-        self.faults = trace.faults
-        in_global, in_shared = trace.rows[..., 0], trace.rows[..., 1]
-        self.load_requests, self.store_requests, self.atomic_requests = (
-            in_global["requests"].sum(0).tolist()
+        self.faults, self.barriers = trace.faults, trace.barriers  # summed over the blocks
+        self._estimates: dict[tuple[object, Card], LaunchEstimate] = {}
+        trace.replay.before_it_is_dropped(self._count)
+
+    def _inputs(self) -> Inputs:
+        snapshot = self.trace.replay.kept()
+        names = [region.name for region in self.trace.regions if region.space in VARIABLES]
+        values = dict(zip(names, snapshot.variables, strict=True))
+        return Inputs(
+            snapshot.given, {k: v for k, v in values.items() if k in self.trace.changed}, snapshot
         )
-        self.load_sectors, self.store_sectors, self.atomic_sectors = (
-            in_global["sectors"].sum(0).tolist()
-        )
-        self.shared_wavefronts = int(in_shared["wavefronts"].sum())
-        self.shared_wavefronts_ideal = int(in_shared["wavefronts_ideal"].sum())
-        self.barriers = int(trace.totals["barriers"])  # summed over the blocks
+
+    def _count(self) -> Counters:
+        return self.counters
 
     @cached_property
+    def counters(self) -> Counters:
+        """From the machine code, unless there is none or it cannot be followed."""
+        launch, inputs = self.trace.launch, self._inputs()
+
+        def count(source: Source) -> Counters:
+            counts = sampling.counted(source, [])
+            for block in source.blocks(range(math.prod(launch.grid)), keep=True):
+                sampling.add_counts(counts, block)
+                if block.strays and not source.lacks:
+                    raise CannotTell
+            return Counters(source, counts)
+
+        with suppress(CannotTell):
+            if not self.trace.replay.stopped:
+                return count(source_of(launch, inputs, load_card("H100")))
+        return count(Logged(launch, inputs, "its machine code cannot be followed"))
+
+    @property
     def lines(self) -> list[Line]:
         """The counters by source line."""
-        places = [("", 0), *self.trace.kernel.sites.values()]
-        groups: dict[tuple[str, int, int, int], list[Any]] = {}
-        for site, action, shared in np.argwhere(self.trace.rows["requests"]).tolist():
-            row = self.trace.rows[site, action, shared]
-            groups.setdefault((*places[site], action, shared), []).append(row)
-        lines = []
-        for (label, number, action, shared), rows in sorted(groups.items()):
-            text = self.trace.launch.written_lines.get((label, number), "").strip()
-            names = "requests", "sectors", "wavefronts", "wavefronts_ideal", "useful_bytes", "lanes"
-            sums = {name: sum(int(row[name]) for row in rows) for name in names}
-            worst = self._request(max(rows, key=lambda row: row["worst_cost"]))
-            memory = "shared" if shared else "global"
-            lines.append(Line(label, number, text, ACTIONS[action], memory, worst=worst, **sums))
-        return lines
+        return self.counters.lines
 
     def _region(self, address: int) -> Region:
-        for region in self.trace.regions:
-            if 0 <= address - region.begin < region.size:
-                return region
         return min(self.trace.regions, key=lambda region: region.distance(address))
-
-    def _request(self, row: Any) -> Request:
-        lanes = [lane for lane in range(32) if row["worst_lanes"] >> lane & 1]
-        addresses = row["worst_addresses"].tolist()
-        region = self._region(addresses[lanes[0]])
-        offsets = {lane: addresses[lane] - region.begin // 256 * 256 for lane in lanes}
-        where = (int(row[f"worst_{name}"]) for name in ("block", "warp", "width"))
-        return Request(*where, offsets, region.name)  # type: ignore[call-arg, arg-type]
 
     @cached_property
     def accesses(self) -> list[ElementAccess]:
@@ -105,9 +115,23 @@ class Report(Inspectable):
                 ]
         return found
 
-    def estimate(self) -> Estimate:
-        """What an H100 would reach on a large input, and what would hold it back."""
-        return estimate(self.trace)
+    def estimate(self, card: CardName = "H100") -> LaunchEstimate:
+        """What the card would reach on an input that fills it, and what would hold it back."""
+        return self._estimate(model.filling, load_card(card))
+
+    def _estimate(
+        self, how: Callable[[Source, Card], LaunchEstimate], card: Card
+    ) -> LaunchEstimate:
+        if (how, card) not in self._estimates:
+            source = source_of(self.trace.launch, self._inputs(), card)
+            try:
+                if self.trace.replay.stopped:
+                    raise CannotTell("it ends in a fault")
+                found = how(source, card)
+            except CannotTell as error:
+                found = model.about(source.launch, source.resources, card, str(error))
+            self._estimates[how, card] = found
+        return self._estimates[how, card]
 
     def plot(self, line: int | None = None) -> None:
         """Draw what one warp touched, on the most wasteful lines or on the line of that number."""
@@ -116,73 +140,53 @@ class Report(Inspectable):
         draw(self.name, self.lines, line)
 
     def _summary(self) -> list[str]:
-        def size(sizes: tuple[int, ...]) -> str:
-            used = max((d + 1 for d, n in enumerate(sizes) if n > 1), default=1)
-            return " × ".join(f"{n:,}" for n in sizes[:used])
+        found = counted(len(self.faults), "fault") if self.faults else "no fault"
+        opening = f"Simulated on {shape(self.grid, self.block)}: {found} found."
+        return [opening, *self.counters.summary()]
 
-        blocks = f"{size(self.grid)} block{'s' if math.prod(self.grid) > 1 else ''}"
-        if self.trace.blocks < math.prod(self.grid):
-            blocks = f"{self.trace.blocks:,} of its {blocks}"
-        found = _counted(len(self.faults), "fault") if self.faults else "no fault"
-        parts = [
-            f"Simulated on {blocks} of {size(self.block)} threads: {found} found.",
-            f"Global loads: {_counted(self.load_requests, 'request')}, for "
-            f"{_counted(self.load_sectors, 'sector')} of 32 bytes. Stores: "
-            f"{_counted(self.store_requests, 'request')}, for "
-            f"{_counted(self.store_sectors, 'sector')}.",
-        ]
-        if self.shared_wavefronts:
-            parts.append(
-                f"Shared memory: {self.shared_wavefronts:,} wavefronts, where "
-                f"{self.shared_wavefronts_ideal:,} would do without bank conflicts."
+    def _speed(self, card: CardName | None) -> tuple[list[str], LaunchEstimate | None]:
+        """What to say below the counters. A wrong kernel's speed is of no interest."""
+        if card is None or self.faults or not self.trace.replay.snapshot:
+            return self.counters.cures(), None
+        large, here = self.estimate(card), self._estimate(model.as_it_is, load_card(card))
+        said = [cure for cure in self.counters.cures() if cure != large.advice]
+        if not math.isnan(here.us):
+            said.append(
+                f"At this size, {here.card.short_name} would take an estimated "
+                f"{duration(here.us)}, held back by {here.limit.partition(':')[0]}."
             )
-        return parts
-
-    def _rows(self) -> list[tuple[Line, str, list[str]]]:
-        """For each line: where it is, and its cells."""
-        one_text = len({line.label for line in self.lines}) == 1
-        return [
-            (
-                line,
-                f"line {line.number}" if one_text else f"{line.label}, {line.number}",
-                [
-                    f"{line.memory} {line.action}",
-                    f"{line.requests:,}",
-                    _counted(
-                        line.sectors or line.wavefronts, "sector" if line.sectors else "wavefront"
-                    ),
-                    line.meaning,
-                ],
-            )
-            for line in self.lines
-        ]
+        return said, large
 
     def __repr__(self) -> str:
-        text, last = [self.name, *self._summary()], ""
-        for line, where, (what, _, cost, meaning) in self._rows():
-            if where != last:
-                text.append(f"{where}:  {line.text}")
-            text.append(f"    {what}: {_counted(line.requests, 'request')}, {cost}; {meaning}")
-            last = where
-        return "\n".join([*text, *map(str, self.faults)])
+        said, estimate = self._speed("H100")
+        parts = [self.name, *self._summary(), *self.counters.text(), *map(str, self.faults), *said]
+        return "\n".join([*parts, *([repr(estimate)] if estimate else [])])
 
-    def _repr_html_(self) -> str:
-        def cell(text: str, tag: str = "td", side: str = "left") -> str:
-            return f'<{tag} style="text-align: {side}; padding: 0.2em 0.7em">{text}</{tag}>'
-
-        sides = ("left", "right", "right", "left")
-        names = map(cell, ("access", "requests", "cost", "meaning"), ["th"] * 4, sides)
-        rows, last = [f"<tr>{cell('', 'th')}{cell('source', 'th')}{''.join(names)}</tr>"], ""
-        for line, where, cells in self._rows():
-            source = f"<code>{html.escape(line.text)}</code>"
-            first = map(cell, (html.escape(where), source) if where != last else ("", ""))
-            tint = ' style="background: rgba(213, 94, 0, 0.22)"' if line.waste >= 1.5 else ""
-            rows.append(f"<tr{tint}>{''.join([*first, *map(cell, cells, ['td'] * 4, sides)])}</tr>")
-            last = where
+    def html(self, card: CardName | None = "H100") -> str:
+        """With the estimate for that card, or with None, without one."""
+        said, estimate = self._speed(card)
         faults = "".join(f"<pre>{html.escape(str(fault))}</pre>" for fault in self.faults)
         return (
-            # The classes stop MathJax from reading a $ in the code as mathematics.
-            f'<div class="tex2jax_ignore mathjax_ignore"><p><b>{html.escape(self.name)}</b><br>'
-            f"{'<br>'.join(self._summary())}</p>{faults}"
-            f'<table style="margin-left: 0; table-layout: auto">{"".join(rows)}</table></div>'
+            f"{NO_MATHJAX}<p><b>{html.escape(self.name)}</b><br>{'<br>'.join(self._summary())}</p>"
+            f"{faults}{self.counters.table()}<p>{'<br>'.join(map(html.escape, said))}</p>"
+            f"{estimate._repr_html_() if estimate else ''}</div>"
         )
+
+    def _repr_html_(self) -> str:
+        return self.html()
+
+
+def of_any_size(source: Source, card: Card) -> str:
+    """The counters and the estimate of a launch that has not been simulated, from a sample."""
+    launch = source.launch
+    parts = [f"{launch.title}, on {shape(launch.grid, launch.block)}"]
+    try:
+        sample = model.sample_of(source, card)
+        counters = Counters(source, sample.counts)
+        parts += [] if sample.is_whole else ["The counters are scaled up from a sample."]
+        parts += [*counters.summary(), *counters.text()]
+        estimate = model.of_launch(source, sample, card, card.launch_ns)
+        parts += [cure for cure in counters.cures() if cure != estimate.advice]
+    except CannotTell as error:
+        estimate = model.about(launch, source.resources, card, str(error))
+    return "\n".join([*parts, repr(estimate)])

@@ -6,8 +6,10 @@ from typing import Any
 
 from th2aten_cuda.cpu.faults import KernelFault
 from th2aten_cuda.dispatch import SIMULATOR
+from th2aten_cuda.estimator import Estimate
+from th2aten_cuda.estimator.card import load_card
 from th2aten_cuda.launch import Launch
-from th2aten_cuda.simulator.report import Report
+from th2aten_cuda.simulator.report import CardName, Report
 from th2aten_cuda.simulator.trace import MAX_STEPS, trace
 
 
@@ -35,6 +37,16 @@ class Simulation:
         self.launches.append(Report(seen))
         if seen.faults and not self._recording:
             raise seen.faults[0]
+
+    def estimate(self, card: CardName = "H100") -> Estimate:
+        """Each launch's `.estimate()`."""
+        return Estimate([launch.estimate(card) for launch in self.launches], load_card(card))
+
+    def plot(self, line: int | None = None) -> None:
+        """The last launch's `.plot()`."""
+        if not self.launches:
+            raise ValueError("plot: no kernel of th2aten's was launched")
+        self.launches[-1].plot(line)
 
     def __repr__(self) -> str:
         return "\n\n".join(map(repr, self.launches)) or "No kernel of th2aten's was launched."

@@ -1,11 +1,10 @@
-"""Runs one whole launch in a sandbox, with the counters on."""
+"""Runs one whole launch in a sandbox, and finds its faults."""
 
 import ctypes
 import dataclasses
 import math
-import re
 from collections.abc import Sequence
-from functools import cache, partial
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,19 +12,16 @@ import numpy as np
 from th2aten_cuda.cpu.access_log import AccessLog
 from th2aten_cuda.cpu.faults import KernelFault, explain, warn_of
 from th2aten_cuda.cpu.job import Fault, FaultCode, Region, worker
-from th2aten_cuda.cpu.program import Program
 from th2aten_cuda.cpu.sandbox import Outcome, Sandbox
 from th2aten_cuda.cpu.sanitizer import with_overflow
 from th2aten_cuda.cpu.unset import find_unset
-from th2aten_cuda.files import CPU_RUNTIME
+from th2aten_cuda.cpu.variables import variables_of
 from th2aten_cuda.gpu.compatibility import check_gpu_compatibility
 from th2aten_cuda.launch import H100, Buffer, Launch
-from th2aten_cuda.simulator import text
 from th2aten_cuda.simulator.replay import Replay
 
 MAX_THREADS, MAX_ELEMENTS, MAX_STEPS = 2**21, 2**24, 2**30
 MAX_LOGGED = 2**16
-SAMPLE_STEPS = 2**23
 
 
 class TooLarge(ValueError):
@@ -34,39 +30,14 @@ class TooLarge(ValueError):
     endless = False
 
 
-class Counters(ctypes.Structure):
-    """runtime/counters.h"""
-
-    _fields_ = tuple(
-        (name, ctypes.c_uint64)
-        for name in (
-            *("pointees", "totals", "rows"),
-            *("traffic", "sites", "site_count", "restricted"),
-        )
-    )
-
-
 class Trace(NamedTuple):
     launch: Launch  # with the grid that ran
-    kernel: Program
     regions: list[Region]
     faults: list[KernelFault]
-    totals: Any  # a NumPy record: Totals in runtime/counters.h
-    rows: np.ndarray  # a Row of the same, by [0 or 1 + call, action, whether shared]
-    traffic: np.ndarray  # two of Traffic: outside a grid-stride loop, and inside
-    sites: np.ndarray  # a text.SITE for each first index of `rows`
+    barriers: int
     touches: np.ndarray | None  # an ENTRY for each access to an argument, unless too many
-    blocks: int  # how many ran, which is all unless it is a sample
-    replay: Replay | None = None  # of a whole launch
-
-
-@cache
-def record_type(name: str) -> np.dtype:
-    """A struct of counters.h. All its fields have 8 bytes."""
-    text = (CPU_RUNTIME / "counters.h").read_text(encoding="utf-8")
-    body = re.sub("//.*", "", text).partition(f"struct {name} {{")[2].partition("};")[0]
-    fields = re.findall(r"(\w+)(?:\[(\d+)\])?\s*[,;]", body)
-    return np.dtype([(field, "i8", (int(n),) if n else ()) for field, n in fields])
+    changed: list[str]  # the variables that no longer had their initial values
+    replay: Replay
 
 
 def trace(launch: Launch, given: Sequence[Any], recording: bool, max_steps: int) -> Trace:
@@ -80,51 +51,22 @@ def trace(launch: Launch, given: Sequence[Any], recording: bool, max_steps: int)
     with worker.lock:  # the kernel's variables must stay as they are until the commit
         snapshot = sandbox.snapshot()
         log = AccessLog(MAX_LOGGED, span=(sandbox.base, sandbox.arena.size))
-        run = partial(_counted, recording=recording, max_steps=max_steps)
-        outcome, seen = run(sandbox, trial=False, access_log=ctypes.addressof(log))
+        changed = list(variables_of(launch.source).by_name())
+        settings = {"recording": recording, "max_steps": max_steps, "looks_ahead": True}
+        run = partial(Sandbox.run, find_races=True, **settings)
+        outcome = run(sandbox, trial=False, access_log=ctypes.addressof(log))
         job = outcome.job
         if job.fault.code == FaultCode.TOO_LONG:
             raise _too_long(launch, title, job.fault, max_steps)
-        replay = Replay(sandbox, snapshot, outcome, lambda box, **more: run(box, **more)[0])
+        replay = Replay(sandbox, snapshot, outcome, run)
         errors = _errors(sandbox, outcome)
         if not job.fault.code and (recording or not errors):
             sandbox.commit(outcome)
     if job.warning.code:
         warn_of(job.warning, launch, sandbox.kernel, sandbox.regions)
     touches = log.entries.copy() if log.is_whole else None
-    return seen._replace(faults=errors, touches=touches, replay=replay)
-
-
-def sampled_trace(launch: Launch, given: Sequence[Any]) -> Trace:
-    """Of a launch of any size, and with no effect. A large one is counted on some of its blocks."""
-    sandbox = Sandbox(launch, given)
-    limits = {"sample_steps": SAMPLE_STEPS, "block_steps": 8 * SAMPLE_STEPS}
-    outcome, seen = _counted(sandbox, recording=True, **limits)
-    return seen._replace(faults=_errors(sandbox, outcome))
-
-
-def _counted(sandbox: Sandbox, **settings: Any) -> tuple[Outcome, Trace]:
-    launch, kernel, regions = sandbox.launch, sandbox.kernel, sandbox.regions
-    pointees = np.zeros((len(regions), 2), np.int32)
-    if len(kernel.parameters) == len(launch.given):  # each argument is one pointer or one value
-        cast = text.cast_alignment(kernel)
-        pairs = zip(kernel.parameters, launch.given, strict=True)
-        pointers = [(p.size, max(p.alignment, cast)) for p, x in pairs if isinstance(x, Buffer)]
-        pointees[: len(pointers)] = np.reshape(pointers, (-1, 2))
-    totals = np.zeros((), record_type("Totals"))
-    rows = np.zeros((1 + len(kernel.sites), 3, 2), record_type("Row"))
-    traffic, sites = np.zeros(2, record_type("Traffic")), text.sites(kernel).copy()
-    counters = Counters(
-        pointees.ctypes.data,
-        *(totals.ctypes.data, rows.ctypes.data, traffic.ctypes.data, sites.ctypes.data),
-        *(len(kernel.sites), "__restrict" in launch.source),
-    )
-    outcome = sandbox.run(counters=ctypes.addressof(counters), find_races=True, **settings)
-    sample = outcome.tracer.sample
-    blocks = math.prod(launch.grid) if sample.head < 0 else sample.head + sample.count
-    return outcome, Trace(
-        launch, kernel, regions, [], totals[()], rows, traffic, sites, None, blocks
-    )
+    barriers = outcome.tracer.barriers
+    return Trace(launch, sandbox.regions, errors, barriers, touches, changed, replay)
 
 
 def _errors(sandbox: Sandbox, outcome: Outcome) -> list[KernelFault]:

@@ -1,5 +1,6 @@
 // One launch, as job.py hands it over. The structures there mirror these.
 #pragma once
+#include "basics.h"
 #include <stdarg.h>
 #include <stdint.h>
 #include <stdio.h>
@@ -22,16 +23,12 @@ static inline bool within(uintptr_t begin, uintptr_t size, uintptr_t at, uintptr
   return at - begin <= size && bytes <= size - (at - begin);
 }
 
-template <class T> static inline T larger(T a, T b) { return a > b ? a : b; }
-template <class T> static inline T smaller(T a, T b) { return a < b ? a : b; }
-
 enum FaultCode {
   NONE, OUT_OF_BOUNDS, BAD_INDEX, LOCAL_INDEX, ROW_INDEX, MISALIGNED, DIVISION, OTHER_BARRIER,
   ABSENT_LANE, ASSERTION, NO_RETURN, STACK, CRASH, STOPPED, TOO_LONG, BAD_FREE, RACE, CAST_OVERFLOW,
   SHIFT_OVERFLOW, SIGNED_OVERFLOW, UNSET_SHARED, UNSET_LANE, UNSET_HEAP, UNSET_LOCAL, UNSET_GLOBAL,
   WMMA, LOCAL_OVERRUN,
 };
-enum Action { READ, WRITE, ATOMIC };
 
 struct Access {  // who did what, and at which call in the compiled kernel
   const void* site;

@@ -1,20 +1,19 @@
-// The simulator sees each access as it was written. The GPU's compiler drops some and joins others.
-// It works from what it can prove of the text; these rules guess that from the addresses.
+// The traced build shows each access as it was written. The GPU's compiler drops some and joins others.
+// Where there is no machine code to ask, these rules guess that from the addresses.
 #pragma once
-#include "traffic.h"
+#include "request_log.h"
 
 // A warp's recent requests, whose values are still in its registers.
 static const int MAX_RETAINED = 32;
 struct Retained : Request {
-  long long turn;
+  long long turn, entry;  // the latter in the log, or -1
   unsigned valid;  // the lanes that have not stored over it since
   bool needed;     // a store that a later load may have read
 };
 static struct Registers {
   Retained retained[MAX_RETAINED];
   int count;
-  long long turn;  // of any loop that is not unrolled in full
-  bool unrolled;   // whether the last step was at the head of one that is
+  long long turn;  // of any loop
 
   Retained* begin() { return retained; }
   Retained* end() { return retained + (count < MAX_RETAINED ? count : MAX_RETAINED); }
@@ -30,9 +29,9 @@ static bool follows(const Request& request, const Retained& old, int by) {
   return true;
 }
 
-// Without __restrict__, any two pointers into global memory may be the same.
+// Any two pointers into global memory may be the same.
 static bool may_alias(const Request& a, const Request& b) {
-  return a.region == b.region || !(a.shared() || b.shared() || counters->restricted);
+  return a.region == b.region || !(a.shared || b.shared);
 }
 
 // A load of what the thread has just loaded or stored is dropped, and so is the first of two stores.
@@ -68,7 +67,7 @@ static struct JoinEvidence { uintptr_t alone_at; bool alone_twice, was_lower; } 
 // only the pointer's type can vouch for that. In shared memory, the compiler knows the addresses.
 static Retained* lower_half(Registers& warp, const Request& request, int site) {
   int width = request.width;
-  bool possible = request.shared() || counters->pointees[request.region].alignment > width;
+  bool possible = request.shared || counters->pointees[request.region].alignment > width;
   if (!possible || width == 16) return nullptr;
   unsigned upper = 0;
   EACH_LANE(lane, request.lanes) upper |= unsigned(!!(request.address[lane] & width)) << lane;
@@ -77,7 +76,6 @@ static Retained* lower_half(Registers& warp, const Request& request, int site) {
   if (!upper || seen.alone_twice) return nullptr;
   for (Retained& old : warp) {
     bool paired = old.site == request.site || !seen.was_lower;  // in a loop, one site is both halves
-    paired &= counters->sites[old.site].guard == counters->sites[request.site].guard;
     if (paired && old.lanes == upper && old.width == width && old.action == request.action && !old.needed &&
         follows(request, old, width))
       return &old;
@@ -87,9 +85,9 @@ static Retained* lower_half(Registers& warp, const Request& request, int site) {
   return nullptr;
 }
 
-static void uncount(int warp, Retained& old) {
-  count_request(warp, old, -1), old.lanes = old.valid = 0;
-  progress[warp].shared[striding[warp]] -= old.shared();
+static void uncount(Retained& old) {
+  if (old.entry >= 0) request_log[old.entry].lanes = 0;
+  old.lanes = old.valid = 0;
 }
 
 static void issue(int number, Request request) {
@@ -97,25 +95,24 @@ static void issue(int number, Request request) {
   bool plain = request.action != ATOMIC && request.kind != VOLATILE;
   bool dropped = plain && redundant(warp, request);
   if (dropped && request.action == READ) return;
-  if (!dropped) follow_traffic(number, request);
   unsigned lanes = request.lanes, valid = lanes;
   int site = request.site;
   if (plain && !dropped) {
     if (Retained* arm = lanes == ~0u || request.action != READ ? nullptr : other_arm(warp, request)) {
       EACH_LANE(lane, arm->lanes) request.address[lane] = arm->address[lane];
       request.lanes |= arm->lanes, request.site = arm->site, valid |= arm->valid;
-      uncount(number, *arm);
+      uncount(*arm);
     }
     while (Retained* lower = lower_half(warp, request, site))
-      request = *lower, request.width *= 2, uncount(number, *lower);
+      request = *lower, request.width *= 2, uncount(*lower);
   }
-  if (!dropped) count_request(number, request);
+  long long entry = dropped ? -1 : log_request(number, request);
   for (Retained& old : warp) {
     if (!(old.valid & lanes) || !may_alias(old, request)) continue;
     if (old.action == WRITE && request.action == WRITE && follows(request, old, old.width)) continue;  // yet to be joined
     if (request.action != READ) old.valid &= ~lanes;
     else if (old.action == WRITE) old.needed = true;
-    else if (old.site == site && old.turn != warp.turn && !old.shared()) old.valid = 0;
+    else if (old.site == site && old.turn != warp.turn && !old.shared) old.valid = 0;
   }
-  if (plain) warp.retained[warp.count++ % MAX_RETAINED] = {request, warp.turn, valid, false};
+  if (plain) warp.retained[warp.count++ % MAX_RETAINED] = {request, warp.turn, entry, valid, false};
 }

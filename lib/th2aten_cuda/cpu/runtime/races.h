@@ -23,7 +23,6 @@ struct ShadowPage {
 static ShadowPage** pages;  // for each region
 static unsigned now, barrier_time;
 static unsigned synchronized[32][32][32];  // [warp][a][b]: what lane b did before this, a has seen
-static long long distinct_read, distinct_written;
 
 // A fence and then an atomic publishes what came before. An atomic after that receives it.
 static unsigned *published_by_thread, *published_by_block, block_received;
@@ -157,11 +156,6 @@ static inline void check_races(const Region& region, uintptr_t at, uintptr_t byt
   for (uintptr_t piece = at; piece < at + bytes;) {
     ShadowPage& page = page_of(region, piece, shift);
     auto& epochs = page.cells[piece % 256 >> page.shift].epochs;
-    bool written = epochs[WRITE][0].who || epochs[ATOMIC][0].who;
-    if (!shared) {
-      distinct_read += (slot != WRITE && !epochs[READ][0].who && !written) << page.shift;
-      distinct_written += (slot != READ && !written) << page.shift;
-    }
     for (int earlier = READ; earlier <= ATOMIC; earlier++) {
       if (earlier == slot && slot != WRITE) continue;
       for (Epoch epoch : epochs[earlier]) {
@@ -201,7 +195,7 @@ static void races_begin_block() {
     published_by_thread = (unsigned*)scratch(blocks * thread_count * sizeof(unsigned));
     published_by_block = (unsigned*)scratch(blocks * sizeof(unsigned));
     memset(synchronized, 0, warp_count * sizeof synchronized[0]);
-    now = distinct_read = distinct_written = second_write.bytes = 0;
+    now = second_write.bytes = 0;
   }
   barrier_time = ++now, block_received = last_fence = barrier_published = 0;
   memset(clocks, 0, thread_count * sizeof clocks[0]);

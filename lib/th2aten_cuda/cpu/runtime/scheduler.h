@@ -59,9 +59,6 @@ static void report(const Fault& fault) {
   switch_fiber(&discarded, &caller_context);
 }
 
-#define EACH_LANE(k, lanes) \
-  for (unsigned left = (lanes), k; left && (k = __builtin_ctz(left), true); left &= left - 1)
-
 static void release(int warp, unsigned lanes) {
   Thread* lane = threads + 32 * warp;
   EACH_LANE(k, lanes) lane[k].mask = lanes, lane[k].published = lane[k].sent;

@@ -29,10 +29,10 @@ static long long block_began_at, next_check;  // in steps
 // Ends the run or gives up the block, if it has used its steps. The simulator stops as soon as the
 // blocks so far show that all of them would take too long.
 __attribute__((noinline)) static void check_budget(const void* at) {
-  double expected = tracer->steps * (counters && block_number ? double(block_count) / (block_number + 1) : 1);
+  double expected = tracer->steps * (tracer->looks_ahead && block_number ? double(block_count) / (block_number + 1) : 1);
   Fault too_long = {TOO_LONG, 0, 0, (long long)expected, current_access(at)};
   if (expected > tracer->max_steps) job->fault = too_long;
-  else if (tracer->steps - block_began_at <= tracer->block_steps) return void(next_check = tracer->steps + (counters ? 1 << 20 : 1 << 12));
+  else if (tracer->steps - block_began_at <= tracer->block_steps) return void(next_check = tracer->steps + (tracer->looks_ahead ? 1 << 20 : 1 << 12));
   else if (!tracer->unfinished.code) tracer->unfinished = too_long;
   switch_fiber(&discarded, &caller_context);
 }
@@ -62,7 +62,7 @@ namespace hooks {
 static void launch_begins() {
   tracer = (Tracer*)job->tracer, counters = (Counters*)tracer->counters;
   access_log = (AccessLog*)tracer->access_log, pending_write.begin = nullptr, write_is_held_up = false;
-  next_check = counters ? 1 << 20 : 0, blocks_done = -1;
+  next_check = tracer->looks_ahead ? 1 << 20 : 0, blocks_done = -1;
   heap_hidden = tracer->trial ? heap->count : 0;
   host_frames.fill = 0x0101010101010101ull * tracer->garbage.stack_fill;
   for (const Region* r = common_begin; tracer->eager && r < common_end; r++)
@@ -99,16 +99,13 @@ static void barrier_opens() {
   returned_early = thread_count;
   for (int warp = 0; warp < warp_count; warp++) returned_early -= __builtin_popcount(warps[warp].alive);
   if (tracer->find_races) synchronize_block();
-  if (!counters) return;
-  totals().barriers++, traffic(0).barriers++;
-  count_block_phase();
-  for (int warp = 0; warp < warp_count; warp++) forget_retained(warp);
+  tracer->barriers++;
+  for (int warp = 0; counters && warp < warp_count; warp++)
+    if (warps[warp].alive) forget_retained(warp), log_barrier_of(warp);
 }
 
 static void block_ends() {
-  if (!counters) return;
-  count_block_phase();
-  totals().distinct_read = distinct_read, totals().distinct_written = distinct_written;
+  if (counters) hand_over_log();
 }
 
 static int context() { return frame().hash << 8; }

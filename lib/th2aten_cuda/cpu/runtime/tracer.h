@@ -31,13 +31,14 @@ struct Tracer {
   long long eager;  // copy every chunk at the start
 
   long long max_steps, sample_steps, block_steps;  // to end the run, its head, and one block
-  long long steps, path;                           // `path` is a hash of the steps
+  long long looks_ahead;                           // end it as soon as `max_steps` are foreseen
+  long long steps, path, barriers;                 // `path` is a hash of the steps
 
   long long find_races, recording;
   Fault* faults;
   long long fault_capacity, fault_count;
   long long trial, left_on_heap;  // a trial run leaves the heap as it was
-  void* counters;                 // the simulator's: see counters.h
+  void* counters;                 // see request_log.h
   void* access_log;               // null, or see access_log.h
   uintptr_t watchpoint;
   long long backwards;            // run the sample's blocks, and their threads, from the last to the first

@@ -27,22 +27,12 @@ static void count_access(int warp, const Event& event, Request& request) {
 #endif
   }
   request.site = event.site, request.region = event.region, request.action = event.action;
+  request.shared = job->regions[event.region].space == SHARED;
   request.kind = event.kind, request.width = bits & -bits;
   for (int done = 0; done < event.bytes; done += request.width) {
     issue(warp, request);
     EACH_LANE(lane, request.lanes) request.address[lane] += request.width;
   }
-}
-
-static void count_step(int warp, const Event& event) {
-  static uint64_t loop_depth;
-  Site& site = counters->sites[event.site];
-  if (site.striding) loop_depth = event.order >> 48;
-  if (event.order >> 48 >= loop_depth) striding[warp] = site.striding;  // a helper is where its caller is
-  site.runs[striding[warp]]++;
-  if (site.rolled) progress[warp].under_way = 0;
-  registers[warp].turn += event.turns && !registers[warp].unrolled;
-  registers[warp].unrolled = site.unrolled;
 }
 
 // The lanes that are furthest behind take a step together, so those that a branch has parted
@@ -73,7 +63,7 @@ static void count_warp(int warp) {
       if (++next[lane] == lanes[lane].count) left_over &= ~(1u << lane), go_on &= !lanes[lane].more;
     }
     if (event.address) count_access(warp, event, request);
-    else if (event.site) count_step(warp, event);
+    else registers[warp].turn += event.turns;
   }
   for (int lane = 0; lane < 32; lane++) {
     Events& own = lanes[lane];
@@ -82,13 +72,13 @@ static void count_warp(int warp) {
 }
 
 static void counters_begin_block() {
-  if (block_number == 0) {
+  if (!blocks_done) {
     memset(events_of, 0, sizeof events_of);
     join_evidence = (JoinEvidence(*)[4])scratch((1 + counters->site_count) * sizeof *join_evidence);
-    traffic_begins();
+    logged = log_room = 0;
     const size_t each = 2 * MAX_EVENTS + 3;
     Event* all = (Event*)scratch(thread_count * each * sizeof(Event), false);
     for (int t = 0; t < thread_count; t++) events_of[t].events = all + t * each;
   }
-  for (int warp = 0; warp < warp_count; warp++) forget_retained(warp), striding[warp] = false;
+  for (int warp = 0; warp < warp_count; warp++) forget_retained(warp);
 }

@@ -7,8 +7,8 @@ namespace c10 {
   struct Name { \
     unsigned short x; \
     Name() = default; \
-    HOST_INLINE Name(float value) : x(Cuda(value).__x) {} \
-    HOST_INLINE Name(Cuda value) : x(value.__x) {} \
+    HOST_INLINE Name(float value) : x(Cuda##_raw(Cuda(value)).x) {} \
+    HOST_INLINE Name(Cuda value) : x(Cuda##_raw(value).x) {} \
     HOST_INLINE operator float() const { return Cuda(Cuda##_raw{x}); } \
     HOST_INLINE operator Cuda() const { return Cuda##_raw{x}; } \
   }; \
@@ -101,7 +101,12 @@ HOST_INLINE c10::BFloat16 atomicAdd(c10::BFloat16* at, c10::BFloat16 x) {
   return atomicAdd((__nv_bfloat16*)at, __nv_bfloat16_raw{x.x});
 }
 template <class T_, class U_> HOST_INLINE T_ gpuAtomicAdd(T_* at, U_ x) {
+#ifdef __CUDACC_RTC__
+  if constexpr (std::is_integral<T_>::value && sizeof(T_) == 8) return atomicAdd((unsigned long long*)at, x);
+  else return atomicAdd(at, T_(x));
+#else
   return host::atomically(at, [=](T_ old) { return T_(old + T_(x)); });
+#endif
 }
 template <class T_, class U_> HOST_INLINE void gpuAtomicAddNoReturn(T_* at, U_ x) { gpuAtomicAdd(at, x); }
 

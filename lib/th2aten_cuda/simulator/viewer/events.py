@@ -31,8 +31,6 @@ class Rerun:
     """A launch that can be run again, and all that is needed to read its events."""
 
     def __init__(self, trace: Trace) -> None:
-        if not trace.replay:
-            raise ValueError(f"Only a sample of {trace.launch.title} ran: use ta.simulate()")
         self.launch, self.faults, self.replay = trace.launch, trace.faults, trace.replay
         self.sandbox = self.replay.sandbox()
         self.arrays = arrays_of(self.sandbox)
