@@ -1,0 +1,143 @@
+"""Lesson 16's ladder of matrix products: each step's estimate, beside its measurement."""
+
+import math
+from collections.abc import Callable
+from functools import cache, partial
+from typing import Any, NamedTuple
+
+import torch
+
+import th2aten as ta
+from th2aten_check.bench.timing import measure
+from th2aten_course.exercises import EXERCISES, answers
+from th2aten_course.exercises.grading import grade
+from th2aten_course.lesson import Lesson
+from th2aten_course.pictures import charts
+from th2aten_course.show import say, table
+
+N = 4096
+
+
+class Step(NamedTuple):
+    tile: int  # the side of a block's square of results
+    block: tuple[int, ...]
+    dtype: torch.dtype = torch.float32
+
+    @property
+    def rival(self) -> str:
+        return f"cuBLAS, {str(self.dtype).removeprefix('torch.')}"
+
+
+STEPS = {
+    "naive": Step(32, (32, 32)),
+    "coalesced": Step(32, (32, 32)),
+    "shared_tiles": Step(32, (32, 32)),
+    "register_tiles": Step(128, (256,)),
+    "wide_loads": Step(128, (256,)),
+    "prefetch": Step(128, (256,)),
+    "tensor_cores": Step(16, (32,), torch.float16),
+    "tensor_tiles": Step(128, (128,), torch.float16),
+}
+
+
+class Ladder:
+    """Rates each step on matrices of 4,096 × 4,096, in TFLOP/s.
+
+    >>> ladder = course.Ladder(lesson)
+    >>> ladder.climb("naive", my_naive)
+    """
+
+    def __init__(self, lesson: Lesson) -> None:
+        self._on_gpu = lesson.on_gpu
+        self._solutions = {step: answers.define(EXERCISES[step], "solution") for step in STEPS}
+        self.measured = lesson.finding("ladder", partial(self._race, self._solutions))
+        self._source = lesson.label_of("ladder")
+
+    def _race(self, solutions: dict[str, str]) -> dict[str, float]:
+        rates = {step: _measure(step, code) for step, code in solutions.items()}
+        for rival, dtype in {step.rival: step.dtype for step in STEPS.values()}.items():
+            _, a, b = _operands(dtype, "cuda")
+            rates[rival] = _time(partial(torch.mm, a, b, out=torch.empty_like(a)))
+        return rates
+
+    def launch(self, step: str, code: str) -> Callable[[], None]:
+        """A function that launches `code` as that step on CPU tensors, for `ta.estimate`.
+
+        >>> ta.estimate(ladder.launch("naive", my_naive))
+        """
+        return _launch(step, code, _operands(_find(step).dtype, "cpu"))
+
+    def climb(self, step: str, answer: str) -> None:
+        """Show the rates of the step's solution and of cuBLAS, and of `answer` once it passes."""
+        rival, exercise = _find(step).rival, EXERCISES[step]
+        stub = answers.define(exercise, "stub")
+        answer = answers.require_same_kind(exercise, answer, stub)
+        kernels = {"the solution": (self._solutions[step], self.measured[step])}
+        if not answers.is_untouched(answer, stub):
+            if grade(exercise, answer).problem:
+                say("*Your kernel gets a row here once it passes the check above.*")
+            else:
+                kernels["yours"] = answer, _measure(step, answer) if self._on_gpu else math.nan
+        rows = []
+        for whose, (code, measured) in kernels.items():
+            guess = _estimate(step, code)
+            rows.append([whose, _show(_tflops(guess.us)), *self._beside(measured, rival)])
+        rows.append([rival, "–", *self._beside(self.measured[rival], rival)])
+        table(["TFLOP/s", "estimated for an H100", self._source, "of cuBLAS"], rows)
+        say(f"*The estimate's limit for {whose}: {guess.launches[0].limit}.*")
+
+    def _beside(self, rate: float, rival: str) -> list[str]:
+        return [_show(rate), _show(rate / self.measured[rival], ".0%")]
+
+    def plot(self, dtype: torch.dtype) -> None:
+        """The solutions of the steps that take `dtype`, and cuBLAS."""
+        steps = [step for step in STEPS if STEPS[step].dtype == dtype]
+        rival = STEPS[steps[0]].rival
+        estimated = {step: _tflops(_estimate(step, self._solutions[step]).us) for step in steps}
+        groups = {
+            "estimated for an H100": estimated | {rival: math.nan},
+            "measured": {name: self.measured[name] for name in [*steps, rival]},
+        }
+        share = max(self.measured[step] for step in steps) / self.measured[rival]
+        charts.bars(groups, f"The ladder reaches {share:.0%} of {rival}", "TFLOP/s", self._source)
+
+
+def _find(step: str) -> Step:
+    if step not in STEPS:
+        raise ValueError(f"There is no step {step!r}. The steps are {', '.join(STEPS)}.")
+    return STEPS[step]
+
+
+def _operands(dtype: torch.dtype, device: str) -> tuple[torch.Tensor, ...]:
+    """On the CPU they are only estimated on, where their values do not matter."""
+    make = torch.zeros if device == "cpu" else torch.randn
+    return torch.zeros(N, N, device=device), *make(2, N, N, dtype=dtype, device=device)
+
+
+def _launch(step: str, code: str, operands: tuple[torch.Tensor, ...]) -> Callable[[], None]:
+    tile, block, _ = STEPS[step]
+    return partial(ta.RawKernel(code, step), (N // tile, N // tile), block, (*operands, N, N))
+
+
+@cache
+def _estimate(step: str, code: str) -> Any:
+    return ta.estimate(_launch(step, code, _operands(STEPS[step].dtype, "cpu")))
+
+
+def _measure(step: str, code: str) -> float:
+    y, a, b = operands = _operands(STEPS[step].dtype, "cuda")
+    rate = _time(_launch(step, code, operands))
+    torch.testing.assert_close(y, (a.double() @ b.double()).float(), rtol=0, atol=0.01)
+    return rate
+
+
+def _time(call: Callable[[], object]) -> float:
+    return _tflops(measure({"": call}, "cuda", repeats=3)[""].us)
+
+
+def _tflops(us: float) -> float:
+    return 2 * N**3 / us / 1e6
+
+
+def _show(value: float, form: str = ".1f") -> str:
+    return "–" if math.isnan(value) else format(value, form)
