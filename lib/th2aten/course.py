@@ -17,6 +17,7 @@ from th2aten_course.experiments import (
 )
 from th2aten_course.explorer import Explorer
 from th2aten_course.fingerprint import kernel_text
+from th2aten_course.ladder import Ladder
 from th2aten_course.lesson import Lesson
 from th2aten_course.pictures import charts, cooperation, layouts, ptx, randomness, timeline
 from th2aten_course.progress import progress
@@ -26,6 +27,7 @@ from th2aten_course.threads import who_wrote
 __all__ = [
     "COLOURS",
     "Explorer",
+    "Ladder",
     "Lesson",
     "aten",
     "before_and_after",

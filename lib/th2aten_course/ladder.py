@@ -60,12 +60,13 @@ class Ladder:
             rates[rival] = _time(partial(torch.mm, a, b, out=torch.empty_like(a)))
         return rates
 
-    def launch(self, step: str, code: str) -> Callable[[], None]:
-        """A function that launches `code` as that step on CPU tensors, for `ta.estimate`.
+    def estimate(self, step: str, code: str | None = None) -> Any:
+        """What `ta.estimate` says of `code` as that step, or else of the step's solution.
 
-        >>> ta.estimate(ladder.launch("naive", my_naive))
+        >>> ladder.estimate("naive", my_naive)
         """
-        return _launch(step, code, _operands(_find(step).dtype, "cpu"))
+        _find(step)
+        return _estimate(step, self._solutions[step] if code is None else code)
 
     def climb(self, step: str, answer: str) -> None:
         """Show the rates of the step's solution and of cuBLAS, and of `answer` once it passes."""
@@ -93,7 +94,7 @@ class Ladder:
         """The solutions of the steps that take `dtype`, and cuBLAS."""
         steps = [step for step in STEPS if STEPS[step].dtype == dtype]
         rival = STEPS[steps[0]].rival
-        estimated = {step: _tflops(_estimate(step, self._solutions[step]).us) for step in steps}
+        estimated = {step: _tflops(self.estimate(step).us) for step in steps}
         groups = {
             "estimated for an H100": estimated | {rival: math.nan},
             "measured": {name: self.measured[name] for name in [*steps, rival]},

@@ -5,6 +5,7 @@ For all of them: `TH2ATEN_ALL_MUTANTS=1 pytest -m slow -k mutant`.
 """
 
 import os
+import re
 import zlib
 
 import pytest
@@ -47,17 +48,18 @@ EQUIVALENT = {
         "10: ls + col] : [0 -> 1]",
     ],
 }
-# What the message must say.
-EXPECTED = {"barrier": "race", "initialiser": "uninitialized"}
+# What the message must say. A loop's unset counter may first show as a bad index on its line.
+EXPECTED = {"barrier": "race", "initialiser": r"uninitialized|for \(int \w;"}
 
 
 def is_tried(exercise, mutant):
-    return (
-        os.environ.get("TH2ATEN_ALL_MUTANTS")
-        or mutant.kind not in ("bound", "operator")
-        or exercise.solution.startswith("def ")
-        or zlib.crc32(mutant.cell.encode()) % 3 == 0
-    )
+    everything, draw = os.environ.get("TH2ATEN_ALL_MUTANTS"), zlib.crc32(mutant.cell.encode())
+    if exercise.solution.startswith("def "):
+        return True
+    if exercise.lesson == "16_matmul":  # long kernels: fewer, and only in what the learner writes
+        line = exercise.solution.splitlines()[int(mutant.name.partition(":")[0]) - 1]
+        return line not in exercise.stub.splitlines() and (everything or draw % 10 == 0)
+    return everything or mutant.kind not in ("bound", "operator") or draw % 3 == 0
 
 
 @pytest.mark.slow
@@ -69,7 +71,7 @@ def test_a_mutant_fails_unless_it_means_the_same(id, no_fork, no_nvrtc):
     misjudged = {}
     for mutant in filter(lambda mutant: is_tried(exercise, mutant), every):
         feedback = grade(exercise, edited(id, None, mutant.cell))
-        failed = feedback.problem and EXPECTED.get(mutant.kind, "") in feedback.problem
+        failed = feedback.problem and re.search(EXPECTED.get(mutant.kind, ""), feedback.problem)
         if not feedback.compiled or (feedback.problem if mutant.name in equivalent else not failed):
             misjudged[mutant.name] = feedback.problem or "passed"
     assert not misjudged
