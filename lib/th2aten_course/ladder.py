@@ -14,6 +14,7 @@ from th2aten_course.exercises.grading import grade
 from th2aten_course.lesson import Lesson
 from th2aten_course.pictures import charts
 from th2aten_course.show import say, table
+from th2aten_cuda.gpu import nvrtc
 
 N = 4096
 
@@ -81,11 +82,13 @@ class Ladder:
                 kernels["yours"] = answer, _measure(step, answer) if self._on_gpu else math.nan
         rows = []
         for whose, (code, measured) in kernels.items():
-            guess = _estimate(step, code)
-            rows.append([whose, _show(_tflops(guess.us)), *self._beside(measured, rival)])
+            rows.append([whose, _show(_estimated(step, code)), *self._beside(measured, rival)])
         rows.append([rival, "–", *self._beside(self.measured[rival], rival)])
         table(["TFLOP/s", "estimated for an H100", self._source, "of cuBLAS"], rows)
-        say(f"*The estimate's limit for {whose}: {guess.launches[0].limit}.*")
+        if nvrtc.available():
+            say(f"*The estimate's limit for {whose}: {_estimate(step, code).launches[0].limit}.*")
+        else:
+            say("*There is no estimate of arithmetic without NVRTC, which this machine lacks.*")
 
     def _beside(self, rate: float, rival: str) -> list[str]:
         return [_show(rate), _show(rate / self.measured[rival], ".0%")]
@@ -94,7 +97,7 @@ class Ladder:
         """The solutions of the steps that take `dtype`, and cuBLAS."""
         steps = [step for step in STEPS if STEPS[step].dtype == dtype]
         rival = STEPS[steps[0]].rival
-        estimated = {step: _tflops(self.estimate(step).us) for step in steps}
+        estimated = {step: _estimated(step, self._solutions[step]) for step in steps}
         groups = {
             "estimated for an H100": estimated | {rival: math.nan},
             "measured": {name: self.measured[name] for name in [*steps, rival]},
@@ -123,6 +126,10 @@ def _launch(step: str, code: str, operands: tuple[torch.Tensor, ...]) -> Callabl
 @cache
 def _estimate(step: str, code: str) -> Any:
     return ta.estimate(_launch(step, code, _operands(STEPS[step].dtype, "cpu")))
+
+
+def _estimated(step: str, code: str) -> float:
+    return _tflops(_estimate(step, code).us) if nvrtc.available() else math.nan
 
 
 def _measure(step: str, code: str) -> float:
