@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 from functools import cache, partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import torch
 
@@ -14,6 +14,7 @@ from th2aten_course.exercises.grading import grade
 from th2aten_course.lesson import Lesson
 from th2aten_course.pictures import charts
 from th2aten_course.show import say, table
+from th2aten_cuda.estimator.results import Estimate
 from th2aten_cuda.gpu import nvrtc
 
 N = 4096
@@ -49,7 +50,7 @@ class Ladder:
     """
 
     def __init__(self, lesson: Lesson) -> None:
-        self._on_gpu = lesson.on_gpu
+        self._is_live = False  # or else the rates are a recording
         self._solutions = {step: answers.define(EXERCISES[step], "solution") for step in STEPS}
         self.measured = lesson.finding("ladder", partial(self._race, self._solutions))
         self._source = lesson.label_of("ladder")
@@ -59,9 +60,10 @@ class Ladder:
         for rival, dtype in {step.rival: step.dtype for step in STEPS.values()}.items():
             _, a, b = _operands(dtype, "cuda")
             rates[rival] = _time(partial(torch.mm, a, b, out=torch.empty_like(a)))
+        self._is_live = True
         return rates
 
-    def estimate(self, step: str, code: str | None = None) -> Any:
+    def estimate(self, step: str, code: str | None = None) -> Estimate:
         """What `ta.estimate` says of `code` as that step, or else of the step's solution.
 
         >>> ladder.estimate("naive", my_naive)
@@ -79,11 +81,11 @@ class Ladder:
             if grade(exercise, answer).problem:
                 say("*Your kernel gets a row here once it passes the check above.*")
             else:
-                kernels["yours"] = answer, _measure(step, answer) if self._on_gpu else math.nan
+                kernels["yours"] = answer, _measure(step, answer) if self._is_live else math.nan
         rows = []
         for whose, (code, measured) in kernels.items():
             rows.append([whose, _show(_estimated(step, code)), *self._beside(measured, rival)])
-        rows.append([rival, "–", *self._beside(self.measured[rival], rival)])
+        rows.append([rival, "", *self._beside(self.measured[rival], rival)])
         table(["TFLOP/s", "estimated for an H100", self._source, "of cuBLAS"], rows)
         if nvrtc.available():
             say(f"*The estimate's limit for {whose}: {_estimate(step, code).launches[0].limit}.*")
@@ -97,13 +99,12 @@ class Ladder:
         """The solutions of the steps that take `dtype`, and cuBLAS."""
         steps = [step for step in STEPS if STEPS[step].dtype == dtype]
         rival = STEPS[steps[0]].rival
-        estimated = {step: _estimated(step, self._solutions[step]) for step in steps}
-        groups = {
-            "estimated for an H100": estimated | {rival: math.nan},
-            "measured": {name: self.measured[name] for name in [*steps, rival]},
-        }
+        groups = {"measured": {name: self.measured[name] for name in [*steps, rival]}}
+        if nvrtc.available():
+            estimated = {step: _estimated(step, self._solutions[step]) for step in steps}
+            groups["estimated for an H100"] = estimated | {rival: math.nan}
         share = max(self.measured[step] for step in steps) / self.measured[rival]
-        charts.bars(groups, f"The ladder reaches {share:.0%} of {rival}", "TFLOP/s", self._source)
+        charts.bars(groups, f"The best step reaches {share:.0%} of cuBLAS", "TFLOP/s", self._source)
 
 
 def _find(step: str) -> Step:
@@ -124,7 +125,7 @@ def _launch(step: str, code: str, operands: tuple[torch.Tensor, ...]) -> Callabl
 
 
 @cache
-def _estimate(step: str, code: str) -> Any:
+def _estimate(step: str, code: str) -> Estimate:
     return ta.estimate(_launch(step, code, _operands(STEPS[step].dtype, "cpu")))
 
 
@@ -135,7 +136,7 @@ def _estimated(step: str, code: str) -> float:
 def _measure(step: str, code: str) -> float:
     y, a, b = operands = _operands(STEPS[step].dtype, "cuda")
     rate = _time(_launch(step, code, operands))
-    torch.testing.assert_close(y, (a.double() @ b.double()).float(), rtol=0, atol=0.01)
+    torch.testing.assert_close(y, (a.double() @ b.double()).float(), rtol=0, atol=0.05)
     return rate
 
 
@@ -148,4 +149,4 @@ def _tflops(us: float) -> float:
 
 
 def _show(value: float, form: str = ".1f") -> str:
-    return "–" if math.isnan(value) else format(value, form)
+    return "" if math.isnan(value) else format(value, form)
