@@ -1,6 +1,7 @@
 """Lesson 16's ladder of matrix products: each step's estimate, beside its measurement."""
 
 import math
+from collections import defaultdict
 from collections.abc import Callable
 from functools import cache, partial
 from typing import NamedTuple
@@ -11,6 +12,7 @@ import th2aten as ta
 from th2aten_check.bench.timing import measure
 from th2aten_course.exercises import EXERCISES, answers
 from th2aten_course.exercises.grading import grade
+from th2aten_course.findings import NoResult
 from th2aten_course.lesson import Lesson
 from th2aten_course.pictures import charts
 from th2aten_course.show import say, table
@@ -52,8 +54,11 @@ class Ladder:
     def __init__(self, lesson: Lesson) -> None:
         self._is_live = False  # or else the rates are a recording
         self._solutions = {step: answers.define(EXERCISES[step], "solution") for step in STEPS}
-        self.measured = lesson.finding("ladder", partial(self._race, self._solutions))
-        self._source = lesson.label_of("ladder")
+        try:
+            self.measured = lesson.finding("ladder", partial(self._race, self._solutions))
+            self._source = lesson.label_of("ladder")
+        except NoResult:  # the estimates need neither a GPU nor a recording
+            self.measured, self._source = defaultdict(lambda: math.nan), "not measured"
 
     def _race(self, solutions: dict[str, str]) -> dict[str, float]:
         rates = {step: _measure(step, code) for step, code in solutions.items()}
@@ -104,7 +109,8 @@ class Ladder:
             estimated = {step: _estimated(step, self._solutions[step]) for step in steps}
             groups["estimated for an H100"] = estimated | {rival: math.nan}
         share = max(self.measured[step] for step in steps) / self.measured[rival]
-        charts.bars(groups, f"The best step reaches {share:.0%} of cuBLAS", "TFLOP/s", self._source)
+        title = f"The best step reaches {share:.0%} of cuBLAS" if share > 0 else "The steps"
+        charts.bars(groups, title, "TFLOP/s", self._source)
 
 
 def _find(step: str) -> Step:

@@ -48,6 +48,8 @@ def test_an_answer_gets_its_own_estimate_and_no_recorded_figure(ladder, monkeypa
 
 
 @pytest.mark.slow
-def test_a_wrong_answer_gets_no_row(ladder, monkeypatch):
+def test_a_wrong_answer_gets_no_row_and_a_renamed_lesson_no_recording(monkeypatch):
+    ladder = course.Ladder(course.Lesson("my_copy", "cpu"))
     rows, notes = climb(ladder, SOLUTION.replace("k < inner", "k < 1"), monkeypatch)
     assert "yours" not in rows and "once it passes" in notes
+    assert rows["the solution"][1:] == ["", ""]
