@@ -6,6 +6,8 @@ import edit_sweep
 import pytest
 from test_lessons import EDITED, each_lesson, run, stored, text_of
 
+from th2aten_check.cases import CASES
+
 OWN, NOTE, FAILS = "This is your code's result", "It needs a GPU", "your code fails"
 # Lessons whose experiments stand on definitions that are quick to run.
 SWEPT = ["01_first_kernel", "03_measuring", "04_exp", "05_rsub", "06_equal", "07_bernoulli"]
@@ -80,8 +82,10 @@ def test_lesson_9_is_a_template(op, device, tmp_path):
 @pytest.mark.slow
 def test_lesson_9_run_quickly_fails_the_mistake_that_it_warns_of(tmp_path):
     notebook = stored("09_port_your_own")
+    others = [case.name for case in CASES[1:]]  # the first shows it
     for cell in notebook.cells:
         cell.source = cell.source.replace('"y = x / (1 + exp(-x))"', '"y = x / (1 + expf(-x))"')
+        cell.source = cell.source.replace("dtypes=DTYPES", f"dtypes=DTYPES, skip={others}")
     _, problem = run(notebook, tmp_path, device="cpu", quick=True)
     assert "float64" in problem and "outside the tolerance" in problem
 

@@ -92,6 +92,9 @@ def test_it_runs_in_full_with_the_solutions(name, device, tmp_path, tmp_path_fac
     The other runs, of edited lessons, are `quick` and have CuPy if it is installed.
     """
     notebook = stored(name)
+    if (name, device) == ("17_fused_op", "cpu"):  # each further dtype takes 15 s
+        for cell in notebook.cells:
+            cell.source = cell.source.replace('"float32", "float64", "float16", "bf', '"bf')
     notebook.cells.append(new_code_cell(f"assert (device, quick) == ({device!r}, False)"))
     path = [without_cupy(tmp_path_factory.mktemp("path") / "mac")] if device == "cpu" else []
     mode = {"exercises": "solutions"} if name in WITH_EXERCISES else {}
