@@ -38,6 +38,12 @@ def run_ops(x, kernel):
     ]
 
 
+def run_skewed(dtype, device="cpu"):
+    """The loops for a large transposed operand with odd sides."""
+    x = torch.ones(259, 257, dtype=dtype, device=device).T
+    return [ta.exp(x, out=x.contiguous()), ta.equal(x.contiguous(), x)]
+
+
 SPLIT = ta.ElementwiseKernel("T x", "T low, T high", "low = x - 1; high += x", "split").tuned()
 TOTAL = ta.ReductionKernel("T x", "T r", "x", "a + b", "r = a", "0", "total", "float").tuned()
 

@@ -7,6 +7,7 @@ import csv
 import json
 import subprocess
 import sys
+from functools import partial
 
 import profile_tables
 import targets
@@ -17,11 +18,11 @@ from th2aten_check.bench.recording import Recording, case_name
 from th2aten_check.bench.timing import measure
 from th2aten_course.bench.cases import CASES, LARGE
 from th2aten_course.files import RECORDED
-from th2aten_cuda import fast_path
 from th2aten_cuda.arrays.operands import read
 from th2aten_cuda.dispatch import compiled, target
 from th2aten_cuda.loops.loop import functor
 from th2aten_cuda.loops.pointwise import map_launch
+from th2aten_cuda.private_torch import quick_empty
 from th2aten_cuda.source import source
 
 OF_PEAK = ".avg.pct_of_peak_sustained_elapsed"
@@ -69,7 +70,8 @@ def small_exp():
     out = ta.exp(x)
     layout, op = read("exp", "x", x).layout, functor("Exp", x.dtype, source("exp.cuh"))
     described = map_launch(op, target(layout.device), 16, layout, layout)
-    start, make = compiled(described, layout.device, "torch"), fast_path.allocator(layout)
+    start = compiled(described, layout.device, "torch")
+    make = partial(quick_empty(layout.device), layout.shape, layout.strides, layout.dtype)
 
     def launch(result):
         start((b"", result.data_ptr(), x.data_ptr()))

@@ -8,12 +8,20 @@ __device__ inline i64 threads() { return i64(gridDim.x) * blockDim.x; }
 template <int N, class T>
 __device__ Pack<T, N> load(const T* at) { return *reinterpret_cast<const Pack<T, N>*>(at); }
 
+// A union cannot be assigned if its member has an operator= of its own, as CuPy's complex has.
+#ifdef __CUDACC__
+#define ASSIGNABLE(Union) __device__ void operator=(const Union& other) { value = other.value; }
+#else
+#define ASSIGNABLE(Union)
+#endif
+
 // Where a loop takes inputs and outputs in one list, this marks the outputs. One that the
 // functor does not READ is never loaded. (A union, so that T needs no default constructor.)
 template <class T, bool READ = false>
 union Output {
   T value;
   __device__ Output() {}
+  ASSIGNABLE(Output)
 };
 
 template <class T> constexpr bool is_output = false;
@@ -33,7 +41,13 @@ __device__ Pack<RowMajor, N> load(const RowMajor* at) {
 }
 
 template <int N, class T>
-__device__ void store(T* at, Pack<T, N> pack) { *reinterpret_cast<Pack<T, N>*>(at) = pack; }
+__device__ void store(T* at, Pack<T, N> pack) {
+#ifdef __CUDACC__  // not by =, which would store a pack of CuPy's complex one element at a time
+  new (at) Pack<T, N>(pack);
+#else
+  *reinterpret_cast<Pack<T, N>*>(at) = pack;
+#endif
+}
 
 // Op<T> on every element of some packs. Type promotion happens here, in registers.
 template <class Out, template <class> class Op, class T, int N, class... In>

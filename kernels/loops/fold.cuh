@@ -11,6 +11,7 @@ template <class Op>
 union Partial {
   typename Op::Total value;
   __device__ Partial() {}
+  ASSIGNABLE(Partial)
 };
 
 // What the elements at one place add to a total.

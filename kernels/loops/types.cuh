@@ -41,4 +41,5 @@ struct alignas(T) alignas(alignment<sizeof(T) * N>) Pack {
   T item[N];
   __device__ T& operator[](int k) { return item[k]; }
   __device__ const T& operator[](int k) const { return item[k]; }
+  __device__ static void* operator new(decltype(sizeof 0), void* at) { return at; }  // for store
 };

@@ -25,36 +25,49 @@ struct Guess {
   float scale, safe;
   __device__ Guess(double exact) : scale(exact), safe(0.5f - 0x1p-22f + scale * 0x1.4p-16f) {}
 
-  __device__ float operator()(u32 high, int& doubt) const {
+  __device__ float operator()(u32 high, bool& certain) const {
     float u = fmaf(high, 0x1p-32f, 0x1p-33f);
     float middle = fmaf(rough_log2(u), scale, 0.5f), tries = rintf(middle);
-    doubt |= (high < 0x10000) | !(fabsf(middle - tries) < safe);
+    certain = (high >= 0x10000) & (fabsf(middle - tries) < safe);
     return tries;
   }
 };
 
-// A small p stretches that error over many whole numbers, so its guess is made in double.
-// The guess at log2 U is then off by at most, in units of 1 / high:
-//   0.73 for the low word, 0.05 for fine_log2. Rounding the quotient to 20 places adds 2^-20.
+// A small p stretches that error over many whole numbers, so its guess needs more bits than a float
+// has. It uses no double, which most cards do at 1/64 of the rate. With U = (1 + r) / 2^(m / 128),
+// the quotient is m * (whole + rest) + scale * log2(1 + r). The large part, m * whole, is an integer.
+// The guess is off by at most 1.03 * |scale| / high for the low word, 9 * 2^-32 * |scale| for r and
+// its series, and 2^-16 + 3400 / high for m * rest.
 struct FineGuess {
-  double scale, start;
-  u32 safe;
-  __device__ FineGuess(double exact)
-      : scale(exact), start(0x1p32 + 1 - 32 * exact), safe(u32(-0.8 * exact) + 0x1002) {}
+  static constexpr float ROUND = 0x1.8p23f;  // adding it leaves a whole number in the low bits
+  int whole;
+  float rest, slope, safe, for_low;
 
-  __device__ int operator()(u32 high, int& doubt) const {
-    // From 2^32 on, a double's last 20 bits are its fraction, and the next 32 its whole part.
-    u64 bits = __double_as_longlong(fma(fine_log2(high + 0.5), scale, start));
-    u32 fraction = u32(bits) << 12, to_whole = min(fraction, 0 - fraction);
-    doubt |= __umulhi(to_whole, high) < safe;
-    return int(bits >> 20);
+  __device__ FineGuess(double exact) {
+    float scale = exact;
+    whole = rintf(scale / -128), rest = fma(exact, -1 / 128.0, double(-whole));
+    slope = scale * 0x1.715476p-32f;  // 2^-32 / ln 2
+    safe = 0.5f - 0x1p-16f + scale * 0x9p-32f, for_low = 3400 - 1.03f * scale;
+  }
+
+  __device__ int operator()(u32 high, bool& certain) const {
+    float size = high, rounded = fmaf(rough_log2(size), -128, ROUND + 33 * 128);
+    u32 bits = __float_as_uint(rounded);  // the low ones are m + 128
+    u64 product = u64(high) * POWERS[bits % 128] + 0x5a827999;  // the low word is about a half
+    float r = int(product << bits / 128 % 32 >> 32);            // times 2^32; the 1 is shifted out
+    float series = fmaf(r, fmaf(r, slope * (0x1p-64f / 3), slope * -0x1p-33f), slope);
+    float middle = fmaf(rounded - (ROUND + 128), rest, fmaf(r, series, 0.5f));
+    float small = middle + ROUND;
+    certain = (safe - fabsf(middle - (small - ROUND))) * size > for_low;
+    u32 m = bits - __float_as_uint(ROUND + 128);
+    return m * whole + (__float_as_uint(small) - __float_as_uint(ROUND));
   }
 };
 
 // For a p smaller still, no guess from the high word alone is worth making.
 struct NoGuess {
   __device__ NoGuess(double) {}
-  __device__ int operator()(u32, int& doubt) const { return doubt = 1; }
+  __device__ int operator()(u32, bool& certain) const { return certain = false; }
 };
 
 template <class T, class Guesser = Guess>
@@ -67,17 +80,21 @@ struct Geometric {
   __device__ Pack<T, N> draw(i64 first) const {
     Pack<u32, N> high = rng.words<N>(first, 0);
     Pack<T, N> out;
+    Pack<int, N> certain;
     Guesser guess(scale);
     int doubt = 0;
     for (int k = 0; k < N; k++) {
-      auto tries = guess(high[k], doubt);
+      bool sure;
+      auto tries = guess(high[k], sure);
+      doubt |= !(certain[k] = sure);
       // A certain guess is below 2^31, so only the narrow types can overflow.
       if constexpr (sizeof(T) >= 4) out[k] = cast<T>(tries);
       else out[k] = cast<T>(tries > float(largest) ? float(largest) : tries);
     }
     if (doubt) {
       Pack<u32, N> low = rng.words<N>(first, 1);
-      for (int k = 0; k < N; k++) out[k] = geometric_op<T>(high[k], low[k], scale, largest);
+      for (int k = 0; k < N; k++)
+        if (!certain[k]) out[k] = geometric_op<T>(high[k], low[k], scale, largest);
     }
     return out;
   }

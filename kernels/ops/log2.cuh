@@ -1,4 +1,4 @@
-// Logarithms: one that gives the same bits on every machine, and two that are faster.
+// Logarithms: one that gives the same bits on every machine, and the makings of faster ones.
 #pragma once
 #include "types.cuh"
 
@@ -21,38 +21,22 @@ __device__ inline double portable_log2(double x) {
   return fma(s * series, 2.8853900817779268, double(int(e)));  // 2 / ln 2
 }
 
-// log2(1 + k / 128), by the same series, worked out while compiling.
-__device__ constexpr double table_log2(int k) {
-  double s = k / (256.0 + k), series = 0;
-  for (int n = 35; n > 0; n -= 2) series = series * s * s + 1.0 / n;
-  return s * series * 2.8853900817779268;
+// 2^31 * 2^(k / 128), by the series of exp, worked out while compiling.
+__device__ constexpr u32 table_power(int k) {
+  double series = 1;
+  for (int n = 20; n > 0; n--) series = 1 + series * (k * 0.6931471805599453 / 128) / n;
+  return u32(series * 0x1p31 + 0.5);
 }
 
 // Spelt out as a list: NVRTC leaves a table at zero if a constexpr constructor fills it.
-#define FOUR(k) table_log2(k), table_log2(k + 1), table_log2(k + 2), table_log2(k + 3)
+#define FOUR(k) table_power(k), table_power(k + 1), table_power(k + 2), table_power(k + 3)
 #define MANY(k) FOUR(k), FOUR(k + 4), FOUR(k + 8), FOUR(k + 12)
-__device__ constexpr double LOGARITHMS[128] = {MANY(0),  MANY(16), MANY(32), MANY(48),
-                                               MANY(64), MANY(80), MANY(96), MANY(112)};
+__device__ constexpr u32 POWERS[128] = {MANY(0),  MANY(16), MANY(32), MANY(48),
+                                        MANY(64), MANY(80), MANY(96), MANY(112)};
 #undef FOUR
 #undef MANY
 
-// log2 of x in [2^-1, 2^32], to within 0.05 * 2^-32: log2(x c) - log2(c), for a c near 1 / x
-// that has so few bits that a table holds its logarithm.
-__device__ inline double fine_log2(double x) {
-  double c;
-#ifdef __CUDACC__
-  asm("rcp.approx.ftz.f64 %0, %1;" : "=d"(c) : "d"(x));  // 20 bits, in one instruction
-#else
-  c = 1 / x;
-#endif
-  u32 top = u64(__double_as_longlong(c)) >> 45;  // the exponent, and 7 bits of the fraction
-  double r = fma(x, __longlong_as_double(u64(top) << 45), -1.0);  // from -2^-7 to about 0
-  const double L = 1.4426950408889634;                            // 1 / ln 2
-  double series = fma(r, fma(r, fma(r, -L / 4, L / 3), -L / 2), L);
-  return fma(r, series, (1023 - int(top >> 7)) - LOGARITHMS[top % 128]);
-}
-
-// log2 of x in [2^-16, 1], to within 2^-19.
+// log2 of x: to within 2^-19 for x in [2^-16, 1], and 2^-17 up to 2^32.
 __device__ inline float rough_log2(float x) {
 #ifdef __CUDACC__
   float y;  // __log2f, less its care for subnormals: one instruction

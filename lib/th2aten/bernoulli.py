@@ -7,6 +7,7 @@ import ctypes
 import math
 
 from th2aten.philox import Generator
+from th2aten.recorded_draws import record, register_sampler
 from th2aten.rungs import sampler
 from th2aten.rungs.in_packs import in_packs, threads_for_packs
 from th2aten_cuda.arrays.dtypes import dtype_name, number
@@ -19,6 +20,7 @@ from th2aten_cuda.arrays.operands import (
     read,
     require_same_device,
 )
+from th2aten_cuda.arrays.recording import is_recorded
 from th2aten_cuda.dispatch import target
 from th2aten_cuda.kernel_classes import ElementwiseKernel
 from th2aten_cuda.loops.loop import functor
@@ -56,6 +58,8 @@ def bernoulli_(
     >>> ta.bernoulli_(torch.empty(6), 0.5, generator=ta.Philox(0))
     tensor([0., 1., 0., 0., 0., 0.])
     """
+    if is_recorded(x, p):
+        return record(bernoulli_, OF_TENSOR if is_array(p) else OF_NUMBER, x, p, generator, kernel)
     out = sampler.fillable("bernoulli_", x, generator, kernel)
     p = copy_if_overlapping(_probabilities(p, out), out) if is_array(p) else _probability(p)
     dtype = out.layout.dtype
@@ -75,6 +79,10 @@ def bernoulli_(
         scalars = [ctypes.c_double(p)]
         sampler.run_tuned(functor("Bernoulli", dtype, SOURCE), generator, [out], scalars)
     return mark_written(x, out)
+
+
+OF_NUMBER = register_sampler("bernoulli.Scalar", "float", bernoulli_)
+OF_TENSOR = register_sampler("bernoulli.Tensor", "Tensor", bernoulli_)
 
 
 def _probability(value: object) -> float:

@@ -9,11 +9,13 @@ from th2aten.rungs.by_rows import holds_by_rows
 from th2aten_cuda.arrays.dtypes import promote
 from th2aten_cuda.arrays.layout import Layout
 from th2aten_cuda.arrays.operands import Array, read, require_same_device
+from th2aten_cuda.arrays.recording import is_recorded
 from th2aten_cuda.dispatch import refuse_capture
 from th2aten_cuda.fast_path import fast_path
 from th2aten_cuda.kernel_classes import ReductionKernel
 from th2aten_cuda.loops.loop import functor
 from th2aten_cuda.loops.pointwise import converted
+from th2aten_cuda.registration import register
 from th2aten_cuda.source import source
 
 SOURCE = source("equal.cuh")
@@ -38,8 +40,10 @@ def equal(a: Array, b: Array, *, kernel: str = "tuned") -> bool:
     >>> ta.equal(torch.tensor([1, 2]), torch.tensor([1.0, 2.0]))
     True
     """
-    x, y = read("equal", "a", a), read("equal", "b", b)
     check_rung("equal", kernel)
+    if is_recorded(a, b) and isinstance(b, torch.Tensor):
+        return EQUAL(a, b, kernel).item()
+    x, y = read("equal", "a", a), read("equal", "b", b)
     dtype = _common_dtype(x.layout, y.layout)
     refuse_capture("equal", x.layout, "it waits for its answer")
     if dtype is None or not x.layout.count:
@@ -60,3 +64,10 @@ def _common_dtype(a: Layout, b: Layout) -> torch.dtype | None:
     """The dtype in which elements are compared. None if the shapes differ."""
     require_same_device("equal", "a", a, "b", b)
     return promote("equal", a.kind, b.kind) if a.shape == b.shape else None
+
+
+EQUAL = register(
+    "equal(Tensor a, Tensor b, str kernel)",
+    lambda a, b, kernel: torch.tensor(equal(a, b, kernel=kernel), device="cpu"),
+    lambda a, b, kernel: torch.empty((), dtype=torch.bool, device="cpu"),
+)

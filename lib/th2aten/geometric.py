@@ -11,10 +11,12 @@ import numpy as np
 import torch
 
 from th2aten.philox import Generator
+from th2aten.recorded_draws import record, register_sampler
 from th2aten.rungs import sampler
 from th2aten.rungs.in_packs import in_packs, threads_for_packs
 from th2aten_cuda.arrays.dtypes import NAMES, largest, number
 from th2aten_cuda.arrays.operands import Array, mark_written
+from th2aten_cuda.arrays.recording import is_recorded
 from th2aten_cuda.dispatch import target
 from th2aten_cuda.kernel_classes import ElementwiseKernel
 from th2aten_cuda.loops.loop import Functor, functor
@@ -49,6 +51,8 @@ def geometric_(x: Array, p: float, *, generator: Generator = None, kernel: str =
     >>> ta.geometric_(torch.empty(6), 0.2, generator=ta.Philox(0))
     tensor([5., 1., 2., 3., 3., 1.])
     """
+    if is_recorded(x):
+        return record(geometric_, GEOMETRIC, x, number("geometric_", "p", p), generator, kernel)
     out = sampler.fillable("geometric_", x, generator, kernel)
     dtype = out.layout.dtype
     if dtype is torch.bool:
@@ -69,6 +73,9 @@ def geometric_(x: Array, p: float, *, generator: Generator = None, kernel: str =
     else:
         sampler.run_tuned(functor_for(p, dtype), generator, [out], scalars)
     return mark_written(x, out)
+
+
+GEOMETRIC = register_sampler("geometric", "float", geometric_)
 
 
 def functor_for(p: float, dtype: torch.dtype) -> Functor:

@@ -26,10 +26,12 @@ from th2aten_cuda.arrays.operands import (
     require_same_device,
     writable,
 )
+from th2aten_cuda.arrays.recording import is_recorded
 from th2aten_cuda.fast_path import fast_path
 from th2aten_cuda.kernel_classes import ElementwiseKernel
 from th2aten_cuda.loops.loop import functor
 from th2aten_cuda.loops.pointwise import copy
+from th2aten_cuda.registration import register
 from th2aten_cuda.source import source
 
 SOURCE = source("rsub.cuh")
@@ -58,6 +60,8 @@ def rsub(x: Array, other: Array | complex, *, alpha: complex = 1, kernel: str = 
     >>> ta.rsub(torch.tensor([1.0, 2.0]), 10, alpha=2)
     tensor([8., 6.])
     """
+    if is_recorded(x, other):
+        return _record("rsub", x, other, alpha, kernel)
     kernel = "aten" if kernel == "before" else kernel  # only rsub_ was new
     return _rsub("rsub", read("rsub", "x", x), other, alpha, None, kernel).array
 
@@ -69,6 +73,8 @@ def rsub_(x: Array, other: Array | complex, *, alpha: complex = 1, kernel: str =
     >>> ta.rsub_(torch.tensor([0.25, 1.0]), 1)
     tensor([0.7500, 0.0000])
     """
+    if is_recorded(x, other):
+        return pointwise.copy_back("rsub_", _record("rsub_", x, other, alpha, kernel), x)
     a = writable("rsub_", "x", x)
     return mark_written(x, _rsub("rsub_", a, other, alpha, a, kernel))
 
@@ -122,3 +128,34 @@ def _alpha(op: str, alpha: object, dtype: torch.dtype) -> complex:
     if limit < max(abs(alpha.real), abs(alpha.imag)) < math.inf:
         raise ValueError(f"{op}: alpha = {alpha} overflows {dtype_name(dtype)}; use a wider dtype")
     return alpha
+
+
+def _record(op: str, x: torch.Tensor, other: Any, alpha: complex, rung: str) -> torch.Tensor:
+    check_rung(op, rung)
+    alpha = complex_number(op, "alpha", alpha)
+    if isinstance(other, torch.Tensor):
+        return OF_TENSOR(x, other, alpha, rung)
+    return OF_NUMBER(x, complex_number(op, "other", other, "a number or a tensor"), alpha, rung)
+
+
+def _save(ctx: Any, inputs: tuple[Any, ...], output: torch.Tensor) -> None:
+    ctx.is_real, ctx.alpha = [not (is_array(x) and x.is_complex()) for x in inputs[:2]], inputs[2]
+
+
+def _backward(ctx: Any, grad: torch.Tensor) -> tuple[torch.Tensor | None, ...]:
+    """Autograd itself sums a gradient over the dimensions that were broadcast."""
+    alpha = ctx.alpha.conjugate() if isinstance(ctx.alpha, complex) else ctx.alpha
+    both = zip((grad * -alpha, grad), ctx.is_real, ctx.needs_input_grad, strict=False)
+    return *[(g.real if real else g) if needed else None for g, real, needed in both], None, None
+
+
+OF_TENSOR, OF_NUMBER = (
+    register(
+        f"rsub.{kind}(Tensor x, {kind} other, Scalar alpha, str kernel)",
+        lambda x, other, alpha, kernel: rsub(x, other, alpha=alpha, kernel=kernel),
+        lambda x, other, alpha, kernel: torch.rsub(x, other, alpha=alpha),
+        _backward,
+        _save,
+    )
+    for kind in ("Tensor", "Scalar")
+)

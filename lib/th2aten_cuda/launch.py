@@ -1,11 +1,11 @@
 """A launch as plain data. dispatch.py hands one to a GPU, the CPU or the simulator."""
 
+import itertools
 import os
 import struct
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from operator import itemgetter
 from typing import Any, Literal, NamedTuple
 
 from th2aten_cuda.arrays.layout import Layout
@@ -113,20 +113,27 @@ class Launch:
         return sum(argument.room for argument in self.arguments)
 
     @cached_property
+    def pack(self) -> Callable[[tuple[Any, ...]], bytes]:
+        """The arguments, each on a new slot, given what a call supplies."""
+        return self._packer("lambda given: layout.pack({})")
+
+    @cached_property
     def pack_into(self) -> Callable[[Any, tuple[Any, ...]], None]:
-        """Writes the arguments to a buffer, each on a new slot, given what a call supplies."""
+        """The same, written to a buffer."""
+        return self._packer("lambda buffer, given: layout.pack_into(buffer, 0, {})")
+
+    def _packer(self, function: str) -> Any:
+        """`function` with each field spelt out, so that no call has to put them in order."""
         fields = [field for argument in self.arguments for field in argument.fields]
-        constants = (b"", *(field for field in fields if isinstance(field, bytes)))
-        constant, given = iter(range(1, len(constants))), iter(range(len(constants), 1 << 30))
-        order = [next(constant if isinstance(field, bytes) else given) for field in fields]
-        formats = ["0s0s"]  # so that itemgetter gives a tuple even if there is no argument
+        given = (f"given[{k}]" for k in itertools.count())
+        listed = ", ".join(repr(f) if isinstance(f, bytes) else next(given) for f in fields)
+        formats = []
         for argument in self.arguments:
             known = [f for f in argument.fields if not isinstance(f, Value)]
             head = "".join(f"{len(f)}s" if isinstance(f, bytes) else "Q" for f in known)
             rest = "s" if len(known) < len(argument.fields) else "x"
             formats.append(f"{head}{argument.room - struct.calcsize(head)}{rest}")
-        pack, arrange = struct.Struct("".join(formats)).pack_into, itemgetter(0, 0, *order)
-        return lambda buffer, values: pack(buffer, 0, *arrange(constants + values))
+        return eval(function.format(listed), {"layout": struct.Struct("".join(formats))})
 
 
 class Target(NamedTuple):

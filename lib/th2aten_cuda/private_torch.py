@@ -44,12 +44,43 @@ def is_tracing() -> bool:
     return torch._C._is_tracing()
 
 
+def is_fake(tensor: torch.Tensor) -> bool:
+    """Whether it has a layout and no memory, as the tensors that a compiler traces with."""
+    return torch._subclasses.fake_tensor.is_fake(tensor)
+
+
+def in_transform() -> bool:
+    """Whether one of torch.func's is running, such as vmap."""
+    return torch._C._are_functorch_transforms_active()
+
+
+def is_leaf_or_view_of_one(tensor: torch.Tensor) -> bool:
+    return (tensor if tensor._base is None else tensor._base).is_leaf
+
+
 def may_be_recording() -> bool:
     """A quick test. If it is false, no tensor has a tangent and nothing is tracing."""
     dispatching = _python_dispatch._is_in_torch_dispatch_mode
     return forward_ad._current_level >= 0 or dispatching or torch._C._is_tracing()
 
 
+# As text, for fast_path.py: whether forward-mode autograd is on, or a mode such as make_fx's.
+MODE_IS_ON = "forward_ad._current_level >= 0 or dispatch._is_in_torch_dispatch_mode"
+MODE_NAMES = {"forward_ad": forward_ad, "dispatch": _python_dispatch}
+increment_versions = torch._C._increment_version  # of a tuple of tensors
+
+
+def tensor_guard(*tensors: torch.Tensor) -> Callable[..., bool]:
+    """Dynamo's test, in C++, that other tensors are like these in all but their memory.
+
+    It compares type, dtype, device, shape, strides, requires_grad and dispatch keys. The last tell
+    of conjugate views and inference tensors, and of inference mode and torch.jit.trace.
+    """
+    guards: Any = torch._C._dynamo.guards
+    return guards.TensorGuards(*tensors, dynamic_dims_sizes=None, dynamic_dims_strides=None).check
+
+
+@cache
 def quick_empty(device: int) -> Callable[..., torch.Tensor]:
     """torch.empty_strided(shape, strides, dtype) without the dispatcher, as Inductor calls it."""
     guards: Any = torch._C._dynamo.guards

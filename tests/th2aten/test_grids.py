@@ -1,5 +1,6 @@
 """The loops give the same results on any grid, with either host compiler."""
 
+import contextlib
 import dataclasses
 import shutil
 
@@ -11,6 +12,8 @@ from every_loop import launches_go_to, operands, run_ops
 from th2aten_cuda import dispatch, fast_path
 from th2aten_cuda.cpu import checked, fast, program, toolchain
 from th2aten_cuda.launch import UserKernel
+
+DIFFERENCE = ta.ElementwiseKernel("T a, T b", "T y", "y = a - b", "difference").tuned()
 
 
 def on_real_blocks(blocks=None):
@@ -50,7 +53,7 @@ def choose_compiler(monkeypatch):
     def forget():
         for memory in toolchain.compiler, fast._load, program.load, dispatch.compiled:
             memory.cache_clear()
-        fast_path.replays.clear()
+        fast_path.forget()
 
     def choose(**environment):
         monkeypatch.delenv("TH2ATEN_CXX", raising=False)
@@ -94,3 +97,27 @@ def test_a_compiler_that_does_not_work_is_an_error_with_a_fix(choose_compiler):
     choose_compiler(TH2ATEN_CXX="no-such-compiler")
     with pytest.raises(RuntimeError, match=r"no-such-compiler.*TH2ATEN_CXX"):
         ta.exp(torch.zeros(3))
+
+
+@pytest.mark.parametrize(
+    "sides",
+    [(395, 273), *(pytest.param(s, marks=pytest.mark.slow) for s in [(256, 513), (386, 260)])],
+)
+def test_skewed_tiles_reach_every_element_and_no_other(device, sides):
+    rows, columns = sides
+    memory = torch.rand(3, rows * columns + 24, device=device).half()
+    a, b, out = (memory[k, 3 * k + 1 :][: rows * columns] for k in range(3))
+    a, b, out = a.view(columns, rows).T, b.view(sides), out.view(sides)
+    expected, before = ta.rsub(a.contiguous(), b), memory.clone()
+    real_blocks = on_real_blocks if device == "cpu" else contextlib.nullcontext
+    with real_blocks():
+        assert torch.equal(ta.rsub_(out.copy_(b), a), -expected)
+        assert ta.equal(out.copy_(a), a)
+        for place in (0, 0), (0, -1), (-1, 0), (-1, -1), (131, 127):
+            out.copy_(a)[place] += 1
+            assert not ta.equal(out, a)
+    with real_blocks():
+        DIFFERENCE(b, a, out)
+    assert torch.equal(out, expected)
+    out.copy_(before[2, 7:][: rows * columns].view(sides))
+    assert torch.equal(memory, before)

@@ -9,7 +9,7 @@ import pytest
 import torch
 
 import th2aten as ta
-from every_loop import launches_go_to, operands, run_ops, run_tuned
+from every_loop import launches_go_to, operands, run_ops, run_skewed, run_tuned
 from th2aten_cuda.files import CUDA_FILES
 from th2aten_cuda.gpu import nvrtc
 from th2aten_cuda.source import source
@@ -40,6 +40,7 @@ def test_every_kernel_compiles(arch, dtype):
         for x in operands(dtype):
             run_ops(x, "tuned")
             run_tuned(x)
+        run_skewed(dtype)
         for rung in "before", "aten", "cupy":
             run_ops(operands(dtype)[0], rung)
     text = "".join(path.read_text(encoding="utf-8") for path in CUDA_FILES.values())
@@ -62,6 +63,17 @@ def test_other_dtypes_compile(arch, dtype):
     compile_all(kernels, arch)
 
 
+@pytest.mark.slow
+def test_the_loops_compile_with_cupys_own_complex():
+    x = torch.ones(40, 70, dtype=torch.complex64)
+    split = ta.ElementwiseKernel("T x", "T y, T z", "y = x; z += x", "split").tuned()
+    total = ta.ReductionKernel("T x", "T r", "x", "a + b", "r = a", "0", "total").tuned()
+    with collecting() as kernels:
+        split(x.T, x.T.contiguous(), x.T.contiguous()), split(x), total(x, axis=0), total(x, axis=1)
+        ta.exp(x), ta.rsub(x, x.real), ta.equal(x, x)
+    compile_all(kernels, 90)
+
+
 def test_the_contiguous_loop_moves_16_bytes_and_keeps_subnormals():
     with collecting() as kernels:
         ta.rsub(torch.ones(64), 1)
@@ -72,12 +84,20 @@ def test_the_contiguous_loop_moves_16_bytes_and_keeps_subnormals():
     assert ".ftz" not in ptx
 
 
-def test_the_table_of_logarithms_reaches_the_gpu():
+def test_the_skewed_loop_stores_16_bytes():
+    with collecting() as kernels:
+        run_skewed(torch.float16)
+    ptx = nvrtc.compile_kernel(*next(iter(kernels)), 90).ptx
+    assert re.search(r"\bst(\.global|\.global\.wb)?\.v4\.[ub]32", ptx)
+
+
+def test_the_table_of_powers_reaches_the_gpu():
     with collecting() as kernels:
         ta.geometric_(torch.ones(64), 1e-4)
     ptx = nvrtc.compile_kernel(*next(iter(kernels)), 90).ptx
-    table = bytes(map(int, re.findall(r"LOGARITHMS\w*\[1024\] = \{(.*?)\}", ptx)[0].split(",")))
-    assert np.frombuffer(table) == pytest.approx(np.log2(1 + np.arange(128) / 128), abs=1e-15)
+    table = bytes(map(int, re.findall(r"POWERS\w*\[512\] = \{(.*?)\}", ptx)[0].split(",")))
+    expected = np.exp2(31 + np.arange(128) / 128)
+    assert np.frombuffer(table, np.uint32) == pytest.approx(expected, abs=0.5)
 
 
 def test_an_error_names_the_file_and_line():

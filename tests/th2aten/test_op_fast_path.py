@@ -38,7 +38,8 @@ def test_a_repeated_op(device, kernel, dtype):
     if kernel != "cupy" or device != "cpu":
         assert is_replayed(lambda: ta.exp(x, kernel=kernel))
         assert is_replayed(lambda: ta.rsub(x, 0.125, alpha=7, kernel=kernel))
-    assert not is_replayed(lambda: ta.exp(x, out=y, kernel=kernel))
+        ta.exp(x, out=y, kernel=kernel)
+        assert is_replayed(lambda: ta.exp(x, out=y, kernel=kernel))
 
 
 def test_a_repeated_rsub_of_two_arrays(device):
@@ -57,8 +58,7 @@ def test_a_repeated_rsub_of_two_arrays(device):
 def test_what_the_checks_refuse_or_mend(device):
     x = torch.rand(8, device=device)
     ta.exp(x), ta.exp_(x), ta.rsub(x, 1, alpha=2)
-    with pytest.raises(ValueError, match="gradient"):
-        ta.exp(x.clone().requires_grad_())
+    assert ta.exp(x.clone().requires_grad_()).requires_grad
     with pytest.raises(ValueError, match="kernel must be"):
         ta.exp(x, kernel=[])
     with pytest.raises(ValueError, match="overflows"):
@@ -106,8 +106,6 @@ def test_a_repeated_equal(device):
             assert ta.equal(a, b) is True
             assert ta.equal(a, b.view(4, 9)) is False
             assert ta.equal(torch._neg_view(a), b) is False
-            with pytest.raises(ValueError, match="gradient"):
-                ta.equal(a, b.clone().requires_grad_())
             b[5, 5] += 1
             assert ta.equal(a, b) is False
 
@@ -130,3 +128,34 @@ def test_a_launch_on_a_copy_of_an_input_is_not_replayed(device):
     other = torch.rand(7, 7, device=device).T
     expected = other - x
     torch.testing.assert_close(ta.rsub_(x, other), expected)
+
+
+def test_a_repeated_call_with_an_output(device):
+    memory = torch.rand(32, device=device)
+    double = ta.ElementwiseKernel("T x", "T y", "y = x + x", "double_it").tuned()
+    for ours, theirs in (lambda x, y: ta.exp(x, out=y), torch.exp), (double, lambda x: x + x):
+        for start in 16, 20, 4, 0, 16:  # two of them overlap x
+            x, y = memory.uniform_()[:8], memory[start : start + 8]
+            expected, version = theirs(x), y._version
+            assert ours(x, y) is y
+            assert_close(y, expected)
+            assert y._version > version
+        assert is_replayed(lambda ours=ours, x=x, y=y: ours(x, y))
+
+
+def test_a_tensor_given_twice_leaves_no_replay_for_two_tensors(device):
+    x, other = torch.rand(2, 12, device=device)
+    ta.rsub(x, x), ta.equal(x, x), ta.exp(x, out=x)
+    assert_close(ta.rsub(x, other), other - x)
+    assert not ta.equal(x, other)
+    assert_close(ta.exp(x, out=other), x.exp())
+
+
+def test_the_kind_of_a_number_and_the_default_dtype_are_not_replayed(device):
+    x = torch.arange(5, device=device)
+    assert [ta.rsub(x, other).dtype for other in (1, 1.0)] == [torch.int64, torch.float32]
+    torch.set_default_dtype(torch.float64)
+    try:
+        assert ta.rsub(x, 1.0).dtype is torch.float64
+    finally:
+        torch.set_default_dtype(torch.float32)

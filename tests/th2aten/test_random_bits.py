@@ -117,11 +117,11 @@ GUESSES = ta.ElementwiseKernel(
     "int64 wrong, int64 certain",
     """wrong = certain = 0;
     for (i64 high = start; high < start + run; high++) {
-      int doubt = 0;
-      double guess = fine ? double(FineGuess(scale)(high, doubt)) : Guess(scale)(high, doubt);
-      certain += !doubt;
-      wrong += !doubt && (guess != geometric_op<double>(high, 0, scale, 1e308) ||
-                          guess != geometric_op<double>(high, ~0u, scale, 1e308));
+      bool sure;
+      double guess = fine ? double(FineGuess(scale)(high, sure)) : Guess(scale)(high, sure);
+      certain += sure;
+      wrong += sure && (guess != geometric_op<double>(high, 0, scale, 1e308) ||
+                        guess != geometric_op<double>(high, ~0u, scale, 1e308));
     }""",
     preamble=source("geometric.cuh"),
 )
@@ -130,7 +130,7 @@ GUESSES = ta.ElementwiseKernel(
 @pytest.mark.parametrize(
     ("p", "fine"),
     [(p, False) for p in (1e-4, 1e-3, 0.02, 0.3, 0.5, 0.999, 1 - 1e-9)]
-    + [(p, True) for p in (5e-7, 1e-5, 8e-3)],
+    + [(p, True) for p in (5e-7, 1e-5, 1e-3, 0.03)],
 )
 def test_a_certain_guess_is_never_wrong(device, p, fine):
     """A GPU tries all 2**32 high words; the CPU, the lowest (the hardest) and a sample."""

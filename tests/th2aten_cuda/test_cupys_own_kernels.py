@@ -21,7 +21,6 @@ import th2aten as ta
 CUPY = importlib.util.find_spec("cupy")
 pytestmark = [pytest.mark.slow, pytest.mark.skipif(not CUPY, reason="CuPy is not installed")]
 
-COMPLEX = re.compile(r"complex\d|complex<|\bC \w+[,']|\bY\(cos")
 NEEDS_A_GPU = re.compile(r"\btex\dD\b")
 ON_INTEGERS = re.compile("random_interval|get_indices|ndimage_label|sparse_has_|bincount_kernel")
 # One gives addresses. In the others, threads with equal indices race to write one place.
@@ -54,8 +53,7 @@ def definitions():
             kind = getattr(ta, called)
             given = inspect.signature(kind).bind(*args, **kwargs).arguments
             given |= given.pop("kwargs", {})
-            if not COMPLEX.search(str(given)):
-                found.append((kind, given))
+            found.append((kind, given))
     return found
 
 
@@ -71,11 +69,12 @@ def run_on_harmless_values(kind, given, device):
     for *raw, letter, name in filter(None, parameters):
         index = letter in INDEX_TYPES or re.search(rf"\[{name}\]", given.get("operation", ""))
         whole = index or ON_INTEGERS.search(given.get("name", ""))
+        letter = "complex128" if letter == "C" or f"{letter}(cos(temp + phi), " in text else letter
         dtype = np.dtype(letter if len(letter) > 1 else "int32" if whole else "float64")
         shape = (3, 4) if not raw else (200,) if re.search(rf"\b{name}\[", text) else ()
         once = given.get("loop_prep", "") + given.get("identity", "")
         shape = () if re.search(rf"\b{name}\b", once) else shape  # only numbers are known there
-        values = random.uniform(0.1, 0.9, shape) if dtype.kind == "f" else np.ones(shape)
+        values = random.uniform(0.1, 0.9, shape) if dtype.kind in "fc" else np.ones(shape)
         values = values.astype(dtype)
         arguments.append(torch.from_numpy(values).to(device) if shape else values[()])
     if kind is ta.ReductionKernel:
@@ -88,7 +87,7 @@ def run_on_harmless_values(kind, given, device):
     return arguments
 
 
-def test_every_kernel_on_real_numbers_runs():
+def test_every_kernel_runs():
     ran, failed = 0, {}
     for kind, given in definitions():
         if not NEEDS_A_GPU.search(str(given)):
@@ -98,7 +97,7 @@ def test_every_kernel_on_real_numbers_runs():
             except Exception as error:
                 failed[given.get("name")] = f"{type(error).__name__}: {error}"
     assert not failed, "\n".join(f"{name}: {why}" for name, why in failed.items())
-    assert ran >= 98
+    assert ran >= 108
 
 
 @pytest.mark.gpu

@@ -259,7 +259,9 @@ def test_a_child_that_is_forked_while_the_locks_are_held_works():
 )
 def test_tracing_is_refused_unless_the_op_is_registered(trace):
     x = torch.zeros(3)
-    for op in ta.exp, ta.bernoulli_, ta.ElementwiseKernel("T x", "T y", "y = 2 * x"):
+    kernel = ta.ElementwiseKernel("T x", "T y", "y = 2 * x")
+    for op in kernel, kernel.tuned():
+        op(x)
         with pytest.raises(RuntimeError, match=r"cannot be traced.*lesson 09"):
             trace(as_function(op), x)
     assert trace(as_function(registered), x + 1)(x).tolist() == [1, 1, 1]

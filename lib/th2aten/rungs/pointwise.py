@@ -6,14 +6,13 @@ from functools import lru_cache
 from typing import Any
 
 import torch
-from torch.autograd.graph import increment_version
 
 from th2aten.rungs import history
 from th2aten_cuda import fast_path
-from th2aten_cuda.arrays.dtypes import NAMES, dtype_name
-from th2aten_cuda.arrays.layout import CPU, Layout, broadcast_shape, result_layout
+from th2aten_cuda.arrays.dtypes import NAMES, can_cast, dtype_name, is_inexact
+from th2aten_cuda.arrays.layout import CPU, Layout, Sizes, broadcast_shape, result_layout
 from th2aten_cuda.arrays.operands import Operand, allocate, require_same_device
-from th2aten_cuda.dispatch import compiled, run, target
+from th2aten_cuda.dispatch import SIMULATOR, compiled, run, target
 from th2aten_cuda.kernel_classes import ElementwiseKernel
 from th2aten_cuda.loops.loop import Functor
 from th2aten_cuda.loops.packs import alignment
@@ -35,16 +34,27 @@ def prepare(op: str, dtype: torch.dtype, out: Operand | None, *inputs: Operand) 
 @lru_cache(maxsize=4096)
 def check_fit(op: str, dtype: torch.dtype, out: Layout, *inputs: Layout) -> None:
     """Refuse an `out` that cannot hold a result of `dtype`."""
+    require_same_device(op, "x", inputs[0], "out", out)
+    _check_result(op, dtype, broadcast_shape(op, *inputs), out.dtype, out.shape)
+
+
+def copy_back(op: str, result: torch.Tensor, out: object) -> torch.Tensor:
+    """Finish a call in place, or with out=, whose `result` a registered op has made."""
+    if not isinstance(out, torch.Tensor) or out.device != result.device:
+        raise TypeError(f"{op}: out must be a tensor on {result.device}, as x is")
+    _check_result(op, result.dtype, tuple(result.shape), out.dtype, tuple(out.shape))
+    return out.copy_(result)
+
+
+def _check_result(op: str, dtype: torch.dtype, shape: Sizes, to: torch.dtype, room: Sizes) -> None:
     name, fix = ("x", f"use {op[:-1]}") if op.endswith("_") else ("out", "pass an out that does")
-    require_same_device(op, "x", inputs[0], name, out)
-    shape = broadcast_shape(op, *inputs)
-    if shape != out.shape:
+    if shape != room:
         raise ValueError(
-            f"{op}: {name} has shape {out.shape}, which does not match the result's {shape}; {fix}"
+            f"{op}: {name} has shape {room}, which does not match the result's {shape}; {fix}"
         )
-    if not torch.can_cast(dtype, out.dtype):
+    if not can_cast(dtype, to):
         raise TypeError(
-            f"{op}: {name} has dtype {dtype_name(out.dtype)}, which does not hold the result's "
+            f"{op}: {name} has dtype {dtype_name(to)}, which does not hold the result's "
             f"{dtype_name(dtype)}; {fix}"
         )
 
@@ -65,7 +75,7 @@ def run_loop(
         layouts = [x.layout for x in operands]
         launch = LOOPS[rung](op, target(out.device), alignment(operands), *layouts)
         run(launch, out, b"".join(scalars), *operands)
-        if replay and _is_replayable(operands):
+        if replay and not SIMULATOR.get():
             _remember(compiled(launch, out.device, out.library), operands, scalars)
     return operands[0]
 
@@ -84,48 +94,31 @@ def run_cupy(
     if out.layout.dtype is not dtype:
         result = allocate(result_layout("copy", dtype, out.layout), out)
     kernel(*[converted(x, dtype) for x in inputs], *[x.value for x in scalars], result)
-    if out.layout.device != CPU and len(inputs) == 1 and _is_replayable(operands):
-        start = kernel.launcher((out.layout, *[None] * len(scalars), out.layout))
+    if result is not out:
+        return copy(result, out)
+    if (
+        out.layout.device != CPU
+        and not dtype.is_complex
+        and all(x.layout.dtype is dtype for x in inputs)
+    ):
+        start = kernel.launcher((*[x.layout for x in inputs], *[None] * len(scalars), out.layout))
         code = NAMES[dtype].math._type_
-        _remember(lambda x: start([x[2], *memoryview(x[0]).cast(code), x[1]]), operands, scalars)
-    return out if result is out else copy(result, out)
-
-
-def _is_replayable(operands: Sequence[Operand]) -> bool:
-    """Floating inputs and a result that are all alike."""
-    if not fast_path.can_replay(*operands[1:]):
-        return False
-    out = operands[0].layout
-    return all(x.layout is out for x in operands) and out.dtype.is_floating_point
+        _remember(lambda x: start((memoryview(x[0]).cast(code), *x[1:])), operands, scalars)
+    return out
 
 
 def _remember(
     start: Callable[[tuple[Any, ...]], None], operands: Sequence[Operand], scalars: Sequence[Any]
 ) -> None:
-    """For the fast path. `start` takes the functor's members, the result, `other` and `x`."""
-    out, has_other = operands[0].layout, len(operands) == 3
-    in_place, empty = operands[0] is operands[-1], fast_path.allocator(out)
-    first, last_members = 1 + has_other, b"".join(scalars)  # where a call's numbers begin
-    code, span = NAMES[out.dtype].math._type_, out.high - out.low
-    packs = [struct.Struct(code * count).pack for count in range(len(scalars) + 1)]
+    """For the fast path. `start` takes the functor's members, and then the operands."""
+    out, *inputs = operands
+    codes = "".join(getattr(scalar, "_type_", "?") for scalar in scalars)
 
-    def replay(x: torch.Tensor, values: tuple[Any, ...]) -> torch.Tensor | None:
-        address, members = values[0], last_members
-        if last_members and (numbers := values[first:]):
-            for number in numbers:
-                if not -1e18 < number < 1e18:  # the op's checks may refuse it
-                    return None
-            members = packs[len(numbers)](*numbers)
-            members += last_members[len(members) :]  # those that the call leaves at their default
-        if not in_place:
-            result = empty()
-            at = result.data_ptr()
-            start((members, at, values[1], address) if has_other else (members, at, address))
-            return result
-        if x.is_inference() or (has_other and 0 < abs(values[1] - address) < span):
-            return None
-        start((members, address, values[1], address) if has_other else (members, address, address))
-        increment_version(x)
-        return x
+    def pack(*numbers: float) -> bytes | None:
+        for number in numbers:
+            if codes[0] not in "fd" or not -1e18 < number < 1e18:
+                return None  # the op's checks may refuse it
+        return struct.pack(codes, *numbers)
 
-    fast_path.remember(replay)
+    if any(is_inexact(x.layout.dtype) for x in inputs):  # or torch's default dtype has a say
+        fast_path.remember(start, [out], inputs, b"".join(scalars), pack)

@@ -20,11 +20,10 @@ def in_one_pass(test: Functor, a: Operand, b: Operand) -> bool:
     where = a.layout
     launch = all_launch(test, target(where.device), alignment((a, b)), where, b.layout)
 
-    def replay(_: Any, addresses: tuple[int, ...]) -> bool | None:
-        return None if is_capturing(where) else run_and_wait(launch, where, addresses)
+    def replay(given: tuple[Any, ...]) -> bool | None:
+        return None if is_capturing(where) else run_and_wait(launch, where, given[1:])
 
-    if fast_path.can_replay(a, b):
-        fast_path.remember(replay)
+    fast_path.remember(replay, [], [a, b])
     return run_and_wait(launch, where, (a, b))
 
 

@@ -60,6 +60,12 @@ def is_inexact(dtype: torch.dtype) -> bool:
     return dtype.is_floating_point or dtype.is_complex
 
 
+def can_cast(dtype: torch.dtype, to: torch.dtype) -> bool:
+    """torch.can_cast, which torch.compile cannot trace: a kind may widen, as int does to float."""
+    a, b = ((x is not torch.bool) + is_inexact(x) + x.is_complex for x in (dtype, to))
+    return a <= b
+
+
 @cache
 def largest(dtype: torch.dtype) -> float:
     """Its largest finite value, or that of each part."""

@@ -1,5 +1,7 @@
 """Tensors, CuPy arrays and NumPy arrays, checked and boiled down to an address and a layout."""
 
+import ctypes
+import mmap
 import sys
 from functools import lru_cache
 from typing import Any
@@ -13,6 +15,7 @@ from th2aten_cuda.private_torch import has_tangent, is_tracing, may_be_recording
 
 Array = Any  # a torch.Tensor, a cupy.ndarray or a numpy.ndarray
 
+MADV_HUGEPAGE = 14
 AN_ARRAY = "a torch tensor, a CuPy array or a NumPy array"
 
 
@@ -52,7 +55,7 @@ def read(op: str, name: str, array: Array) -> Operand:
             )
         if (array.requires_grad and torch.is_grad_enabled()) or (recording and has_tangent(array)):
             raise ValueError(
-                f"{op}: {name} needs a gradient, which these kernels do not record. Pass "
+                f"{op}: {name} needs a gradient, which this call cannot record. Pass "
                 f"{name}.detach(), or register the op as lesson 09_port_your_own shows"
             )
         if array.is_neg() or array.is_conj():  # a view with a minus sign that is not applied yet
@@ -164,6 +167,8 @@ def allocate(layout: Layout, like: Operand) -> Operand:
             tensor = torch.empty_like(like.array)  # the common case, and the quickest call
         else:
             tensor = like.array.new_empty_strided(layout.shape, layout.strides, dtype=layout.dtype)
+        if wants_huge_pages(layout):
+            _ask_for_huge_pages(tensor.data_ptr(), layout.high)
         return Operand(tensor, tensor.data_ptr(), layout)
     order = sorted(range(len(layout.shape)), key=lambda dim: -layout.strides[dim])
     shape, dtype = [layout.shape[dim] for dim in order], NAMES[layout.dtype].numpy
@@ -174,6 +179,18 @@ def allocate(layout: Layout, like: Operand) -> Operand:
     with like.array.device:
         on_gpu = sys.modules["cupy"].empty(shape, dtype).transpose(back)
     return Operand(on_gpu, on_gpu.data.ptr, layout)
+
+
+def wants_huge_pages(layout: Layout) -> bool:
+    """From 32 MiB on, malloc always maps new memory, and its page faults take longer than an op."""
+    return layout.device == CPU and layout.high >= 2**25 and sys.platform == "linux"
+
+
+def _ask_for_huge_pages(address: int, size: int) -> None:
+    """As NumPy does for its own arrays. If Linux refuses, the pages are only smaller."""
+    skip = -address % mmap.PAGESIZE
+    start, length = ctypes.c_void_p(address + skip), ctypes.c_size_t(size - skip)
+    ctypes.CDLL(None).madvise(start, length, MADV_HUGEPAGE)
 
 
 def empty(shape: Sizes, dtype: torch.dtype, like: Operand) -> Operand:

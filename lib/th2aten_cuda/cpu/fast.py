@@ -18,13 +18,14 @@ from th2aten_cuda.source import WRAPPER, source
 FLAGS = ("-O3", "-fno-trapping-math", "-fwrapv", "-DHOST_FAST")
 GCC = ("-fno-tree-loop-distribute-patterns",)  # or it clears a few totals with a slow memset
 HEAD = '#include "cuda.h"\n' + source("half.cuh")
-ENTRY = """struct HostJob { const char* arguments; unsigned blocks, threads; };
+ENTRY = """struct alignas(16) HostJob { unsigned blocks, threads; };  // the arguments follow it
 HOST_EXPORT void host_run(long long first, long long end, const HostJob* job) {
-  const char* arguments = job->arguments;
+  const char* arguments = (const char*)(job + 1);
   host::each_thread(job->blocks, job->threads, first, end, [=] { host::call(&%s, arguments); });
 }
+HOST_EXPORT void host_run_all(const HostJob* job) { host_run(0, job->blocks, job); }
 """
-GRAIN = 2**15  # elements that are worth waking a thread for
+GRAIN = 2**15  # elements that are worth waking the threads for
 CHECKS = "integer-divide-by-zero,float-cast-overflow,shift-exponent,return,unreachable"
 # In a listing: a guard; a C++ name; a trap; x86's division, which the least integer over -1 stops.
 GUARDED = r"__ubsan|__tsan_(?!init|func)|\b_?_Z|\b(?:ud[12]\w?|brk|idiv\w?)\b"
@@ -43,20 +44,20 @@ PROBING = """
 def prepare(launch: Launch) -> Callable[[tuple[Any, ...]], None]:
     from th2aten_cuda.private_torch import parallel_for  # a whole program runs without torch
 
-    kernel = _load(launch.source, launch.name, launch.title, launch.grids != "exact")
-    room = ctypes.c_char * launch.argument_bytes
+    library = _load(launch.source, launch.name, launch.title, launch.grids != "exact")
     blocks = min(launch.grid[0], 2**31) if launch.grids == "exact" else 1
     count = max(field.layout.count for field in launch.given if isinstance(field, Buffer))
-    least = max(1, blocks * GRAIN // max(count, 1))  # blocks for a thread
+    job, pack = struct.pack("II8x", blocks, launch.block[0]), launch.pack
+    run_all, share = library.host_run_all, parallel_for()
+    run_some = ctypes.cast(library.host_run, ctypes.c_void_p).value
+    shared = blocks > 1 and count > GRAIN
 
     def start(given: tuple[Any, ...]) -> None:
-        arguments = room()
-        launch.pack_into(arguments, given)
-        job = struct.pack("PII", ctypes.addressof(arguments), blocks, launch.block[0])
-        if blocks <= least or os.getpid() != PROCESS:  # a fork has none of its parent's threads
-            kernel(0, blocks, job)
-        else:  # threads of our own would compete with torch's, which spin after each of its ops
-            parallel_for()(0, blocks, least, kernel, job)
+        if shared and os.getpid() == PROCESS:  # a fork has none of its parent's threads
+            # Threads of our own would compete with torch's, which spin after each of its ops.
+            share(0, blocks, 1, run_some, job + pack(given))
+        else:
+            run_all(job + pack(given))
 
     return start
 
@@ -95,12 +96,11 @@ def _load(text: str, name: str, title: str, one_thread: bool) -> Any:
     tool = compiler()
     code = ("#define ONE_THREAD\n" if one_thread else "") + HEAD + text + WRAPPER + ENTRY % name
     flags = FLAGS + (() if tool.defines("__clang__") else GCC)
+    flags += ("-mprefer-vector-width=512",) if tool.defines("__AVX512F__") else ()
 
     def build(path: Path) -> None:
         done = tool.compile(code, *flags, *tool.linking, "-o", path)
         if done.returncode:
             raise compile_error(title, text, done.stderr)
 
-    kernel = ctypes.CDLL(str(cached(tool.key(flags, code), tool.suffix, build))).host_run
-    kernel.argtypes, kernel.restype = (ctypes.c_int64, ctypes.c_int64, ctypes.c_char_p), None
-    return kernel
+    return ctypes.CDLL(str(cached(tool.key(flags, code), tool.suffix, build)))

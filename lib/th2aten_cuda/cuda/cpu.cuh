@@ -26,18 +26,52 @@ struct Stepped : View<T, D> {
 // The size of a block's tile, and of the plane that the tiles cover.
 struct Tiling { Plane tile, plane; };
 
-// Calls visit(elements...) all over this block's tile. The strides along its y and x come last.
+// Calls visit(width, rows...) down this block's tile. The strides along its y and x come last.
 template <class Index, int D, class Visit, class... V>
-__device__ void each_element(Shape<Index, D> tiles, Tiling sizes, Visit visit, V... all) {
+__device__ void each_row(Shape<Index, D> tiles, Tiling sizes, Visit visit, V... all) {
   auto at = tiles.position(blockIdx.x);
   int width = min(sizes.tile.width, sizes.plane.width - at.along[0] * sizes.tile.width);
   int height = min(sizes.tile.height, sizes.plane.height - at.along[1] * sizes.tile.height);
-  for (int y = 0; y < height; y++)
-    [&](auto*... row) {
-      INDEPENDENT
-      for (int x = 0; x < width; x++) visit(all.at(row, x)...);
-    }(all(at) + y * all.stride[D]...);
+  for (int y = 0; y < height; y++) visit(width, all(at) + y * all.stride[D]...);
 }
+
+template <class Index, int D, class Visit, class... V>
+__device__ void each_element(Shape<Index, D> tiles, Tiling sizes, Visit visit, V... all) {
+  auto visit_row = [&](int width, auto*... row) {
+    INDEPENDENT
+    for (int x = 0; x < width; x++) visit(all.at(row, x)...);
+  };
+  each_row(tiles, sizes, visit_row, all...);
+}
+
+// Whether the loop has a functor that takes whole vectors, and contiguous rows of its type.
+template <class Op, class Out, class... In>
+constexpr bool in_vectors = false;
+
+#ifdef HOST_VECTORS
+template <class Op, class = void> constexpr bool takes_vectors = false;
+template <class Op> constexpr bool takes_vectors<Op, decltype(void(Op::TAKES_VECTORS))> = true;
+template <template <class> class Op, class T, int D>
+constexpr bool in_vectors<Op<T>, Stepped<T, D, 1>, Stepped<T, D, 1>> =
+    takes_vectors<Op<T>> && (same<T, float> || same<T, float16>);
+
+template <template <class> class Op, class T>
+__device__ void map_vectors(Op<T> op, int width, T* out, const T* in) {
+  int x = 0;
+  for (; x + 16 <= width; x += 16) {
+    __builtin_prefetch((const char*)(in + x) + 2048);  // or the arithmetic delays the loads
+    __builtin_prefetch((const char*)(out + x) + 2048, 1);
+    host::Floats values;
+    if constexpr (same<T, float>) __builtin_memcpy(&values, in + x, 64);
+    else asm("vcvtph2ps %1, %0" : "=v"(values) : "m"(*(const Pack<T, 16>*)(in + x)));
+    values = Op<host::Floats>()(values);
+    if constexpr (same<T, float>) __builtin_memcpy(out + x, &values, 64);
+    else asm("vcvtps2ph $0, %1, %0" : "=m"(*(Pack<T, 16>*)(out + x)) : "v"(values));
+  }
+  INDEPENDENT
+  for (; x < width; x++) out[x] = op(in[x]);
+}
+#endif
 
 template <class Index, int D, class Op, class Out, class... In>
 __global__ void cpu_map(Op op, Shape<Index, D> tiles, Tiling sizes, Out out, In... in) {
@@ -45,7 +79,10 @@ __global__ void cpu_map(Op op, Shape<Index, D> tiles, Tiling sizes, Out out, In.
   auto visit = [=](Result& y, typename In::Element... x) {
     y = apply<Result>(op, Pack<decltype(x), 1>{x}...)[0];
   };
-  each_element(tiles, sizes, visit, out, in...);
+  if constexpr (in_vectors<Op, Out, In...>)
+    each_row(tiles, sizes, [=](auto... row) { map_vectors(op, row...); }, out, in...);
+  else
+    each_element(tiles, sizes, visit, out, in...);
 }
 
 template <class Index, int D, class Op, class... V>

@@ -73,14 +73,19 @@ class Gpu:
         shape = (min(blocks, 2**31 - 1), *rest, *launch.block, launch.shared_bytes)
         start = partial(driver.launchKernel, function, *shape)
         context, pack_into, index = self.context, launch.pack_into, self.index
-        stream = _finder(library)
+        stream, several = _finder(library), runtime.getDeviceCount() > 1
 
         def run(given: tuple[Any, ...]) -> None:
-            if driver.ctxGetCurrent() != context:
+            if several and driver.ctxGetCurrent() != context:
                 return self.call(run, given)
             room, table = _slots.both
             pack_into(room, given)
-            start(stream(index), table, 0)
+            try:
+                start(stream(index), table, 0)
+            except driver.CUDADriverError:
+                if driver.ctxGetCurrent() == context:
+                    raise
+                self.call(run, given)  # a new thread has no context, and asking first costs time
 
         return run
 

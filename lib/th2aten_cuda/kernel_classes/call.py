@@ -3,7 +3,7 @@
 import math
 import operator
 from collections.abc import Callable, Sequence
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -94,29 +94,25 @@ class Call:
             self.outputs.append(made)
             self.layouts += (made.layout,)
 
-    def remember(self, launcher: Callable[[list[Any]], None], as_tuple: bool) -> None:
-        """Leave a replay for the fast path, unless the caller passed the outputs.
+    def remember(
+        self, start: Callable[..., None], members: Callable[[list[Any]], Any], as_tuple: bool
+    ) -> None:
+        """Leave a replay for the fast path.
 
-        `launcher` takes a value for each parameter: an address, or a NumPy scalar.
+        `start` takes a tuple of `members(numbers)` and the addresses of the outputs and inputs.
         """
-        if self.has_outputs or self.from_op or not fast_path.can_replay(*self.inputs):
+        if self.from_op:
             return
-        kernel, parameters, dtypes = self.kernel, self.parameters, self.dtypes
-        numbers = [k for k, layout in enumerate(self.layouts) if layout is None]
-        allocators = [fast_path.allocator(x.layout) for x in self.outputs]
-        as_tuple = as_tuple or len(allocators) > 1
+        convert = [
+            partial(as_scalar, self.kernel, p, dtype)
+            for p, dtype, layout in zip(self.parameters, self.dtypes, self.layouts, strict=True)
+            if layout is None
+        ]
 
-        def replay(_: Any, given: tuple[Any, ...]) -> Any:
-            values, results = list(given), []
-            for k in numbers:
-                values[k] = as_scalar(kernel, parameters[k], dtypes[k], values[k])
-            for make in allocators:
-                results.append(result := make())
-                values.append(result.data_ptr())
-            launcher(values)
-            return tuple(results) if as_tuple else result
+        def pack(*numbers: Any) -> Any:
+            return members(list(map(operator.call, convert, numbers)))
 
-        fast_path.remember(replay)
+        fast_path.remember(start, self.outputs, self.inputs, members(self.numbers), pack, as_tuple)
 
     def run(self, launch: Launch) -> None:
         """On the CPU."""

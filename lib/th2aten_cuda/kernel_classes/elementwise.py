@@ -91,30 +91,35 @@ class ElementwiseKernel(Compilable):
 
         call = Call(spec, arguments)
         call.copy_overlapping_inputs(in_place=True)
-        launcher = None
+        again = None
         if self.is_tuned:
-            launcher = tuned.run_elementwise(spec, call)
+            again = tuned.run_elementwise(spec, call)
         else:
             shape = _loop_shape(spec, call.layouts, options.get("size"))
             call.make_outputs(shape)
             if call.where.device != CPU:
                 on_gpu.call(partial(self._on_cupy, **options), call.where, call.values)
-                launcher = self.launcher(call.layouts)
+                again = self.launcher(call.layouts), list
             else:
                 refuse_stream(self.name, options.get("stream"))
                 threads = options.get("block_size", 128)
                 if math.prod(shape):
                     call.run(generate.elementwise(spec, call.layouts, shape, threads, call.from_op))
-        if launcher and not self.no_return and spec is self._spec:  # else its files may change
-            call.remember(launcher, self.return_tuple)
+        if (
+            again and not (options or self.no_return) and spec is self._spec
+        ):  # else its files may change
+            call.remember(*again, self.return_tuple)
         results = call.results()
         if self.no_return:
             return None
         return tuple(results) if self.return_tuple or len(results) != 1 else results[0]
 
     def launcher(self, layouts: Layouts) -> Callable[[Sequence[Any]], None]:
-        """Launches it on a GPU unchecked, given an address or a number for each of `layouts`."""
-        return partial(on_gpu.call_with_addresses, self.cupy, layouts)
+        """Launches it on a GPU unchecked, given a list of numbers, the outputs and the inputs."""
+        arrays = {k: x for k, x in enumerate(layouts) if x}
+        order = sorted(arrays, key=lambda k: not self.parameters[k].output)
+        places = [(order.index(k) + 1, x) if x else (0, None) for k, x in enumerate(layouts)]
+        return partial(on_gpu.call_with_addresses, self.cupy, places, arrays[order[0]])
 
     def _on_cupy(self, *arguments: Any, **options: Any) -> Any:
         return invoke(self._spec, partial(self.cupy, **options), arguments)

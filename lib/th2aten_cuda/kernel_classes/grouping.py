@@ -40,12 +40,13 @@ def refuse_if_grouping_matters(
         for name, found in results.items():
             expected = chain[name]
             atol = 1 if found.dtype.kind in "iu" else 1e-5  # a float total may be cut to an integer
-            if not np.isclose(float(found), float(expected), rtol, atol, equal_nan=True):
+            number = complex if found.dtype.kind == "c" else float
+            if not np.isclose(number(found), number(expected), rtol, atol, equal_nan=True):
                 raise ValueError(
                     f"{spec.name}: its result depends on how the terms are grouped, which differs "
                     f"between devices and sizes. On {len(TERMS)} trial terms, {name} is "
-                    f"{float(expected):.6g} with one running total, and {float(found):.6g} with "
-                    f"{partials} partial totals that are then joined.\n"
+                    f"{number(expected):.6g} with one running total, and {number(found):.6g} "
+                    f"with {partials} partial totals that are then joined.\n"
                     "Each partial total starts as the identity, so that must change nothing: 0 for "
                     "a sum, 1 for a product. In reduce_expr both `a` and `b` can be totals, in "
                     "either order, so work on one element belongs in map_expr."

@@ -87,13 +87,14 @@ def call(kernel: Callable[..., Any], layout: Layout, values: Sequence[Any]) -> N
 
 
 def call_with_addresses(
-    kernel: Callable[..., Any], layouts: Sequence[Layout | None], values: Sequence[Any]
+    kernel: Callable[..., Any],
+    places: Sequence[tuple[int, Layout | None]],
+    where: Layout,
+    given: Sequence[Any],
 ) -> None:
-    """Like an earlier `call`, given an address for each layout. The last is an array's."""
-    arguments = [
-        as_cupy(x, layout) if layout else x for x, layout in zip(values, layouts, strict=True)
-    ]
-    _on_stream(kernel, layouts[-1], arguments)  # type: ignore[arg-type]
+    """Like an earlier `call`. `given` has the numbers first, and an address at each place."""
+    numbers = iter(given[0])
+    _on_stream(kernel, where, [as_cupy(given[k], x) if x else next(numbers) for k, x in places])
 
 
 def _on_stream(kernel: Callable[..., Any], layout: Layout, arguments: Sequence[Any]) -> None:

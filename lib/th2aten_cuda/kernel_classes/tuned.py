@@ -2,13 +2,13 @@
 
 import math
 from collections.abc import Callable
-from functools import lru_cache, partial
+from functools import lru_cache
 from typing import Any
 
 import torch
 
 from th2aten_cuda.arrays.layout import Layout, Sizes, broadcast_shape, dense_strides, result_layout
-from th2aten_cuda.dispatch import run, target
+from th2aten_cuda.dispatch import SIMULATOR, compiled, run, target
 from th2aten_cuda.kernel_classes import functors
 from th2aten_cuda.kernel_classes.call import Call
 from th2aten_cuda.kernel_classes.spec import KernelSpec, Layouts
@@ -20,8 +20,8 @@ from th2aten_cuda.loops.pointwise import map_launch
 from th2aten_cuda.loops.reduction import reduce, reduce_launches, reduced_layout
 
 
-def run_elementwise(spec: KernelSpec, call: Call) -> Callable[[list[Any]], None] | None:
-    """Returns what launches it again, given an address or a number for each parameter."""
+def run_elementwise(spec: KernelSpec, call: Call) -> tuple[Any, Any] | None:
+    """Returns how to launch it again: see `Call.remember`."""
     call.make_outputs(*_results(spec.name, call.layouts))
     arrays, where = call.outputs + call.inputs, call.outputs[0].layout
     if not where.count:
@@ -29,7 +29,10 @@ def run_elementwise(spec: KernelSpec, call: Call) -> Callable[[list[Any]], None]
     card, layouts = target(where.device), [x.layout for x in arrays]
     launch = _map(spec, call.layouts, call.has_outputs, card, alignment(arrays), *layouts)
     call.write(run, launch, where, _members(call.numbers, where.count), *arrays)
-    return partial(_launch_again, launch, call.layouts, len(call.outputs))
+    if SIMULATOR.get():
+        return None
+    start = compiled(launch, where.device, where.library)
+    return start, lambda numbers: _members(numbers, where.count)
 
 
 def run_reduction(
@@ -83,14 +86,6 @@ def _fold(
     return reduce_launches(
         op, functors.total_size(spec, layouts), card, aligned, shape, axes, *arrays
     )
-
-
-def _launch_again(launch: Launch, layouts: Layouts, outputs: int, values: list[Any]) -> None:
-    """With an address or a number for each parameter."""
-    numbers = [x for x, array in zip(values, layouts, strict=True) if not array]
-    arrays = [x for x, array in zip(values, layouts, strict=True) if array]
-    where: Any = layouts[-1]
-    run(launch, where, _members(numbers, where.count), *arrays[-outputs:], *arrays[:-outputs])
 
 
 def _members(numbers: list[Any], *counts: int) -> bytes:

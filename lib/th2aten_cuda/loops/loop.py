@@ -45,6 +45,7 @@ class Loop(NamedTuple):
     height: int = 1  # blockDim.y
     parts: int = 1  # gridDim.y
     grids: Grids = "any"
+    views: Sequence[str] = ()  # a type for each array in place of View, such as "Along<{}, 1>"
 
     def launch(
         self,
@@ -63,9 +64,8 @@ class Loop(NamedTuple):
         arrays = []
         for k, (name, x, strides) in enumerate(zip(names, layouts, self.strides, strict=True)):
             whole = f"View<{types[k]}, {len(strides)}>" if strides else f"{types[k]}*"
-            if self.name.startswith("cpu_"):
-                step = strides[-1] if strides[-1] in (0, 1) else -1
-                whole = types[k] = f"Stepped<{types[k]}, {len(strides)}, {step}>"
+            if self.views:
+                whole = types[k] = self.views[k].format(f"{types[k]}, {len(strides)}")
             address = integers(0) if isinstance(x, Indices) else Buffer(name, x, k < outputs)
             arrays.append(Argument(whole, (address, integers(*strides)) if strides else (address,)))
         carried = [Argument(op.type, (Value("members"),))] if op else []
@@ -82,7 +82,7 @@ class Loop(NamedTuple):
         return Launch(text, name, grid, block, arguments, grids=self.grids, user=op.user)
 
 
-LOOP_NAMES = r"^\w+|\b(?:u32|u64|Output|Partial|RowMajor|Stepped|Tile)\b"
+LOOP_NAMES = r"^\w+|\b(?:u32|u64|Along|Output|Partial|RowMajor|SkewedTile|Stepped|Tile)\b"
 
 
 def _in_namespace(source: str) -> str:

@@ -10,7 +10,16 @@ from th2aten_cuda.dispatch import run, target
 from th2aten_cuda.launch import Launch, Target
 from th2aten_cuda.loops.loop import Functor, functor
 from th2aten_cuda.loops.packs import alignment, is_contiguous, pack_width, widest
-from th2aten_cuda.loops.shapes import CPU_LOOPS, THREADS, contiguous, on_cpu, strided_packs, tiled
+from th2aten_cuda.loops.shapes import (
+    CPU_LOOPS,
+    SKEW,
+    THREADS,
+    contiguous,
+    on_cpu,
+    skewed,
+    strided_packs,
+    tiled,
+)
 from th2aten_cuda.source import source
 
 MAP, UPDATE, COPY = source("map.cuh"), source("update.cuh"), source("copy.cuh")
@@ -32,6 +41,8 @@ def map_launch(op: Functor, card: Target, aligned: int, *layouts: Layout) -> Lau
         loop = strided_packs(f"{kind}_strided", nest, width, 2 * MAP_BYTES, layouts)
     elif width > 1 and is_contiguous(nest):
         loop = contiguous(f"{kind}_contiguous", (width,), nest, THREADS, width)
+    elif not op.updates and (tiles := skewed("map_skewed", nest, aligned, layouts)):
+        loop, text = tiles, SKEW
     else:
         loop = tiled(f"{kind}_tiled", nest, aligned, layouts, outputs) or strided_packs(
             f"{kind}_strided", nest, width, MAP_BYTES, layouts

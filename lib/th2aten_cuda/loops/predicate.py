@@ -15,7 +15,16 @@ from th2aten_cuda.dispatch import open_gpu, run, target
 from th2aten_cuda.launch import Argument, Buffer, Launch, Target, Value
 from th2aten_cuda.loops.loop import Functor
 from th2aten_cuda.loops.packs import alignment, is_contiguous, loads_for, pack_width
-from th2aten_cuda.loops.shapes import CPU_LOOPS, THREADS, contiguous, on_cpu, strided_packs, tiled
+from th2aten_cuda.loops.shapes import (
+    CPU_LOOPS,
+    SKEW,
+    THREADS,
+    contiguous,
+    on_cpu,
+    skewed,
+    strided_packs,
+    tiled,
+)
 from th2aten_cuda.source import source
 
 ALL = source("all.cuh")
@@ -36,8 +45,10 @@ def all_launch(test: Functor, card: Target, aligned: int, *layouts: Layout) -> L
     width = pack_width(nest, aligned, layouts, card.pack_bytes)
     if width > 1 and is_contiguous(nest):
         loads = loads_for(width, ALL_BYTES, layouts)
-        threads = 2 * THREADS  # larger blocks, so that fewer of them run_and_wait for the verdict
+        threads = 2 * THREADS  # larger blocks, so that fewer of them wait for the verdict
         loop = contiguous("all_contiguous", (width, loads), nest, threads, width * loads)
+    elif tiles := skewed("all_skewed", nest, aligned, layouts):
+        return tiles.launch(SKEW, test, layouts, first=[VERDICT], outputs=0)
     elif tiles := tiled("all_tiled", nest, aligned, layouts, 0):
         return tiles.launch(ALL, test, layouts, first=[VERDICT], outputs=0)
     else:

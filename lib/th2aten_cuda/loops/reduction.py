@@ -22,7 +22,7 @@ from th2aten_cuda.launch import Launch, Target
 from th2aten_cuda.loops.arguments import constant, shape_argument, shape_type
 from th2aten_cuda.loops.loop import Functor, Indices, Loop
 from th2aten_cuda.loops.packs import ceil_div, common_width, in_groups, loads_for, widest
-from th2aten_cuda.loops.shapes import CPU_LOOPS, THREADS
+from th2aten_cuda.loops.shapes import CPU_LOOPS, THREADS, stepped
 from th2aten_cuda.source import source
 
 FOLD = source("fold.cuh")
@@ -220,4 +220,5 @@ def _launch(
         views = [(*view, each[0]) for view, each in zip(views, along.strides, strict=True)]
         given = (*sizes, constant("i64", along.shape[0]))
         text, loop = CPU_LOOPS, Loop(name, settings, blocks * schedule.parts, 1, given, views)
+        loop = loop._replace(views=stepped(views))
     return loop._replace(grids="exact").launch(text, op, (*outs, *ins), outputs=len(outs))

@@ -4,14 +4,14 @@ import math
 from collections.abc import Sequence
 from operator import itemgetter
 
-from th2aten_cuda.arrays.layout import Layout, LoopNest
+from th2aten_cuda.arrays.layout import Layout, LoopNest, Sizes
 from th2aten_cuda.loops.arguments import constant, shape_argument, shape_type
 from th2aten_cuda.loops.loop import Indices, Loop
 from th2aten_cuda.loops.packs import ceil_div, common_width, in_groups, loads_for, widest
 from th2aten_cuda.source import source
 
 THREADS = 256  # in a block of a tuned loop
-CPU_LOOPS = source("cpu.cuh")
+CPU_LOOPS, SKEW = source("cpu.cuh"), source("skew.cuh")
 CPU_TILE, CPU_SQUARE = 16_384, (64, 64)  # elements for a block on the CPU
 
 
@@ -65,6 +65,36 @@ def tiled(
     return Loop(name, settings, math.prod(tiles), threads, sizes, plane.strides, grids="exact")
 
 
+SKEWED = {2: (128, 64, 16, 256, 4)}
+LEAST = 256
+
+
+def skewed(name: str, nest: LoopNest, aligned: int, layouts: Sequence[Layout]) -> Loop | None:
+    """A loop of skew.cuh, for one large, transposed 16-bit input and rows that allow no packs."""
+    plane, itemsize = transposed_plane(nest, LEAST), layouts[0].itemsize
+    if not plane or itemsize not in SKEWED or any(x.itemsize != itemsize for x in layouts):
+        return None
+    pack = 16 // itemsize
+    axes = [s.index(1) if 1 in s else -1 for s in plane.strides]
+    if axes[0] or sorted(axes) != [0] * (len(axes) - 1) + [1]:
+        return None
+    rows = [
+        (s[1], s[0], *s[2:]) if axis else s for s, axis in zip(plane.strides, axes, strict=True)
+    ]
+    if common_width(aligned, layouts, plane.shape[:2], rows) == pack:
+        return None
+    starts = {tuple(step % pack for step in s) for s in plane.strides if s[0] == 1}
+    if len(axes) > 2 and (aligned < 16 or len(starts) > 1):  # their rows would not slide alike
+        return None
+    width, height, skew, threads, at_once = SKEWED[itemsize]
+    reach = plane._replace(shape=(plane.shape[0] + skew - 1, *plane.shape[1:]))
+    tiles, index = in_groups(in_groups(reach, 0, width), 1, height).shape, shape_type(reach.shape)
+    sizes = (shape_argument(tiles, index[0]), constant("Plane", *plane.shape[:2]))
+    tile = f"SkewedTile<{width}, {height}, {skew}, {threads}, {pack}, {at_once}>"
+    loop = Loop(name, (tile, *index), math.prod(tiles), threads, sizes, plane.strides)
+    return loop._replace(grids="exact", views=[f"Along<{{}}, {axis}>" for axis in axes])
+
+
 def tile_shape(plane: LoopNest, itemsize: int, pack: int, outputs: int) -> tuple[int, int, int]:
     """A tile's width and height, and its block's threads.
 
@@ -90,13 +120,18 @@ def on_cpu(name: str, nest: LoopNest) -> Loop:
     plane, tile = transposed_plane(nest, 4), CPU_SQUARE
     if not plane:
         plane = LoopNest((*nest.shape, 1), tuple((*s, 0) for s in nest.strides))
-        tile = min(nest.shape[0], CPU_TILE), ceil_div(CPU_TILE, nest.shape[0])
+        size = CPU_TILE if math.prod(nest.shape) >= 256 * CPU_TILE else CPU_TILE // 4
+        tile = min(nest.shape[0], size), ceil_div(size, nest.shape[0])
     tiles = in_groups(in_groups(plane, 0, tile[0]), 1, tile[1])
     views = [(*a, b[1], b[0]) for a, b in zip(tiles.strides, plane.strides, strict=True)]
     sizes = (shape_argument(tiles.shape), constant("Tiling", *tile, *plane.shape[:2]))
-    return Loop(
-        name, shape_type(tiles.shape), math.prod(tiles.shape), 1, sizes, views, grids="exact"
-    )
+    loop = Loop(name, shape_type(tiles.shape), math.prod(tiles.shape), 1, sizes, views)
+    return loop._replace(grids="exact", views=stepped(views))
+
+
+def stepped(views: Sequence[Sizes]) -> list[str]:
+    """The types that tell the CPU's compiler each view's last stride, if it is 0 or 1."""
+    return [f"Stepped<{{}}, {s[-1] if s[-1] in (0, 1) else -1}>" for s in views]
 
 
 def transposed_plane(nest: LoopNest, least: int) -> LoopNest | None:

@@ -14,6 +14,16 @@ HOST_INLINE T multiply_add(T a, T b, T c) {
 #endif
 }
 
+#if defined(HOST_FAST) && defined(__AVX512F__)
+#define HOST_VECTORS
+typedef float Floats __attribute__((vector_size(64)));
+
+HOST_INLINE Floats multiply_add(Floats a, Floats b, Floats c) {
+  asm("vfmadd231ps %2, %1, %0" : "+v"(c) : "v"(a), "v"(b));  // immintrin.h is slow to compile
+  return c;
+}
+#endif
+
 // 1/K! + r/(K + 1)! + ... + r^(LAST - K)/LAST!, by Horner's rule.
 template <int K, int LAST, long long FACTORIAL, class T>
 HOST_INLINE T series(T r) {
@@ -21,25 +31,38 @@ HOST_INLINE T series(T r) {
   else return multiply_add(r, series<K + 1, LAST, FACTORIAL * (K + 1)>(r), T(1.0 / FACTORIAL));
 }
 
+// (e^r - 1 - r) / r^2, for r within ln(2) / 2 of 0. The float's coefficients are a minimax fit.
+HOST_INLINE double curve(double r) { return series<2, 13, 2>(r); }
+template <class T>
+HOST_INLINE T curve(T r) {
+  T tail = multiply_add(r, T{} + 0x1.6a23f2p-10f, T{} + 0x1.123a0ap-7f);
+  tail = multiply_add(r, multiply_add(r, tail, T{} + 0x1.5558f2p-5f), T{} + 0x1.555492p-3f);
+  return multiply_add(r, tail, T{} + 0x1.fffffcp-2f);
+}
+
+// e^r, for r = x - n ln 2. That is taken in two parts, so that the first product is exact.
+template <class Number, class T>
+HOST_INLINE T exp_of_rest(T x, T n) {
+  constexpr Number LN2 = 0x1.62e4p-1, LN2_REST = 0x1.7f7d1cf79abcap-20;
+  T r = multiply_add(n, T{} - LN2_REST, multiply_add(n, T{} - LN2, x));
+  return multiply_add(r, multiply_add(r, curve(r), T{} + 1), T{} + 1);
+}
+
 // e^x = 2^n e^r, where n is the whole number nearest x / ln 2, and r is what that leaves.
 // T has DIGITS bits of fraction and the exponent bias BIAS. Bits is an unsigned type as wide.
-template <class Bits, int DIGITS, int BIAS, int DEGREE, class T>
+template <class Bits, int DIGITS, int BIAS, class T>
 HOST_INLINE T exponential(T x) {
+  // Adding ROUND leaves n + 2 BIAS in the low bits.
+  constexpr T ROUND = (Bits(3) << (DIGITS - 1)) + 2 * BIAS;
   constexpr T LIMIT = (BIAS + DIGITS + 3) * 0.7;  // beyond it the result is 0 or infinite
-  constexpr T ROUND = Bits(3) << (DIGITS - 1);    // adding it leaves a whole number in the low bits
-  constexpr T LN2 = 0x1.62e4p-1, LN2_REST = 0x1.7f7d1cf79abcap-20;  // so that n * LN2 is exact
-  // Clamped with a mask: a branch would be copied through all that follows, and not vectorise.
-  Bits bits = __builtin_bit_cast(Bits, x), size = bits << 1 >> 1;
-  Bits beyond = -Bits((x > LIMIT) | (x < -LIMIT));
-  x = __builtin_bit_cast(T, bits ^ (beyond & (size ^ __builtin_bit_cast(Bits, LIMIT))));
-  T rounded = multiply_add(x, T(1.4426950408889634), ROUND), n = rounded - ROUND;
-  T most = multiply_add(n, -LN2, x), rest = n * -LN2_REST, r = most + rest;
-  T power = 1 + (most + multiply_add(r * r, series<2, DEGREE, 2>(r), rest));
+  if constexpr (DIGITS == 23) x = __builtin_fabsf(x) > LIMIT ? __builtin_copysignf(LIMIT, x) : x;
+  else x = __builtin_fabs(x) > LIMIT ? __builtin_copysign(LIMIT, x) : x;
+  T rounded = multiply_add(x, T(1.4426950408889634), ROUND);
+  T power = exp_of_rest<T>(x, rounded - ROUND);
 
   // 2^n in two factors, as it may be too large or too small for one.
-  Bits biased = __builtin_bit_cast(Bits, rounded) + 2 * BIAS, half = biased / 2;
-  return power * __builtin_bit_cast(T, half << DIGITS) *
-         __builtin_bit_cast(T, (biased - half) << DIGITS);
+  Bits both = __builtin_bit_cast(Bits, rounded), half = both / 2 << DIGITS;
+  return power * __builtin_bit_cast(T, half) * __builtin_bit_cast(T, (both << DIGITS) - half);
 }
 
 }  // namespace host
@@ -50,8 +73,19 @@ HOST_INLINE T exponential(T x) {
 #else
 #define EXP __attribute__((noinline)) inline
 #endif
-EXP float host_expf(float x) { return host::exponential<unsigned, 23, 127, 7>(x); }
-EXP double host_exp(double x) { return host::exponential<unsigned long long, 52, 1023, 13>(x); }
+EXP float host_expf(float x) { return host::exponential<unsigned, 23, 127>(x); }
+EXP double host_exp(double x) { return host::exponential<unsigned long long, 52, 1023>(x); }
 #undef EXP
+
+#ifdef HOST_VECTORS
+// The same values in 13 instructions for 20, with three that no compiler would choose.
+HOST_INLINE host::Floats host_exp(host::Floats x) {
+  constexpr host::Floats ZERO{}, ROUND = ZERO + 0x1.8p23f;
+  asm("vminps %0, %1, %0\nvmaxps %0, %2, %0" : "+&v"(x) : "v"(ZERO + 107), "v"(ZERO - 107));
+  host::Floats n = host::multiply_add(x, ZERO + 1.4426950408889634f, ROUND) - ROUND, y;
+  asm("vscalefps %2, %1, %0" : "=v"(y) : "v"(host::exp_of_rest<float>(x, n)), "v"(n));
+  return y;
+}
+#endif
 #define expf host_expf
 #define exp host_exp
