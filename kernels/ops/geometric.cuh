@@ -35,7 +35,7 @@ struct Guess {
 
 // A small p stretches that error over many whole numbers, so its guess needs more bits than a float
 // has. It uses no double, which most cards do at 1/64 of the rate. With U = (1 + r) / 2^(m / 128),
-// the quotient is m * (whole + rest) + scale * log2(1 + r). The large part, m * whole, is an integer.
+// the quotient is m * (whole + rest) + scale * log2(1 + r), and m * whole is exact as an integer.
 // The guess is off by at most 1.03 * |scale| / high for the low word, 9 * 2^-32 * |scale| for r and
 // its series, and 2^-16 + 3400 / high for m * rest.
 struct FineGuess {
