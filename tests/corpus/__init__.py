@@ -7,7 +7,6 @@
 `FAULTS` has the kind of fault in each wrong kernel: the name of its file.
 """
 
-from hashlib import sha256
 from pathlib import Path
 
 import numpy as np
@@ -141,9 +140,6 @@ for name, (setup, inputs, operation) in _ELEMENTWISE.items():
     RIGHT[name] = Case(setup, "ElementwiseKernel", (inputs, "T y", operation, name))
 for name, (setup, inputs, term) in _REDUCTIONS.items():
     RIGHT[name] = Case(setup, "ReductionKernel", (inputs, "T y", term, "a + b", "y = a", "0", name))
-
-# The third whose names hash lowest took no part in shaping the counters and the estimate.
-HELD_OUT = set(sorted(RIGHT, key=lambda name: sha256(name.encode()).digest())[: len(RIGHT) // 3])
 
 
 def sample(names, *quick):

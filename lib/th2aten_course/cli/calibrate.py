@@ -27,11 +27,12 @@ def calibrate(
             ) from None
         if not force:
             raise UserError(f"{out} holds a card. Choose another --out, or add --force.")
-    choose_device("cuda")
+    if choose_device("auto") != "cuda":
+        raise UserError("calibrate measures a GPU, and none works here. `th2aten doctor` says why.")
     out.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=out.parent) as folder:
         typer.echo(
-            "Measuring, for about a minute. Nothing else should use the GPU meanwhile.", err=True
+            "Measuring, for under a minute. Nothing else should use the GPU meanwhile.", err=True
         )
         card = calibration.calibrate()
         Path(folder, out.name).write_text(card.to_json(), encoding="utf-8")

@@ -51,7 +51,7 @@ WORDS = {
         "neighbouring words (lesson 12).",
     ),
     IN_FLIGHT: Words(
-        "warps mostly wait for loads of about {load:.2g} bytes a thread, and an SM holds {warps}",
+        "an SM's {warps} warps mostly wait for loads, of about {load:.2g} bytes a thread",
         "Let each thread load 16 bytes at once, or several elements before it uses one "
         "(lesson 04).",
     ),
@@ -95,13 +95,14 @@ WORDS = {
         "Give the threads of a warp work of the same kind and length (lesson 13).",
     ),
     DEPENDENT: Words(
-        "warps mostly wait for their own last result, and an SM holds {warps}",
+        "an SM's {warps} warps mostly wait for their own last result",
         "Give each thread several results that do not wait for one another, or let more warps fit "
         "on an SM (lesson 16).",
     ),
     FLOAT32: Words(
         "it is {float32:.0%} of the instructions",
-        "Only less arithmetic will help, or for a product the tensor cores (lesson 16).",
+        "What is left to gain lies in fewer other instructions, in less arithmetic, or for a "
+        "product in the tensor cores (lesson 16).",
     ),
     FLOAT16: Words(
         "it is {float16:.0%} of the instructions",

@@ -17,6 +17,7 @@ from th2aten_cuda.estimator.native_library import Layer, library
 from th2aten_cuda.estimator.results import Estimate, LaunchEstimate
 from th2aten_cuda.estimator.sampling import COLD, WARM
 from th2aten_cuda.estimator.source import CannotTell, Inputs, Source
+from th2aten_cuda.estimator.timing import DIRTY
 from th2aten_cuda.gpu.compatibility import check_gpu_compatibility
 from th2aten_cuda.gpu.machine_code import NoMachineCode, machine_code
 from th2aten_cuda.launch import Buffer, Launch
@@ -47,7 +48,7 @@ class Call:
         self.card, self.layer = card, new_layer()
         self.launches: list[LaunchEstimate] = []
         self._unfinished: list[tuple[Machine, int]] = []  # and the first block that has not run
-        self._in_l2: list[tuple[int, int]] = []  # where each array begins and ends
+        self._since: dict[tuple[int, int], float] = {}  # bytes through L2, since an array's first
         self._written: list[tuple[int, int]] = []
         self._steps_left = FINISHING_STEPS
 
@@ -70,7 +71,8 @@ class Call:
             if self._unfinished and self._depends_on_unfinished(source, steps):
                 self._finish()
                 self._mark_spans(source)
-            warmth = bytes(WARM if _overlaps(s, self._in_l2) else COLD for s in source.extents)
+            kept = [extent for extent, since in self._since.items() if since < card.l2_kept_bytes]
+            warmth = bytes(WARM if _overlaps(s, kept) else COLD for s in source.extents)
         sample = sampling.take(source, card, at_once, warmth, steps)
         found = model.of_launch(
             source, sample, card, card.next_launch_ns if earlier else card.launch_ns
@@ -79,8 +81,12 @@ class Call:
             self._written += source.written_extents
             if not sample.is_whole:
                 self._unfinished.append((source, sample.visited))
-            fits = found.gbps * found.us * 1e3 < card.l2_kept_bytes
-            self._in_l2 = source.extents if fits else []
+            moved = found.gbps * found.us * 1e3
+            self._since = {extent: since + moved for extent, since in self._since.items()}
+            self._since |= dict.fromkeys(source.extents, moved)
+            self._since |= {
+                (a, b): (b - a) / DIRTY for a, b in source.written_extents if b - a < DIRTY * moved
+            }
         return dataclasses.replace(found, doubt=UNFINISHED * bool(sample.doubts & EARLIER_LAUNCH))
 
     def _mark_spans(self, machine: Machine) -> None:

@@ -7,6 +7,7 @@ import re
 from dataclasses import asdict, dataclass, fields
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 SHIPPED = Path(__file__).with_name("cards")
 FORMAT = 1
@@ -127,7 +128,8 @@ def _parse(text: bytes) -> Card:
     if not isinstance(data, dict) or data.get("format") != FORMAT:
         raise ValueError(f'it does not say "format": {FORMAT}')
     for field in fields(Card):
-        value, kinds = data.get(field.name), (int, float) if field.type is float else (field.type,)
+        value: Any = data.get(field.name)
+        kinds = (int, float) if field.type is float else (field.type,)
         most = MOST.get(field.name, 1e12)
         if type(value) not in kinds or not (isinstance(value, str) or 0 < value <= most):
             raise ValueError(f"{field.name} is {'missing' if value is None else repr(value)}")

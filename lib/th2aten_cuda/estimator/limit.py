@@ -1,5 +1,6 @@
 """Names what holds a launch back, says why, what to try, and which lines it costs."""
 
+import math
 from collections import defaultdict
 from typing import NamedTuple
 
@@ -9,8 +10,8 @@ from th2aten_cuda.estimator import advice, units
 from th2aten_cuda.estimator.card import Card
 from th2aten_cuda.estimator.sampling import Sample
 from th2aten_cuda.estimator.source import Source, warps_of
-from th2aten_cuda.estimator.timing import Timing, memory_ns
-from th2aten_cuda.estimator.units import SCHEDULERS, Unit
+from th2aten_cuda.estimator.timing import Timing, busy_ns, memory_ns
+from th2aten_cuda.estimator.units import Unit
 
 BY_UNIT = {
     Unit.ISSUE: advice.INSTRUCTIONS,
@@ -60,8 +61,9 @@ def find(
     if timing.shared["memory"].sum() > NEARLY * needed.sum():
         parts[advice.REFETCH] = timing.shared["memory"]
     for unit, name in BY_UNIT.items():
-        busy = timing.spent["busy"][:, unit] / (SCHEDULERS if unit < Unit.L1 else 1)
+        busy = busy_ns(timing.spent)[:, unit]
         parts[name] = max(parts.get(name, busy), busy, key=np.sum)
+    parts[advice.MEMORY] = min(needed, timing.shared["memory"], key=np.sum)  # L2 may spare it some
     times = {name: float(part.sum()) for name, part in parts.items()} | {
         advice.STARTS: timing.starts_ns
     }
@@ -158,5 +160,5 @@ def _why(
         lanes=_lanes(sample),
         local=source.resources.local,
         **{"blocks": sample.blocks, "sms": card.sms, "room": card.sms * at_once},
-        warps=at_once * warps,
+        warps=min(at_once, math.ceil(sample.blocks / card.sms)) * warps,
     )

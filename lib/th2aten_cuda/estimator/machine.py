@@ -267,6 +267,7 @@ def _operations(code: _Code, launch: Launch) -> list[Operation]:
             issue = max(1, max(backlog) - 2)
         backlog = [max(0, each - max(issue, stall)) for each in backlog]
         reused = {(k, number) for k, number in read if ".reuse" in sources[k][1]}
+        mnemonic += ".MOV" * ("HFMA2" in mnemonic and "-RZ, RZ" in statement.text)  # of a constant
         scoreboards = control >> 5 & 7, control >> 8 & 7
         operations.append(Operation(mnemonic, places[statement.frames], stall, *scoreboards, issue))
     return operations

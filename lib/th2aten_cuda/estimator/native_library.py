@@ -81,7 +81,7 @@ class Cost(ctypes.Structure):
 
 class Sm(ctypes.Structure):
     _fields_ = (
-        *_fields(ctypes.c_int64, "costs spent blocks warmth count distinct at_once"),
+        *_fields(ctypes.c_int64, "costs spent blocks warmth count distinct at_once most"),
         *_fields(ctypes.c_double, "cycle start_ns between_starts_ns pass_ns l1_lines"),
         *_fields(ctypes.c_double, "shared_ns l1_ns l2_ns memory_ns"),
         *_fields(ctypes.c_double, "load_sector_ns load_line_ns store_sector_ns"),

@@ -101,11 +101,11 @@ class LaunchEstimate:
         if self.intensity > 0:
             peak = self.card.peak_gflops[self.arithmetic]
             roof = min(peak, self.intensity * self.card.copy_gbps)
-            which = self.arithmetic if roof == peak else "the memory"
-            reached = (
-                f"{min(self.gflops / roof, 1):.0%} of the roof, which there is that of {which}"
+            which = self.arithmetic if roof == peak else "memory"
+            place = f"{rounded(self.intensity)} flops a byte, under the roof for {which}"
+            facts.append(
+                ("Roofline", f"{place}; it reaches {min(self.gflops / roof, 1):.0%} of that")
             )
-            facts.append(("Roofline", f"{rounded(self.intensity)} flops a byte; {reached}"))
         if self.registers is not None:
             bound = f", held down by {self.occupancy_limit}" if self.occupancy < 1 else ""
             spills = f"{self.spilled_bytes:,} bytes spilled" if self.spilled_bytes else "no spills"

@@ -31,8 +31,7 @@ def draw(figure: Figure, card: Card, points: Sequence[tuple[str, str, float, flo
         ax.annotate(label, (right, peak), (-4, 3), textcoords="offset points", ha="right", size=8)
     start = 2 * left, 2 * left * card.copy_gbps
     memory = f"memory: {card.copy_gbps:,.0f} GB/s"
-    slope = {"rotation": np.degrees(np.arctan(card.copy_gbps)), "transform_rotates_text": True}
-    ax.text(start[0], 1.2 * start[1], memory, size=8, rotation_mode="anchor", **slope)
+    ax.annotate(memory, start, (6, -8), textcoords="offset points", size=8)
     for (name, _, intensity, gflops), colour, marker in zip(placed, COLOURS, MARKERS, strict=False):
         label = " " + (name if len(name) < 40 else name[:38] + "…").replace("$", r"\$")
         ax.plot(intensity, gflops, marker, color=colour, label=label)

@@ -6,7 +6,7 @@ counts, and is what the SM plays. The other is the first blocks in order: it sho
 
 import math
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -34,6 +34,7 @@ class Sample:
     visited: int = 0  # the blocks that ran in order, or -1 if they skipped turns
     doubts: int = 0
     strays: bool = False
+    probes: list[Block] = field(default_factory=list)  # the first, the middle and the last
 
     @property
     def is_whole(self) -> bool:
@@ -59,6 +60,11 @@ def scaled(records: np.ndarray, factor: float | np.ndarray) -> np.ndarray:
     return result
 
 
+def work(source: Source, block: Block) -> float:
+    """Its instructions, with those of skipped turns."""
+    return float(counted(source, [block])["issued"].sum())
+
+
 def cost(block: Block) -> int:
     return block.steps + REQUEST_STEPS * block.requests + 64 * block.warps
 
@@ -75,14 +81,15 @@ def take(
     """`at_once` is how many blocks an SM holds. If the grid `grows`, it is taken to fill them."""
     blocks = math.prod(source.launch.grid)
     each = max(steps // at_once, steps // 8)
-    traces = spread(source, math.ceil(blocks / card.sms), at_once, steps, each)
+    probes = list(source.blocks(sorted({0, blocks // 2, blocks - 1}), steps=each))
+    traces = spread(source, probes, math.ceil(blocks / card.sms), at_once, steps, each)
     together = card.sms * at_once if grows else min(blocks, card.sms * at_once)
     visitor = Visitor(source, card, together, warmth)
     visitor.visit(source.blocks(range(blocks), keep, steps=each), blocks, 2 * steps)
     counts = visitor.counts
     if visitor.visited < blocks:
         counts = scaled(counted(source, traces), blocks / len(traces))
-    seen = [*traces, *visitor.notable]
+    seen = [*probes, *traces, *visitor.notable]
     return Sample(
         blocks,
         traces,
@@ -93,20 +100,22 @@ def take(
         visited=-1 if any(block.skipped for block in visitor.notable) else visitor.visited,
         doubts=int(np.bitwise_or.reduce([block.doubts for block in seen])),
         strays=any(block.strays for block in seen),
+        probes=probes,
     )
 
 
-def spread(source: Source, wanted: int, at_once: int, steps: int, each: int) -> list[Block]:
-    """Up to `wanted` blocks, one from each equal part of the grid, in whole waves if not all."""
+def spread(
+    source: Source, probes: list[Block], on_one_sm: int, at_once: int, steps: int, each: int
+) -> list[Block]:
+    """A block from each equal part of the grid: the shares of a few SMs, or whole waves of one."""
     blocks = math.prod(source.launch.grid)
-    probes = list(source.blocks(sorted({0, blocks // 2}), steps=each))
-    count = min(wanted, MOST_SPREAD, max(1, steps // max(map(cost, probes))))
-    count = max(count - (count % at_once if at_once < count < wanted else 0), 1)
-    # A few that may differ are better than one: the SM plays as many of them as it would get.
-    count = max(count, min(blocks, 16, steps // max(map(cost, probes))))
+    sizes = [work(source, block) for block in probes]
+    steps *= 4 if max(sizes) > 1.25 * min(sizes) else 1  # blocks that differ need a larger sample
+    count = min(blocks, MOST_SPREAD, 8 * on_one_sm, steps // max(map(cost, probes)))
+    count -= count % next(size for size in (on_one_sm, at_once, 1) if size <= max(count, 1))
+    if count <= 1:
+        return [probes[len(probes) // 2]]
     numbers = [int((k + (0.5 + k * GOLDEN) % 1) * blocks / count) for k in range(count)]
-    if count == 1:
-        return probes[-1:]
     return list(source.blocks(numbers, steps=each))
 
 

@@ -17,6 +17,7 @@ Unit = IntEnum(
     start=0,
 )
 SCHEDULERS = 4  # each has its own of the units before L1
+MIXED_ISSUE = 1.2  # cycles. Only float32 arithmetic keeps up a rate of one instruction a cycle
 
 # The first pattern that fits a mnemonic gives its kind, its unit, and the Card's rate for it.
 KINDS = (
@@ -53,7 +54,7 @@ def flops_of(mnemonic: str) -> float:
     if name.endswith("MMA"):
         rows, columns, depth = map(int, re.findall(r"^(16|8)x?(8)x?(\d+)", suffixes)[0])
         return 2 * rows * columns * depth / 32
-    return 0 if "F32" in suffixes else FLOPS.get(name, 0)
+    return 0 if "F32" in suffixes or "MOV" in suffixes else FLOPS.get(name, 0)
 
 
 def costs(operations: Sequence[Operation], card: Card) -> ctypes.Array[Cost]:
@@ -74,11 +75,12 @@ def costs(operations: Sequence[Operation], card: Card) -> ctypes.Array[Cost]:
             busy *= 2
         if mnemonic.startswith("MEMBAR"):
             latencies[kind := mnemonic] = card.l2_ns
-        by_mnemonic[mnemonic] = unit, busy, latencies.get(kind, card.shared_ns)
+        issue = cycle * (1 if unit == Unit.FLOAT32 else MIXED_ISSUE)
+        by_mnemonic[mnemonic] = unit, issue, busy, latencies.get(kind, card.shared_ns)
     found = (Cost * len(operations))()
     for k, op in enumerate(operations):
-        unit, busy, latency = by_mnemonic[op.mnemonic]
+        unit, issue, busy, latency = by_mnemonic[op.mnemonic]
         found[k] = Cost(
-            unit, op.writes, op.reads, op.issue * cycle, op.stall * cycle, busy, latency
+            unit, op.writes, op.reads, op.issue * issue, op.stall * cycle, busy, latency
         )
     return found

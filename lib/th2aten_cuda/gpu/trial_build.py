@@ -76,7 +76,7 @@ def _typed_parameters(launch: Launch, call: CupyCall, exactly: bool) -> tuple[Ty
             ndim = 1  # so that one build serves every shape
         declaration = f"raw {letter} {name}" if raw else f"{letter} {name}"
         members = argument.fields[-1]  # of cupy.cuh's CArray: its size, and whether it is dense
-        dense = not (exactly and isinstance(members, bytes)) or bool(members[8])  # type: ignore[index]
+        dense = not (exactly and isinstance(members, bytes)) or bool(members[8])
         typed.append((declaration, output, dtypes[c_type], int(ndim) if ndim else None, dense))
     return tuple(typed)
 

@@ -4,7 +4,7 @@
 #include "trace.h"
 
 struct Line {
-  u64 read[2], written[2];  // a bit for each byte, ever
+  u64 touched[2], written[2];  // a bit for each byte, ever
   double used_at;
   i64 block;  // 1 + the last to touch it
   unsigned char warp;
@@ -58,22 +58,24 @@ static void queue_up(L2& l2, const Step& step, const Touch& touch) {
 static void visit(L2& l2, const Block& block, int warp, const Step& step, Misses& sum, double& skipped_bytes) {
   bool is_new = false, missed = false;
   int region = block.touches[step.first_touch].region, warmth = l2.warmth[region];
-  bool lost = warmth == ENDLESS && is_scattered(block, step);
+  bool leaps = is_scattered(block, step), lost = leaps && warmth == ENDLESS;
   double times = step.weight;
   for (int k = 0; k < step.touches; k++) {
     const Touch& touch = block.touches[step.first_touch + k];
     Line& line = l2.lines[touch.line];
     // Blocks are visited one by one, but on the card those of a wave run side by side.
     double since = l2.brought_in - line.used_at;
-    bool own = line.block == block.number + 1, same_wave = !own && line.block && block.number + 1 - line.block < l2.at_once;
-    if (lost || !line.block || (!same_wave && since * (own ? l2.at_once : 1) > l2.kept_bytes)) {
+    bool own = line.block == block.number + 1, same_wave = !own && !leaps && line.block && block.number + 1 - line.block < l2.at_once;
+    // What one block alone uses is not kept twice, and L1 helps. So some of that stays for twice as long.
+    double room = own && !leaps ? l2.kept_bytes * (1 + (touch.line * 0x9E3779B97F4A7C15 >> 56) / 256.0) / l2.at_once : l2.kept_bytes;
+    if (lost || !line.block || (!same_wave && since > room)) {
       line.present = warmth == WARM && !line.block ? 15 : 0, line.dirty = line.partial = 0;
       l2.brought_in += 128, skipped_bytes += 128 * (times - 1);
     }
     line.asked = own ? line.asked & line.present : 0;
     is_new |= touch.sectors & ~line.asked, line.asked |= touch.sectors;
     line.used_at = l2.brought_in, line.block = block.number + 1;
-    int first_read = step.action == WRITE ? 0 : new_bytes(line.read, touch.bytes);
+    int first_touched = new_bytes(line.touched, touch.bytes), first_read = step.action == WRITE ? 0 : first_touched;
     int first_written = step.action == READ ? 0 : new_bytes(line.written, touch.bytes);
     sum.first_read += times * first_read, sum.first_written += times * first_written;
     bool is_flag = step.action == WRITE && !first_written && step.useful_bytes <= 8 && !(own && line.warp == warp);
@@ -85,11 +87,11 @@ static void visit(L2& l2, const Block& block, int warp, const Step& step, Misses
     if (unsigned absent = step.action == WRITE ? 0 : touch.sectors & ~line.present) {
       unsigned halves = (absent & 3 ? 3 : 0) | (absent & 12 ? 12 : 0);
       sum.bytes_read += times * 32 * __builtin_popcount(halves);
-      sum.pages_read += times * !(line.present || (twin && twin->present));
+      sum.pages_read += times * (leaps || !(line.present || (twin && twin->present)));
       line.present |= halves, missed = true;
     }
     if (step.action == READ) continue;
-    if (!line.dirty) sum.bytes_written += times * 128, sum.pages_written += times * !(twin && twin->dirty);
+    if (!line.dirty) sum.bytes_written += times * 128, sum.pages_written += times * (leaps || !(twin && twin->dirty));
     unsigned full = 0;  // the memory must supply the rest of any other sector that is written
     for (int s = 0; s < 4; s++) full |= unsigned(u32(line.written[s / 2] >> 32 * (s % 2)) == ~0u) << s;
     line.dirty |= touch.sectors, line.present |= full & touch.sectors;

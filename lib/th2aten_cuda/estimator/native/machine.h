@@ -143,6 +143,7 @@ static bool run_warp(Loop* loops) {
       Step& step = steps.add();
       step.instruction = group->previous = group->next++, step.weight = 1, step.waits = op.waits, block->steps++;
       run_instruction(op, *group, step);
+      if (HAS(CAS) && step.space == IN_GLOBAL) budget -= QUANTUM / 8;  // it may be spinning on a lock
       if (!group->lanes) merge_groups(), group = nullptr;
       if (!group) break;
       // Between its load and its swap, other warps get in, as they do on the card.

@@ -19,6 +19,7 @@ struct Spent {
   double busy[13];
   double waited;  // by warps, for it or for its result
   double load_sectors, load_lines, store_sectors, store_lines;  // to and from L2
+  double repeats;  // atomics that wait for another lane's on the same place
 };
 
 struct Sm {  // native_library.py mirrors it
@@ -26,7 +27,8 @@ struct Sm {  // native_library.py mirrors it
   Spent* spent;
   Block** blocks;
   const char* warmth;  // as in l2.h. No two blocks share a line of an ENDLESS array
-  i64 count, distinct, at_once;  // blocks after the `distinct` repeat those, on other data
+  i64 count, distinct;  // blocks after the `distinct` repeat those, on other data
+  i64 at_once, most;    // whole blocks that fit; and blocks, once some of their warps have ended
   double cycle, start_ns, between_starts_ns, pass_ns, l1_lines;
   double shared_ns, l1_ns, l2_ns, memory_ns, load_sector_ns, load_line_ns, store_sector_ns;
   double ns, steady_ns, longest_life;  // the results. The second is what each further block would add
@@ -36,12 +38,15 @@ class Replay {
   static constexpr double NEVER = 1e300;
   static const int QUEUED = 48, TAKEN_BRANCH = 8;  // cycles
 
-  struct Resident { const Block* block; u64 round, order; int alive, waiting; double began, weighted_life; };
+  struct Player;
+  struct Resident { const Block* block; u64 round, order; int alive, waiting; double began, issued, weighted_life, drained; Player* players[32]; };
   struct Player {  // a warp
     const Step *next, *end;
     Resident* resident;
-    double ready, issued, weighted_life, results[8];
+    double ready, issued, drained, results[8];  // `drained`: when L1 has taken its last request
     int sources[8], blame;  // instructions
+    u64 stored_line;
+    double stored_at;
   };
   struct Cached { u64 line; double used_at, ready; unsigned sectors; };
   struct Scheduler { double free[L1], soonest; Player *players[32], *chosen, *last; int count; };
@@ -50,8 +55,8 @@ class Replay {
   Resident residents[64] = {};
   Player players[128] = {};
   Scheduler schedulers[4] = {};
-  double free[UNITS] = {}, next_start = 0, brought_in = 0, ended = 0, lives = 0, weighted_lives = 0;
-  i64 started = 0, waves = 0;
+  double free[UNITS] = {}, next_start = 0, brought_in = 0, ended = 0, latest = 0, weighted_time = 0;
+  i64 started = 0, waves = 0, present = 0, free_players = 0, turn = 0;
   double wave_starts[3] = {};  // the first, the second and the latest
   u32 chance = 1;
 
@@ -90,21 +95,26 @@ class Replay {
       if (player.results[k] > player.ready) player.ready = player.results[k], player.blame = player.sources[k];
   }
 
-  Player* players_of(const Resident& resident) { return players + (&resident - residents) * sm.blocks[0]->warps; }
+  Player& idle_player() {
+    while (players[turn].resident) turn = (turn + 1) % (sm.at_once * sm.blocks[0]->warps);
+    return free_players--, players[turn];
+  }
 
-  void start_block(Resident& resident, double time) {
-    while (started < sm.count) {
+  // A warp gives up its place when it ends, and a block its shared memory when all its warps have.
+  void start_blocks(double time) {
+    while (started < sm.count && present < sm.most && free_players >= sm.blocks[0]->warps) {
       const Block* block = sm.blocks[started % sm.distinct];
+      Resident* resident = residents;
+      while (resident->alive) resident++;
       time = larger(time, next_start), next_start = time + sm.between_starts_ns;
-      resident = {block, u64(started / sm.distinct), u64(started), 0, 0, time}, started++;
-      if (started % sm.at_once == 1 % sm.at_once) wave_starts[waves < 2 ? waves : 2] = time, waves++;
-      time += sm.start_ns;
-      for (int w = 0; w < block->warps; w++) {
-        Player& player = players_of(resident)[w] = {block->steps_of[w].begin(), block->steps_of[w].end(), &resident, NEVER, time, sm.start_ns};
-        if (player.next < player.end) await_results(player, time, player.next->instruction), resident.alive++;
+      if (started % sm.at_once == 0) wave_starts[waves < 2 ? waves : 2] = time, waves++;
+      *resident = {block, u64(started / sm.distinct), u64(started), 0, 0, time, time}, started++;
+      for (const List<Step>* steps = block->steps_of; steps < block->steps_of + block->warps; steps++) {
+        if (!steps->count) continue;
+        Player& player = idle_player() = {steps->begin(), steps->end(), resident, NEVER, time + sm.start_ns};
+        await_results(player, player.issued, player.next->instruction), resident->players[resident->alive++] = &player;
       }
-      if (resident.alive) return;
-      ended = larger(ended, time);
+      present += resident->alive > 0, ended = larger(ended, time + sm.start_ns);
     }
   }
 
@@ -134,8 +144,10 @@ class Replay {
     Spent& spent = sm.spent[step.instruction];
     if (step.action == READ) {
       spent.load_sectors += step.weight * sectors, spent.load_lines += step.weight * lines;
+      use(free[L1], L1, free[L1], sectors / 2.0 * sm.pass_ns, step);  // to put them in
       time = use(free[FROM_L2], FROM_L2, time, larger(sectors * sm.load_sector_ns, lines * sm.load_line_ns), step);
     } else {
+      for (int k = 0; k < step.touches; k++) spent.repeats += step.weight * (resident.block->touches[step.first_touch + k].turns - 1);
       spent.store_sectors += step.weight * sectors, spent.store_lines += step.weight * lines;
       time = use(free[TO_L2], TO_L2, time, sectors * sm.store_sector_ns, step);
     }
@@ -146,6 +158,13 @@ class Replay {
     return ready;
   }
 
+  // A store that closely follows one to the same few lines goes to L2 together with it.
+  bool joins_last_store(Player& player, const Step& step, double time) {
+    u64 line = step.action == WRITE && step.touches <= 4 ? player.resident->block->touches[step.first_touch].line : 0;
+    bool joins = line && line == player.stored_line && time - player.stored_at < QUEUED * sm.cycle;
+    return player.stored_line = line, player.stored_at = time, joins;
+  }
+
   void issue(Scheduler& scheduler) {
     Player& player = *(scheduler.last = scheduler.chosen);
     Resident& resident = *player.resident;
@@ -154,7 +173,9 @@ class Replay {
     const Cost& cost = sm.costs[step.instruction];
     sm.spent[player.blame].waited += step.weight * (player.ready - player.issued);
     sm.spent[step.instruction].waited += step.weight * (time - player.ready);
-    player.weighted_life += step.weight * (time - player.issued), player.issued = time, player.next++;
+    player.issued = time, player.next++;
+    resident.weighted_life += step.weight * larger(time - resident.issued, 0.0), resident.issued = larger(resident.issued, time);
+    weighted_time += step.weight * larger(time - latest, 0.0), latest = larger(latest, time);
 
     use(scheduler.free[ISSUE], ISSUE, time, cost.issue, step);
     double read = time, done = time + cost.latency;
@@ -162,32 +183,38 @@ class Replay {
       double busy = step.space == IN_CONSTANT ? cost.busy * step.passes : larger<double>(cost.busy, step.passes * sm.pass_ns);
       read = use(unit(scheduler, cost.unit), cost.unit, time, busy, step);
       double from = read - smaller<double>(busy, cost.busy);  // the latencies were measured with one pass
-      done = step.touches ? through_l1(step, resident, cost, from) : from + (step.space == IN_SHARED ? sm.shared_ns : cost.latency);
+      done = step.touches && !joins_last_store(player, step, time) ? through_l1(step, resident, cost, from) : from + (step.space == IN_SHARED ? sm.shared_ns : cost.latency);
     } else if (cost.unit >= L1) {
       done = time;
     }
     if (done > player.results[cost.writes]) player.results[cost.writes] = done, player.sources[cost.writes] = step.instruction;
     if (read > player.results[cost.reads]) player.results[cost.reads] = read, player.sources[cost.reads] = step.instruction;
 
+    if (cost.unit == L1) player.drained = read;
+    resident.drained = larger(resident.drained, player.drained);
+
     if (player.next == player.end) {
-      player.ready = NEVER, resident.alive--;
-      resident.weighted_life = larger(resident.weighted_life, player.weighted_life);
+      Player** place = resident.players;
+      while (*place != &player) place++;
+      *place = resident.players[--resident.alive], player.ready = NEVER, player.resident = nullptr, free_players++;
+      if (!resident.alive) {
+        ended = larger(ended, time), present--;
+        sm.longest_life = larger(sm.longest_life, resident.weighted_life);
+      }
     } else if (step.space == AT_BARRIER) {
       player.ready = NEVER, resident.waiting++;
     } else {
       bool leaps = player.next->instruction != step.instruction + 1;
       return await_results(player, time + cost.stall + leaps * TAKEN_BRANCH * sm.cycle, step.instruction);
     }
-    if (resident.waiting < resident.alive) return;
-    if (resident.alive) {
-      for (Player* it = players_of(resident); it < players_of(resident) + resident.block->warps; it++)
-        if (it->next < it->end) await_results(*it, larger(done, time + sm.costs[it->next[-1].instruction].latency), it->next[-1].instruction);
+    if (resident.alive && resident.waiting == resident.alive) {  // a barrier queues behind the requests before it
+      for (Player** it = resident.players; it < resident.players + resident.alive; it++) {
+        int barrier = (*it)->next[-1].instruction;
+        await_results(**it, larger(done, larger(time, resident.drained) + sm.costs[barrier].latency), barrier);
+      }
       resident.waiting = 0;
-    } else {
-      ended = larger(ended, time), lives += time - resident.began, weighted_lives += resident.weighted_life;
-      sm.longest_life = larger(sm.longest_life, resident.weighted_life);
-      start_block(resident, time);
     }
+    start_blocks(larger(time, player.drained));
     for (Scheduler& other : schedulers) choose(other);
   }
 
@@ -203,7 +230,7 @@ class Replay {
       players[k].ready = NEVER, scheduler.players[scheduler.count++] = &players[k];
     }
     sm.longest_life = 0;
-    for (int k = 0; k < sm.at_once; k++) start_block(residents[k], 0);
+    free_players = sm.at_once * sm.blocks[0]->warps, start_blocks(0);
     for (Scheduler& scheduler : schedulers) choose(scheduler);
     while (true) {
       Scheduler* first = schedulers;
@@ -211,7 +238,7 @@ class Replay {
       if (first->soonest == NEVER) break;
       issue(*first), choose(*first);
     }
-    double stretch = lives ? larger(weighted_lives / lives, 1.0) : 1;  // for the turns that were skipped
+    double stretch = latest ? weighted_time / latest : 1;  // for the turns that were skipped
     sm.ns = stretch * larger(ended, larger(free[TO_L2], free[L1]));
     sm.steady_ns = waves > 5 ? stretch * (wave_starts[2] - wave_starts[1]) / ((waves - 2) * sm.at_once) : sm.ns / sm.count;
   }
