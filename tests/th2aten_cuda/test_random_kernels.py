@@ -13,7 +13,7 @@ import torch
 import th2aten as ta
 from on_machine_code import on_machine_code
 from th2aten_cuda.cpu import toolchain
-from th2aten_cuda.gpu import nvrtc
+from th2aten_cuda.gpu import machine_code, nvrtc
 
 PROGRAMS, BINS = 12, 256
 
@@ -108,7 +108,8 @@ def test_elementwise_kernels_checked_fast_and_simulated():
         torch.testing.assert_close(each(p, q), simulated, rtol=0, atol=0, equal_nan=True)
 
 
-def test_one_instruction_that_reaches_two_arrays_is_counted_for_each():
+def test_without_machine_code_an_instruction_that_reaches_two_arrays_counts_for_each(monkeypatch):
+    monkeypatch.setattr(machine_code, "trial_build", lambda *arguments, **options: None)
     code = """extern "C" __global__ void k(float* y, float* z, const float* x) {
       for (int i = 0; i < 256; i++) { atomicAdd(&y[i], x[threadIdx.x * 256 + i]); atomicAdd(&z[i], 1.f); }
       atomicAdd(threadIdx.x % 2 ? y : z, 1.f);
