@@ -59,7 +59,8 @@ def test_a_wrong_layer_fails_on_its_values(check, name):
 @pytest.mark.parametrize("name", ["RMS norm", "cross entropy"])
 def test_a_right_layer_passes_in_float32(check, name):
     candidate, reference, options = RIGHT[name]
-    check(candidate, reference, backward=True, skip="large", **options).assert_ok()
+    skip = ["large", "infinities"]  # on a GPU, torch's rms_norm spreads one over its row as NaN
+    check(candidate, reference, backward=True, skip=skip, **options).assert_ok()
 
 
 @pytest.mark.slow
@@ -72,12 +73,12 @@ def test_a_right_layer_passes_in_float32(check, name):
         ("layer norm", "float64"),
     ],
 )
-def test_a_right_layer_passes(check, name, dtype):
+def test_a_right_layer_passes(name, dtype):
     candidate, reference, options = RIGHT[name]
     many_letters = len(options["shapes"][0].split()) > 3  # each takes its turn at 70,001
     skip = [*options.get("skip", ()), *(["large", "accumulation"] if many_letters else [])]
     options = options | {"dtypes": dtype, "skip": skip}
-    check(candidate, reference, backward=True, seed=1, **options).assert_ok()
+    ta.check(candidate, reference, backward=True, seed=1, device="cpu", **options).assert_ok()
 
 
 @pytest.mark.parametrize(
