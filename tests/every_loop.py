@@ -40,7 +40,7 @@ def run_ops(x, kernel):
 
 def run_skewed(dtype, device="cpu"):
     """The loops for a large transposed operand with odd sides."""
-    x = torch.ones(259, 257, dtype=dtype, device=device).T
+    x = torch.ones(2901, 2903, dtype=dtype, device=device).T
     return [ta.exp(x, out=x.contiguous()), ta.equal(x.contiguous(), x)]
 
 

@@ -14,10 +14,13 @@ __device__ int past(const T* at) { return u32(u64(at) / sizeof(T)) % N; }
 template <class T, int D, int AXIS>
 struct Along : View<T, D> { using Element = T; };
 
+// The threads that an SM must have room for. A T4's holds no more than 1,024.
+constexpr int RESIDENT = __CUDA_ARCH__ == 750 ? 1024 : 1536;
+
 // WIDTH x HEIGHT elements in packs of N, of 16 bytes. A row slides by less than SKEW.
-template <int WIDTH, int HEIGHT, int SKEW, int THREADS, int N, int BLOCKS>
+template <int WIDTH, int HEIGHT, int SKEW, int THREADS, int N>
 struct SkewedTile {
-  static constexpr int BLOCK = THREADS, AT_ONCE = BLOCKS;
+  static constexpr int BLOCK = THREADS, AT_ONCE = RESIDENT / THREADS;
   static constexpr int ROWS = THREADS * N / WIDTH, STEPS = HEIGHT / ROWS;  // ROWS at each step
   static constexpr int COLUMNS = WIDTH + SKEW, PACKS = HEIGHT / N + 1;     // in shared memory
   static constexpr int ALL = COLUMNS * PACKS, LOADS = (ALL + THREADS - 1) / THREADS;

@@ -70,6 +70,14 @@ struct NoGuess {
   __device__ int operator()(u32, bool& certain) const { return certain = false; }
 };
 
+// Hides a value from the compiler, or it slows the usual case to keep results for the rare one.
+__device__ inline u32 afresh(u32 word) {
+#ifdef __CUDACC__
+  asm volatile("" : "+r"(word));
+#endif
+  return word;
+}
+
 template <class T, class Guesser = Guess>
 struct Geometric {
   Philox rng;
@@ -80,21 +88,23 @@ struct Geometric {
   __device__ Pack<T, N> draw(i64 first) const {
     Pack<u32, N> high = rng.words<N>(first, 0);
     Pack<T, N> out;
-    Pack<int, N> certain;
     Guesser guess(scale);
     int doubt = 0;
     for (int k = 0; k < N; k++) {
-      bool sure;
-      auto tries = guess(high[k], sure);
-      doubt |= !(certain[k] = sure);
+      bool certain;
+      auto tries = guess(high[k], certain);
+      doubt |= !certain;
       // A certain guess is below 2^31, so only the narrow types can overflow.
       if constexpr (sizeof(T) >= 4) out[k] = cast<T>(tries);
       else out[k] = cast<T>(tries > float(largest) ? float(largest) : tries);
     }
     if (doubt) {
       Pack<u32, N> low = rng.words<N>(first, 1);
-      for (int k = 0; k < N; k++)
-        if (!certain[k]) out[k] = geometric_op<T>(high[k], low[k], scale, largest);
+      for (int k = 0; k < N; k++) {
+        bool certain;
+        guess(afresh(high[k]), certain);
+        if (!certain) out[k] = geometric_op<T>(high[k], low[k], scale, largest);
+      }
     }
     return out;
   }

@@ -79,8 +79,8 @@ GEOMETRIC = register_sampler("geometric", "float", geometric_)
 
 
 def functor_for(p: float, dtype: torch.dtype) -> Functor:
-    """All three give the same values. Each is the fastest for some p: see geometric.cuh."""
-    name = "Geometric" if p > 8e-3 else "GeometricOfSmall" if p > 5e-7 else "GeometricOfTiny"
+    """All three give the same values. Each suits some p: see geometric.cuh."""
+    name = "Geometric" if p > 0.02 else "GeometricOfSmall" if p > 5e-7 else "GeometricOfTiny"
     return functor(name, dtype, SOURCE)
 
 

@@ -36,6 +36,8 @@ def register(
     torch.library.register_fake(op, fake, lib=LIBRARY)
     if backward:
         torch.library.register_autograd(op, backward, setup_context=save, lib=LIBRARY)
+    else:  # its result needs no gradient
+        LIBRARY.impl(name, torch.library.fallthrough_kernel, "Autograd")
     return op
 
 

@@ -12,6 +12,7 @@ from every_loop import launches_go_to, operands, run_ops
 from th2aten_cuda import dispatch, fast_path
 from th2aten_cuda.cpu import checked, fast, program, toolchain
 from th2aten_cuda.launch import UserKernel
+from th2aten_cuda.loops import shapes
 
 DIFFERENCE = ta.ElementwiseKernel("T a, T b", "T y", "y = a - b", "difference").tuned()
 
@@ -103,7 +104,8 @@ def test_a_compiler_that_does_not_work_is_an_error_with_a_fix(choose_compiler):
     "sides",
     [(395, 273), *(pytest.param(s, marks=pytest.mark.slow) for s in [(256, 513), (386, 260)])],
 )
-def test_skewed_tiles_reach_every_element_and_no_other(device, sides):
+def test_skewed_tiles_reach_every_element_and_no_other(device, sides, monkeypatch):
+    monkeypatch.setattr(shapes, "SKEW_FROM", 0)
     rows, columns = sides
     memory = torch.rand(3, rows * columns + 24, device=device).half()
     a, b, out = (memory[k, 3 * k + 1 :][: rows * columns] for k in range(3))

@@ -12,7 +12,8 @@ from th2aten_cuda.source import source
 
 THREADS = 256  # in a block of a tuned loop
 CPU_LOOPS, SKEW = source("cpu.cuh"), source("skew.cuh")
-CPU_TILE, CPU_SQUARE = 16_384, (64, 64)  # elements for a block on the CPU
+SKEW_FROM = 2**23  # elements. A small array has too many of its tiles at an edge
+CPU_TILE, CPU_SQUARE = 32_768, (64, 64)  # elements for a block on the CPU
 
 
 def contiguous(
@@ -65,33 +66,26 @@ def tiled(
     return Loop(name, settings, math.prod(tiles), threads, sizes, plane.strides, grids="exact")
 
 
-SKEWED = {2: (128, 64, 16, 256, 4)}
-LEAST = 256
-
-
 def skewed(name: str, nest: LoopNest, aligned: int, layouts: Sequence[Layout]) -> Loop | None:
     """A loop of skew.cuh, for one large, transposed 16-bit input and rows that allow no packs."""
-    plane, itemsize = transposed_plane(nest, LEAST), layouts[0].itemsize
-    if not plane or itemsize not in SKEWED or any(x.itemsize != itemsize for x in layouts):
+    plane, pack = transposed_plane(nest, 256), 8
+    if not plane or math.prod(nest.shape) < SKEW_FROM or any(x.itemsize != 2 for x in layouts):
         return None
-    pack = 16 // itemsize
     axes = [s.index(1) if 1 in s else -1 for s in plane.strides]
     if axes[0] or sorted(axes) != [0] * (len(axes) - 1) + [1]:
         return None
-    rows = [
-        (s[1], s[0], *s[2:]) if axis else s for s, axis in zip(plane.strides, axes, strict=True)
-    ]
+    rows = [s if s[0] == 1 else (s[1], s[0], *s[2:]) for s in plane.strides]
     if common_width(aligned, layouts, plane.shape[:2], rows) == pack:
         return None
     starts = {tuple(step % pack for step in s) for s in plane.strides if s[0] == 1}
     if len(axes) > 2 and (aligned < 16 or len(starts) > 1):  # their rows would not slide alike
         return None
-    width, height, skew, threads, at_once = SKEWED[itemsize]
+    width, height, skew = 64, 128, 16  # a row slides until it starts on a sector
     reach = plane._replace(shape=(plane.shape[0] + skew - 1, *plane.shape[1:]))
     tiles, index = in_groups(in_groups(reach, 0, width), 1, height).shape, shape_type(reach.shape)
     sizes = (shape_argument(tiles, index[0]), constant("Plane", *plane.shape[:2]))
-    tile = f"SkewedTile<{width}, {height}, {skew}, {threads}, {pack}, {at_once}>"
-    loop = Loop(name, (tile, *index), math.prod(tiles), threads, sizes, plane.strides)
+    tile = f"SkewedTile<{width}, {height}, {skew}, {THREADS}, {pack}>"
+    loop = Loop(name, (tile, *index), math.prod(tiles), THREADS, sizes, plane.strides)
     return loop._replace(grids="exact", views=[f"Along<{{}}, {axis}>" for axis in axes])
 
 
@@ -120,6 +114,7 @@ def on_cpu(name: str, nest: LoopNest) -> Loop:
     plane, tile = transposed_plane(nest, 4), CPU_SQUARE
     if not plane:
         plane = LoopNest((*nest.shape, 1), tuple((*s, 0) for s in nest.strides))
+        # Small tiles share a middling array evenly among many threads.
         size = CPU_TILE if math.prod(nest.shape) >= 256 * CPU_TILE else CPU_TILE // 4
         tile = min(nest.shape[0], size), ceil_div(size, nest.shape[0])
     tiles = in_groups(in_groups(plane, 0, tile[0]), 1, tile[1])
