@@ -9,7 +9,7 @@ from corpus import FAULTS, RIGHT, WRONG, WRONG_SIZE, accuracy, sample
 from corpus.accuracy import RECORDED, TOOLS
 from th2aten_cuda.gpu import nvrtc
 
-PAGE = accuracy.PAGE.read_text(encoding="utf-8")
+PAGE = accuracy.PAGE.read_text(encoding="utf-8").partition("<!-- accuracy -->")[2]
 KINDS_OF_TOOL = {
     "memcheck": {"out-of-bounds", "misaligned"},
     "racecheck": {"race"},

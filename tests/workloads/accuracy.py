@@ -16,7 +16,7 @@ from th2aten_cuda.estimator import model
 from th2aten_cuda.simulator.counters import Counters
 from workloads import CASES, HELD_OUT
 
-PAGE = Path(__file__).parents[2] / "docs" / "estimate.md"
+PAGE = Path(__file__).parents[2] / "docs" / "simulator.md"
 CARDS = "H100", "H200"
 RECORDED = {
     card: json.loads(path.read_text(encoding="utf-8"))
@@ -61,7 +61,8 @@ def outcome(name):
     for launch, counted, seen in zip(guess.launches, counters, profiled, strict=False):
         blocks = min(count for key, count in seen.items() if key.startswith("blocks_by"))
         warps = blocks * -(-launch.block[0] * launch.block[1] * launch.block[2] // 32)
-        same &= (launch.registers, launch.occupancy) == (seen["registers"], warps / 64)
+        registers = max(launch.registers, 16)  # Nsight Compute gives no count below that
+        same &= (registers, launch.occupancy) == (seen["registers"], warps / 64)
         for key in METRICS.keys() - {"instructions"}:
             first, _, what = key.partition("_")
             ours = (
@@ -127,6 +128,6 @@ if __name__ == "__main__":
         f"Seconds: median {statistics.median(seconds):.1f}, most {max(seconds):.1f}",
         file=sys.stderr,
     )
-    pattern = r"(?s)(?<=<!-- accuracy -->\n).*?(?=<!-- end -->)"
+    pattern = r"(?s)(?<=<!-- workloads -->\n).*?(?=<!-- end -->)"
     page = re.sub(pattern, lambda _: text + "\n", PAGE.read_text(encoding="utf-8"))
     PAGE.write_text(page, encoding="utf-8", newline="\n")
