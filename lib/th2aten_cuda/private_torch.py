@@ -8,7 +8,7 @@ from typing import Any
 
 import torch
 from torch.autograd import forward_ad
-from torch.utils import _python_dispatch
+from torch.utils import _python_dispatch, _pytree
 
 
 def stream_finder() -> Callable[[int], int]:
@@ -108,3 +108,12 @@ def dispatch_table(op: str) -> str:
 
 
 TorchDispatchMode = _python_dispatch.TorchDispatchMode
+tree_leaves, tree_map = _pytree.tree_leaves, _pytree.tree_map
+
+
+class EagerDispatchMode(TorchDispatchMode):
+    """One that no compiler will meet, and that so spares the seconds of importing Dynamo."""
+
+    @classmethod
+    def _should_skip_dynamo(cls) -> bool:
+        return False

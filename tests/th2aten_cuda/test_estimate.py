@@ -119,9 +119,30 @@ def test_a_later_launch_sees_what_an_earlier_one_wrote():
 
 
 def test_it_says_when_an_earlier_launch_was_too_long_to_finish(monkeypatch):
-    monkeypatch.setattr("th2aten_cuda.estimator.call.FINISHING_STEPS", 0)
-    assert "earlier launch" in str(ta.estimate(call_of(2**24, SHUFFLE, GATHER)))
-    assert "earlier launch" not in str(ta.estimate(call_of(2**24, COPY, COPY)))
+    monkeypatch.setattr("th2aten_cuda.estimator.writes.FINISHING_STEPS", 0)
+    guess = ta.estimate(call_of(2**24, SHUFFLE, GATHER))
+    assert math.isnan(guess.us) and "earlier launch" in guess.limit
+    assert ta.estimate(call_of(2**24, COPY, COPY)).us > 0
+
+
+def test_torchs_ops_between_launches_see_what_was_written_or_there_is_no_estimate():
+    def estimate(n):
+        y, x, at = call_of(n).operands
+        seen = []
+
+        def call():
+            jobs((n // 256,), (256,), (y, x, at, n, SHUFFLE))
+            jobs((n // 256,), (256,), (y, x, at.clone(), n, GATHER))
+            seen.append(at[-1].item())
+
+        guess = ta.estimate(call)
+        assert seen == [(n - 1) * 2654435761 % n] and not at.any()
+        return guess
+
+    assert estimate(2**19).us == pytest.approx(
+        ta.estimate(call_of(2**19, SHUFFLE, GATHER)).us, rel=0.2
+    )
+    assert "Make that input before the call" in estimate(2**24).limit
 
 
 @pytest.mark.parametrize(
@@ -229,6 +250,7 @@ def test_it_takes_the_five_ops_and_every_kernel_class():
         guess = ta.estimate(call)
         assert x.nbytes / 4e6 < guess.us < 200 and guess.launches[0].registers
     assert torch.equal(x, kept)
+    assert ".tuned()" in ta.estimate(lambda: square(x)).launches[0].advice
 
 
 def test_the_roofline_has_each_launch_and_a_users_text_stays_text():
@@ -273,8 +295,10 @@ def test_a_bad_card_is_refused(text, message, tmp_path):
 def test_a_call_must_be_given_and_may_launch_nothing():
     with pytest.raises(TypeError, match="lambda"):
         ta.estimate(torch.zeros(3))
+    with pytest.raises(TypeError, match="lambda"):
+        ta.estimate(ta.exp, torch.zeros(3))
     guess = ta.estimate(lambda: np.exp(1))
-    assert guess.launches == [] and "nothing to estimate" in str(guess)
+    assert guess.launches == [] and math.isnan(guess.us) and "nothing to estimate" in str(guess)
 
 
 def test_ptx_and_sass_stand_beside_their_source_lines():
@@ -282,6 +306,7 @@ def test_ptx_and_sass_stand_beside_their_source_lines():
         after = listing.split("// line 7:  atomicAdd(y, sum);\n")[1:]
         assert any(instruction in part.partition("// ")[0] for part in after)
         assert "k &lt; n" in listing._repr_html_()
+    assert ta.estimate(call_of(256, COPY)).launches[0].sass() == jobs.sass()
 
 
 @pytest.mark.slow

@@ -24,8 +24,8 @@ WORDS = {
     ),
     SECTORS: Words(
         "about {asked:.2g} bytes move for each one that is needed",
-        "Let neighbouring threads touch neighbouring elements, by way of a tile in shared memory "
-        "if need be (lesson 12).",
+        "Let neighbouring threads touch neighbouring elements, at most 16 bytes each at a time, by "
+        "way of a tile in shared memory if need be (lesson 12).",
     ),
     REFETCH: Words(
         "the memory moves about {moved:.2g} times the bytes of the arrays",
@@ -87,8 +87,8 @@ WORDS = {
     ),
     INSTRUCTIONS: Words(
         "each thread runs about {instructions:,.0f}",
-        "Let each thread take several elements, so that indices and tests are worked out less "
-        "often (lesson 04).",
+        "Use fewer, wider loads, and work out indices and tests once for several elements "
+        "(lesson 04).",
     ),
     DIVERGENCE: Words(
         "on average {lanes:.0f} of a warp's 32 lanes take part in an instruction",
@@ -124,3 +124,6 @@ WORDS = {
         "they are busy most of the time", "This is near the most that wmma gives (lesson 16)."
     ),
 }
+# What an ElementwiseKernel's or a ReductionKernel's strings cannot mend.
+OF_CUPYS_LOOP = FEW_BLOCKS, IN_FLIGHT, STARTS, INSTRUCTIONS, SECTORS, BARRIERS
+TUNE = "CuPy chooses this loop and grid. `.tuned()` puts the strings on faster ones (lesson 09)."

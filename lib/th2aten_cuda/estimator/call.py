@@ -1,7 +1,6 @@
 """`ta.estimate`: takes each launch of a call in the CPU's place, and runs only a sample of it."""
 
 import dataclasses
-import math
 import os
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -12,20 +11,24 @@ from th2aten_cuda.dispatch import SIMULATOR
 from th2aten_cuda.estimator import model, sampling
 from th2aten_cuda.estimator.card import Card, load_card
 from th2aten_cuda.estimator.logged import Logged
-from th2aten_cuda.estimator.machine import EARLIER_LAUNCH, Machine, new_layer
-from th2aten_cuda.estimator.native_library import Layer, library
+from th2aten_cuda.estimator.machine import ADDRESS_FROM_EARLIER, EARLIER_LAUNCH, Machine
+from th2aten_cuda.estimator.native_library import Layer
 from th2aten_cuda.estimator.results import Estimate, LaunchEstimate
 from th2aten_cuda.estimator.sampling import COLD, WARM
 from th2aten_cuda.estimator.source import CannotTell, Inputs, Source
 from th2aten_cuda.estimator.timing import DIRTY
+from th2aten_cuda.estimator.writes import Extent, Writes, overlaps
 from th2aten_cuda.gpu.compatibility import check_gpu_compatibility
 from th2aten_cuda.gpu.machine_code import NoMachineCode, machine_code
-from th2aten_cuda.launch import Buffer, Launch
+from th2aten_cuda.launch import Launch
 
-FINISHING_STEPS, FINISHING_BYTES = 2**27, 2**30  # for the whole call
 UNFINISHED = (
-    "Its branches or addresses depend on what an earlier launch writes, which was too long to run "
-    "whole. So it saw some values from before that launch."
+    "Its branches depend on what an earlier launch writes, of which only a sample ran. So it may "
+    "have taken other paths than it would on the card."
+)
+NO_ADDRESSES = (
+    "its addresses depend on what an earlier launch writes, of which only a sample ran. Make "
+    "that input before the call"
 )
 
 
@@ -45,18 +48,14 @@ class Call:
     """Later launches see what earlier ones wrote, and find it in L2 if it fits."""
 
     def __init__(self, card: Card) -> None:
-        self.card, self.layer = card, new_layer()
+        self.card, self.writes = card, Writes()
         self.launches: list[LaunchEstimate] = []
-        self._unfinished: list[tuple[Machine, int]] = []  # and the first block that has not run
-        self._since: dict[tuple[int, int], float] = {}  # bytes through L2, since an array's first
-        self._written: list[tuple[int, int]] = []
-        self._steps_left = FINISHING_STEPS
+        self._since: dict[Extent, float] = {}  # bytes through L2, since an array's first
 
     def take(self, launch: Launch, given: Sequence[Any]) -> None:
         check_gpu_compatibility(launch)
-        library().next_launch(self.layer.address)
         inputs = Inputs(given, variables_of(launch.source).by_name())
-        source = source_of(launch, inputs, self.card, self.layer)
+        source = source_of(launch, inputs, self.card, self.writes.layer)
         try:
             self.launches.append(self._estimate(model.as_the_card_would(source, self.card)))
         except CannotTell as error:
@@ -67,67 +66,25 @@ class Call:
         steps = sampling.STEPS // min(1 + earlier // 4, 32)  # a sort may have hundreds
         at_once, warmth = model.blocks_at_once(source, card), bytes(len(source.regions))
         if isinstance(source, Machine):
-            self._mark_spans(source)
-            if self._unfinished and self._depends_on_unfinished(source, steps):
-                self._finish()
-                self._mark_spans(source)
+            self.writes.show_to(source, steps)
             kept = [extent for extent, since in self._since.items() if since < card.l2_kept_bytes]
-            warmth = bytes(WARM if _overlaps(s, kept) else COLD for s in source.extents)
+            warmth = bytes(WARM if overlaps(s, kept) else COLD for s in source.extents)
         sample = sampling.take(source, card, at_once, warmth, steps)
-        found = model.of_launch(
-            source, sample, card, card.next_launch_ns if earlier else card.launch_ns
-        )
         if isinstance(source, Machine):
-            self._written += source.written_extents
-            if not sample.is_whole:
-                self._unfinished.append((source, sample.visited))
-            moved = found.gbps * found.us * 1e3
-            self._since = {extent: since + moved for extent, since in self._since.items()}
-            self._since |= dict.fromkeys(source.extents, moved)
-            self._since |= {
-                (a, b): (b - a) / DIRTY for a, b in source.written_extents if b - a < DIRTY * moved
-            }
+            self.writes.add(source, sample)
+        if sample.doubts & ADDRESS_FROM_EARLIER:
+            raise CannotTell(NO_ADDRESSES)
+        launch_ns = card.next_launch_ns if earlier else card.launch_ns
+        found = model.of_launch(source, sample, card, launch_ns)
+        if isinstance(source, Machine):
+            self._age_l2(source, found.gbps * found.us * 1e3)
         return dataclasses.replace(found, doubt=UNFINISHED * bool(sample.doubts & EARLIER_LAUNCH))
 
-    def _mark_spans(self, machine: Machine) -> None:
-        unsure = [each for other, _ in self._unfinished for each in other.written_extents]
-        machine.spans["copied"] = [_overlaps(each, self._written) for each in machine.extents]
-        machine.spans["doubts"] = [
-            EARLIER_LAUNCH * _overlaps(each, unsure) for each in machine.extents
-        ]
-
-    def _depends_on_unfinished(self, machine: Machine, steps: int) -> bool:
-        blocks = math.prod(machine.launch.grid)
-        probes = machine.blocks(sorted({0, blocks // 2}), steps=steps)
-        return any(block.doubts & EARLIER_LAUNCH for block in probes)
-
-    def _finish(self) -> None:
-        """Runs the rest of the earlier launches, in order, as far as the budget goes."""
-        while self._unfinished:
-            machine, first = self._unfinished[0]
-            if first < 0 or not _keeps_its_arrays(machine):
-                return
-            left = range(first, math.prod(machine.launch.grid))
-            written = sum(end - begin for begin, end in machine.written_extents)
-            if 3 * written + library().copied_bytes(self.layer.address) > FINISHING_BYTES:
-                return
-            self._unfinished[0] = machine, -1
-            machine.spans["copied"], machine.spans["doubts"] = True, 0
-            for block in machine.blocks(left, keep=True):
-                self._steps_left -= sampling.cost(block)
-                if self._steps_left < sampling.cost(block) * (left.stop - block.number - 1) / 2:
-                    return
-            del self._unfinished[0]
-
-
-def _overlaps(extent: tuple[int, int], others: Sequence[tuple[int, int]]) -> bool:
-    return any(begin < extent[1] and extent[0] < end for begin, end in others)
-
-
-def _keeps_its_arrays(machine: Machine) -> bool:
-    """An extension gives bare addresses, of tensors that may be gone by now."""
-    pairs = zip(machine.launch.given, machine.inputs.given, strict=True)
-    return all(hasattr(value, "array") for field, value in pairs if isinstance(field, Buffer))
+    def _age_l2(self, machine: Machine, moved: float) -> None:
+        self._since = {extent: since + moved for extent, since in self._since.items()}
+        self._since |= dict.fromkeys(machine.extents, moved)
+        for begin, end in machine.written_extents:  # L2 keeps what is written for longer
+            self._since[begin, end] = min(moved, (end - begin) / DIRTY)
 
 
 def estimate(call: Callable[[], object], card: str | os.PathLike[str] = "H100") -> Estimate:
@@ -141,15 +98,18 @@ def estimate(call: Callable[[], object], card: str | os.PathLike[str] = "H100") 
     >>> guess.launches[0].limit
     'the memory: no kernel moves these bytes much faster'
     """
-    if not callable(call):
+    if not callable(call) or not isinstance(card, str | os.PathLike):
         raise TypeError(
             "estimate: give a function that launches the kernels, as in "
-            f"ta.estimate(lambda: kernel(grid, block, arguments)), not {type(call).__name__}"
+            'ta.estimate(lambda: kernel(grid, block, arguments), card="H100")'
         )
+    from th2aten_cuda.estimator.torch_ops import TorchOps  # a whole program runs without torch
+
     launches = Call(load_card(card))
     token = SIMULATOR.set(launches.take)
     try:
-        call()
+        with TorchOps(launches.writes):
+            call()
     finally:
         SIMULATOR.reset(token)
     return Estimate(launches.launches, launches.card)

@@ -113,9 +113,11 @@ def find(
         named = next((name for name, part in reasons.items() if part >= 0.45), limit)
     elif limit in BY_UNIT.values() and _lanes(sample) < 20:
         named = advice.DIVERGENCE
+    elif limit == advice.INSTRUCTIONS and times[advice.FLOAT64] > BUSY * times[limit]:
+        named = advice.FLOAT64
     elif limit == advice.INSTRUCTIONS and times[advice.FLOAT32] > BUSY * times[limit]:
         named = advice.FLOAT32
-    if named not in (advice.FLOAT32, advice.DIVERGENCE) and limit in times:
+    if named not in (advice.FLOAT32, advice.FLOAT64, advice.DIVERGENCE) and limit in times:
         times[named] = max(times.pop(limit), times.get(named, 0))
     return Finding(named, _why(named, source, sample, timing, card, at_once, kinds), times, costs)
 

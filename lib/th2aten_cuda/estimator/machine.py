@@ -35,9 +35,12 @@ SHARED_WINDOW, LOCAL_WINDOW = 0xFFFF1, 0xFFFF2  # as in native/accesses.h
 RESERVED_SHARED, RECURSION_BYTES, FIRST_PARAMETER = 1024, 1024, 0x210
 SKIP_AFTER = 0, 128, 16  # turns. The next is tried if a block takes too many steps
 MOST_STEPS = 2**25  # of one block
-EARLIER_LAUNCH, UNKNOWN_INSTRUCTION = 1, 2  # a block's doubts
+EARLIER_LAUNCH, UNKNOWN_INSTRUCTION, ADDRESS_FROM_EARLIER = 1, 2, 4  # a block's doubts
 SPAN = np.dtype(
-    [(name, "i8") for name in ("begin", "size", "host", "alias", "doubts", "copied", "written")]
+    [
+        (name, "i8")
+        for name in ("begin", "size", "host", "alias", "doubts", "copied", "read", "written")
+    ]
 )
 PADDING = 256
 
@@ -51,7 +54,7 @@ class _Code(NamedTuple):
 @lru_cache(maxsize=64)
 def _read(code: MachineCode) -> _Code:
     listing = code.disassembly()
-    statements, labels = sass.code(listing, code.symbol)
+    statements, labels = sass.statements_of(listing, code.symbol)
     return _Code(decode.decode(statements, labels), statements, sass.data(listing))
 
 
@@ -106,7 +109,7 @@ class Machine:
 
     def _add_span(self, offset: int, size: int, host: int, alias: int) -> int:
         begin = FIRST_ADDRESS + APART * len(self._spans) + offset
-        self._spans.append((begin, size, host, alias, 0, 0, 0))
+        self._spans.append((begin, size, host, alias, 0, 0, 0, 0))
         return begin
 
     def _lay_out_variables(self) -> None:
@@ -213,6 +216,10 @@ class Machine:
     @property
     def written_extents(self) -> list[tuple[int, int]]:
         return list(compress(self.extents, self.spans["written"]))
+
+    @property
+    def updates_an_array(self) -> bool:
+        return bool((self.spans["read"] & self.spans["written"]).any())
 
     def on_grid(self, grid: Dim3) -> "Machine":
         other = copy.copy(self)

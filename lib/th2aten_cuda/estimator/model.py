@@ -7,8 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from th2aten_cuda.estimator import limit, sampling, timing, units
-from th2aten_cuda.estimator.advice import WORDS
+from th2aten_cuda.estimator import advice, limit, sampling, timing, units
 from th2aten_cuda.estimator.card import Card
 from th2aten_cuda.estimator.native_library import library
 from th2aten_cuda.estimator.results import CostlyLine, LaunchEstimate
@@ -68,10 +67,9 @@ def of_launch(source: Source, sample: Sample, card: Card, launch_ns: float) -> L
         gbps=useful / ns,
         gflops=math.nan if source.lacks else flops.total() / ns,
         limit=f"{found.limit}: {found.why}",
-        advice=WORDS[found.limit].advice,
+        advice=_advice(source.launch, found.limit),
         ceilings={name: useful / time for name, time in found.times.items() if time},
         busy={name: min(time / ns, 1) for name, time in found.times.items() if time},
-        memory_gbps=float(misses["bytes_read"].sum() + misses["bytes_written"].sum()) / ns,
         arithmetic=max(flops, key=flops.__getitem__) if flops.total() else "float32",
         lines=[
             CostlyLine(place[0], place[1], texts[place].strip(), float(cost / whole))
@@ -82,13 +80,18 @@ def of_launch(source: Source, sample: Sample, card: Card, launch_ns: float) -> L
     )
 
 
+def _advice(launch: Launch, limit: str) -> str:
+    is_cupys = launch.cupy and launch.cupy.parameters and limit in advice.OF_CUPYS_LOOP
+    return advice.TUNE if is_cupys else advice.WORDS[limit].advice
+
+
 def about(launch: Launch, resources: Resources, card: Card, reason: str = "") -> LaunchEstimate:
     """What is known with no trace. `reason` says why there is no more."""
     room = room_on_an_sm(launch, resources, card)
     warps = min(room.values()) * math.ceil(math.prod(launch.block) / 32)
     is_compiled = bool(resources.registers)
     return LaunchEstimate(
-        *(launch.title, launch.grid, launch.block, card),
+        *(launch.title, launch.grid, launch.block, card, launch),
         registers=resources.registers if is_compiled else None,
         spilled_bytes=resources.spilled if is_compiled else None,
         occupancy=warps / card.max_warps,

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from th2aten_cuda.estimator.card import Card
-from th2aten_cuda.launch import Dim3
+from th2aten_cuda.launch import Dim3, Launch
 
 NO_MATHJAX = '<div class="tex2jax_ignore mathjax_ignore">'  # or a $ in code is read as mathematics
 CELL = 'style="text-align: left; padding: 0.15em 0.7em 0.15em 0"'
@@ -51,6 +51,7 @@ class LaunchEstimate:
     grid: Dim3
     block: Dim3
     card: Card
+    _launch: Launch
     registers: int | None  # of each thread. None without NVRTC, as is the next
     spilled_bytes: int | None
     occupancy: float  # the share of an SM's warps that fit
@@ -60,7 +61,6 @@ class LaunchEstimate:
     us: float = math.nan
     gbps: float = math.nan  # distinct bytes read plus written, over the time
     gflops: float = math.nan
-    memory_gbps: float = math.nan  # all that the memory moves
     arithmetic: str = "float32"  # the kind that most of the flops are
     ceilings: dict[str, float] = field(default_factory=dict)  # the GB/s that each limit allows
     busy: dict[str, float] = field(default_factory=dict)  # the share of the time that each takes
@@ -71,8 +71,20 @@ class LaunchEstimate:
 
     @property
     def intensity(self) -> float:
-        """Flops for each byte that the memory moves."""
-        return self.gflops / self.memory_gbps if self.memory_gbps else math.nan
+        """Flops for each byte that must move."""
+        return self.gflops / self.gbps if self.gbps else math.nan
+
+    def ptx(self) -> str:
+        """As `kernel.ptx()`, for any launch."""
+        from th2aten_cuda.kernel_classes import listing  # which imports torch
+
+        return listing.ptx([self._launch])
+
+    def sass(self) -> str:
+        """As `kernel.sass()`, for any launch."""
+        from th2aten_cuda.kernel_classes import listing
+
+        return listing.sass([self._launch])
 
     def plot(self) -> None:
         """Draw the roofline, with this launch on it."""
@@ -148,8 +160,8 @@ class Estimate:
 
     @property
     def us(self) -> float:
-        """NaN if that of any launch is."""
-        return math.fsum(launch.us for launch in self.launches)
+        """NaN if that of any launch is, or if there is none."""
+        return math.fsum(launch.us for launch in self.launches) if self.launches else math.nan
 
     @property
     def gbps(self) -> float:
@@ -180,7 +192,9 @@ class Estimate:
         draw(plt.figure(), self.card, self._points())
 
     def _points(self) -> list[tuple[str, str, float, float]]:
-        return [(x.name, x.arithmetic, x.intensity, x.gflops) for x in self._shown()]
+        number = {id(x): f"{k}. " for k, x in enumerate(self.launches, 1) if len(self.launches) > 1}
+        shown = ((number.get(id(x), "") + x.name, x) for x in self._shown())
+        return [(name, x.arithmetic, x.intensity, x.gflops) for name, x in shown]
 
     def _shown(self) -> list[LaunchEstimate]:
         longest = set(map(id, self._longest()[:MOST_SHOWN]))

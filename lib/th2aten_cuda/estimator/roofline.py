@@ -42,7 +42,7 @@ def draw(figure: Figure, card: Card, points: Sequence[tuple[str, str, float, flo
         ax.text(0.01, 0.98, told, size=8, va="top", transform=ax.transAxes)
     lowest = min([left * card.copy_gbps, *(point[3] / 3 for point in placed)])
     ax.set(xscale="log", yscale="log", xlim=(left, right), ylim=(lowest, 3 * max(peaks)))
-    ax.set(xlabel="flops for each byte that the memory moves", ylabel="GFLOP/s")
+    ax.set(xlabel="flops for each byte that must move", ylabel="GFLOP/s")
     for axis in ax.xaxis, ax.yaxis:
         axis.set_major_formatter(StrMethodFormatter("{x:,.10g}"))
     ax.set_title(f"Roofline of {card.short_name}. The points are estimates", loc="left", size=11)

@@ -29,7 +29,7 @@ def _sections(listing: str) -> dict[str, list[str]]:
     return {name: text.splitlines() for name, text in zip(parts[1::2], parts[2::2], strict=True)}
 
 
-def code(listing: str, symbol: str) -> tuple[list[Statement], dict[str, int]]:
+def statements_of(listing: str, symbol: str) -> tuple[list[Statement], dict[str, int]]:
     """The instructions, and the number of the one that each label names."""
     statements: list[Statement] = []
     labels: dict[str, int] = {}

@@ -13,12 +13,12 @@ import torch
 from th2aten_cuda.arrays.dtypes import FROM_NUMPY
 from th2aten_cuda.arrays.operands import is_array
 from th2aten_cuda.dispatch import SIMULATOR
-from th2aten_cuda.gpu import sass
 from th2aten_cuda.gpu.compatibility import check_gpu_compatibility
 from th2aten_cuda.gpu.machine_code import MachineCode, machine_code
+from th2aten_cuda.gpu.sass import Place, statements_of, written_place
 from th2aten_cuda.launch import Launch
 
-Row = tuple[sass.Place | None, str]  # an instruction or a label, and the line that it comes from
+Row = tuple[Place | None, str]  # an instruction or a label, and the line that it comes from
 CELL = '<td style="text-align: left; vertical-align: top; padding: 0.2em 0.7em">'
 PRE = '<pre style="margin: 0; background: none; white-space: pre-wrap">'
 
@@ -42,11 +42,11 @@ class Compilable:
 
     def ptx(self, *arguments: Any, **options: Any) -> Listing:
         """The PTX for an H100 that a call with these arguments would run. Needs only NVRTC."""
-        return _listing(self._launches(*arguments, **options), _ptx_rows)
+        return ptx(self._launches(*arguments, **options))
 
     def sass(self, *arguments: Any, **options: Any) -> Listing:
         """The H100's machine code that a call with these arguments would run. Needs no GPU."""
-        return _listing(self._launches(*arguments, **options), _sass_rows)
+        return sass(self._launches(*arguments, **options))
 
     def _launches(self, *arguments: Any, **options: Any) -> list[Launch]:
         found: list[Launch] = []
@@ -58,6 +58,14 @@ class Compilable:
         if not found:
             raise ValueError("With empty arrays no kernel is launched, so there is none to show")
         return found
+
+
+def ptx(launches: Sequence[Launch]) -> Listing:
+    return _listing(launches, _ptx_rows)
+
+
+def sass(launches: Sequence[Launch]) -> Listing:
+    return _listing(launches, _sass_rows)
 
 
 def _stand_in(x: Any) -> Any:
@@ -75,7 +83,7 @@ def _stand_in(x: Any) -> Any:
 
 def _ptx_rows(code: MachineCode, launch: Launch) -> Iterator[Row]:
     files = dict(re.findall(r'\.file\s+(\d+) "(.*?)"', code.ptx))
-    callers: dict[tuple[str, ...], list[sass.Place]] = {}  # the frames of each place, if inlined
+    callers: dict[tuple[str, ...], list[Place]] = {}  # the frames of each place, if inlined
     place = None
     body = code.ptx.partition(f".entry {code.symbol}(")[2].partition("{")[2].partition("\n}")[0]
     for line in (" ".join(line.partition("//")[0].split()) for line in body.splitlines()):
@@ -83,18 +91,18 @@ def _ptx_rows(code: MachineCode, launch: Launch) -> Iterator[Row]:
             here, *caller = re.findall(r"(?:\.loc|inlined_at) (\d+) (\d+) (\d+)", line)
             outer = callers.get(caller[0], []) if caller else []
             callers[here] = [(files.get(here[0], ""), int(here[1])), *outer]
-            place = sass.written_place(callers[here], launch.written_lines)
+            place = written_place(callers[here], launch.written_lines)
         elif line and not line.startswith(".reg "):
             yield place, line
 
 
 def _sass_rows(code: MachineCode, launch: Launch) -> Iterator[Row]:
-    statements, labels = sass.code(code.disassembly(), code.symbol)
+    statements, labels = statements_of(code.disassembly(), code.symbol)
     while statements[-1].text == "NOP":  # they pad it, after a branch that is never reached
         statements.pop()
     used = set(re.findall(r"`\((.*?)\)", " ".join(each.text for each in statements[:-1])))
     for k, statement in enumerate(statements[:-1]):
-        place = sass.written_place(statement.frames, launch.written_lines)
+        place = written_place(statement.frames, launch.written_lines)
         yield from ((place, f"{label}:") for label in sorted(used) if labels.get(label) == k)
         yield place, statement.text
 

@@ -12,11 +12,12 @@ static int shared_doubts, local_doubts;
 
 static Each<u64> addresses(const Instruction& op, const Operand& x) {
   bool is_wide = op.space == IN_GLOBAL || !op.space;
+  doubts = 0;  // those of its guard have been noted
   auto part = [&](int number, bool pair) { return joined(read_register(number), pair ? read_register(next_register(number, 1)) : Words{}); };
   Each<u64> first = part(x.number, is_wide && x.flags & PAIR), second = part(x.other, is_wide);
   Each<u64> at = FOR_LANES(Each<u64>, first[l] + second[l] + x.value);
   if (!is_wide) LANES at[l] &= 0xffffff;
-  block->doubts |= kinds_of_doubt();
+  block->doubts |= kinds_of_doubt() | (is_wide && kinds_of_doubt() & EARLIER_LAUNCH ? ADDRESS_FROM_EARLIER : 0);
   return at;
 }
 

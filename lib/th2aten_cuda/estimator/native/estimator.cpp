@@ -47,7 +47,8 @@ HOST_EXPORT void next_launch(Layer* it) { it->launch++; }
 HOST_EXPORT i64 copied_bytes(Layer* it) { return it->copies.items.count * sizeof(Copy); }
 
 HOST_EXPORT void read_layer(Layer* it, u64 host, char* bytes, i64 size) {
-  for (i64 k = 0; k < size; k++) bytes[k] = it->to_read((host + k) >> 7)[(host + k) % 128];
+  for (i64 part; size; host += part, bytes += part, size -= part)
+    part = smaller<i64>(size, 128 - host % 128), memcpy(bytes, it->to_read(host >> 7) + host % 128, part);
 }
 
 HOST_EXPORT L2* new_l2() { return zeroed<L2>(); }

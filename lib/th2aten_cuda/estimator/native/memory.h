@@ -7,7 +7,7 @@ struct Span {  // an array, or several that overlap
   const char* host;
   u64 alias;   // what a pointer to it holds, if the kernel loads one
   i64 doubts;  // that come with its values
-  i64 copied, written;  // whether some layer may have a part of it; whether this launch has stored to it
+  i64 copied, read, written;  // whether some layer may have a part of it; what this launch has done to it
 };
 
 struct Copy {  // of 128 bytes of the host's
@@ -68,6 +68,7 @@ struct GlobalAccess {
 
   void move(u64 at, char* value, int width, bool store) {
     u64 host = u64(span->host) + (at - span->begin);
+    span->read |= !store;
     if (!writes && !span->copied) return void(memcpy(value, (const char*)host, width));
     for (int done = 0, part; done < width; done += part, host += part) {
       part = smaller(width - done, int(128 - host % 128));

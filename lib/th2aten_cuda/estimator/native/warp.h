@@ -6,7 +6,7 @@
 #define LANES for (int l = 0; l < 32; l++)
 
 // Why a value may differ from the card's. It matters once it decides a branch or an address.
-enum Doubt { EARLIER_LAUNCH = 1, UNKNOWN_INSTRUCTION = 2 };
+enum Doubt { EARLIER_LAUNCH = 1, UNKNOWN_INSTRUCTION = 2, ADDRESS_FROM_EARLIER = 4 };
 using Doubts = u64;  // 32 bits for each, one for each lane
 
 static inline Doubts in_all_lanes(i64 kinds) { return (kinds & EARLIER_LAUNCH ? u64(~0u) : 0) | (kinds & UNKNOWN_INSTRUCTION ? u64(~0u) << 32 : 0); }

@@ -282,7 +282,7 @@ class Viewer {
     arrays.forEach((each, k) => each?.start.forEach((text) => widen(k, text)));
     this.grids.forEach((grid, k) => {
       if (!grid) return;
-      const { width, matrix, cells } = arrays[k], [across, down] = this.values.checked ? [6 * digits[k] + 6, 18] : [12, 12];
+      const { width, matrix, cells } = arrays[k], [across, down] = this.values.checked ? [6 * digits[k] + 10, 18] : [12, 12];
       const folds = !matrix && cells.length <= 128 && width * across + 26 > this.pane.clientWidth;
       grid.resize(folds ? width / 2 : width, across, down);
     });
