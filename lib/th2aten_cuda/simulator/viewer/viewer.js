@@ -492,7 +492,7 @@ class Viewer {
       const line = when === "Earlier" ? `, on line ${launch.lineOf(first)},` : "", list = make("div", { class: "reads" });
       const rest = make("button", { title: "List them all", onclick: () => (list.replaceChildren(...group.map(chip)), list.children[4].focus()) }, "…");
       list.append(...(group.length > 6 ? [...group.slice(0, 4).map(chip), rest, chip(group.at(-1))] : group.map(chip)));
-      return [make("p", { class: "faint" }, `${when}${line} it ${what}:`), list];
+      return [make("p", { class: "faint" }, `${when}${line} it ${what}${when === "Earlier" ? ", as they were then" : ""}:`), list];
     });
   }
 
