@@ -154,7 +154,8 @@ def test_the_small_install_brings_nvrtc_itself():
     options = "--frozen", "--offline", "--no-default-groups", "--prune", "torch"
     listed = call(UV, "export", *options, "--extra", "nvrtc", cwd=ROOT)
     found = re.findall(r"(?m)^(?:cupy|nvidia)-[\w-]+", listed)
-    assert found == ["cupy-cuda13x", "nvidia-cuda-nvrtc", "nvidia-cuda-runtime"]
+    tools = [f"nvidia-cuda-{name}" for name in ("nvdisasm", "nvrtc", "runtime")]
+    assert found == ["cupy-cuda13x", *tools]
 
 
 def test_uv_picks_a_python_that_the_locked_torch_has_wheels_for():

@@ -34,4 +34,4 @@ def test_without_a_compiler_the_lesson_shows_a_labelled_recording(tmp_path, monk
     assert not problem, problem
     text = text_of(executed)
     assert "Not built here" in text and EDITED not in text
-    assert text.count("Not run here: this result was recorded on") == 7
+    assert text.count("Not run here: this result was recorded on") == 8

@@ -227,7 +227,7 @@ def test_the_viewer_in_a_lesson_and_after_a_wrong_answer(lab, page, tmp_path):
 def test_the_simulators_report_and_plot(lab, page, tmp_path):
     open_and_run(page, lab("12_coalescing"), until="tiled.plot(")
     report = cell_with(page, "tiled = count(TILED)")
-    expect(report.locator("table")).to_contain_text("a 32-way bank conflict")
+    expect(report.locator("table").first).to_contain_text("a 32-way bank conflict")
     report.screenshot(path=tmp_path / "report.png")
     plot = cell_with(page, "tiled.plot(")
     expect(plot.locator(".jp-OutputArea-output img")).to_be_visible()

@@ -194,8 +194,9 @@ def test_a_report_counts_a_large_launch_on_some_of_its_blocks(run_text):
     text = """__global__ void strided(float* x) { x[(blockIdx.x * 256 + threadIdx.x) * 2] = 1; }
     int main() { float* x; cudaMalloc(&x, 1 << 26); strided<<<1 << 15, 256>>>(x); }"""
     status, _, err = run_text(text, report=True)
-    blocks = int(re.search(r"on ([\d,]+) of its 32,768 blocks", err)[1].replace(",", ""))
-    assert status == 0 and f"{8 * blocks:,} requests, {64 * blocks:,} sectors" in err
+    assert status == 0 and "32,768 blocks of 256 threads" in err and "from a sample" in err
+    assert f"{8 << 15:,} requests, {64 << 15:,} sectors" in err
+    assert "Estimate for an H100" in err and "The limit is wasted sectors" in err
 
 
 def test_the_command_needs_no_torch(tmp_path):

@@ -330,6 +330,8 @@ def work_with_barriers():
     )
     yield lambda: dot.tuned()(ones, ones)
     yield lambda: dot.tuned()(ones[:8000].view(20, 400), 1, axis=0)  # two threads to a column
+    odd = torch.rand(273, 395).half()  # with tiles inside and at the edges
+    yield lambda: ta.exp(odd.t(), out=odd.new_empty(395, 273))
 
 
 def without(launch, file, number):
@@ -344,7 +346,8 @@ def without(launch, file, number):
 
 @pytest.mark.slow
 @pytest.mark.parametrize(("file", "number"), list(barriers()))
-def test_taking_out_a_barrier_is_noticed(file, number):
+def test_taking_out_a_barrier_is_noticed(file, number, monkeypatch):
+    monkeypatch.setattr("th2aten_cuda.loops.shapes.SKEW_FROM", 2**16)
     sim = Simulation()
     with pytest.raises(ta.KernelFault, match="race"):
         for work in work_with_barriers():

@@ -24,8 +24,10 @@ WRONG = {
     ],
     "wide_loads": [
         (
-            "FOUR(y[row * cols + left + 4 * tx]) = FOUR(sum[i][0]);",
-            "for (int j = 0; j < 4; j++) y[row * cols + left + 4 * tx + j] = sum[i][j];",
+            "FOUR(y[row * cols + left + 4 * tx]) = FOUR(sum[i][0]);\n"
+            "    FOUR(y[row * cols + left + 64 + 4 * tx]) = FOUR(sum[i][4]);",
+            "for (int j = 0; j < 8; j++)"
+            " y[row * cols + left + j / 4 * 64 + 4 * tx + j % 4] = sum[i][j];",
             "store requests",
         )
     ],
