@@ -20,6 +20,7 @@ from th2aten_course.experiments import estimating
 from th2aten_course.files import RECORDED
 from th2aten_course.fingerprint import EXPERIMENT, edited, fingerprint
 from th2aten_course.show import say
+from th2aten_cuda.gpu import nvrtc
 
 FOLDER = RECORDED / "findings"
 Experiment = Callable[[], Any]
@@ -80,6 +81,8 @@ class Findings:
             _end_cell(f"{why} **On the CPU, your code fails:**\n\n{_describe(error, notebook)}")
         self.labels[name] = "your code: estimated for an H100" if gaps else "your code, on the CPU"
         speeds = ", and its speeds are estimates for an H100" if gaps else ""
+        if gaps and not nvrtc.available():
+            speeds += " (upper bounds: without NVRTC, arithmetic is left out)"
         missing = "".join(
             f" No estimate for {escape(call)}: {escape(gap)}." for call, gap in gaps.items() if gap
         )

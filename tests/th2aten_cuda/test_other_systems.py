@@ -19,6 +19,7 @@ import th2aten as ta
 from th2aten_cuda import signature
 from th2aten_cuda.cpu import fast, program, toolchain
 from th2aten_cuda.cpu.job import FaultCode
+from th2aten_cuda.estimator import native_library
 from th2aten_cuda.files import CPU_RUNTIME
 from th2aten_cuda.source import labelled
 
@@ -198,3 +199,10 @@ def test_the_ops_build(target, tmp_path):
     code = fast.HEAD + launch.source + fast.ENTRY % launch.name
     done = tool.compile(code, *fast.FLAGS, *tool.linking, "-o", tmp_path / f"op{tool.suffix}")
     assert done.returncode == 0, done.stderr
+
+
+@pytest.mark.parametrize("target", ["aarch64-macos", "x86_64-windows-gnu"])
+def test_the_estimator_builds(target):
+    assert (
+        b"visit_l2" in native_library.build(toolchain.find("zig", "-target", target)).read_bytes()
+    )

@@ -50,7 +50,7 @@ def test_a_right_kernel_raises_no_alarm_and_runs_as_on_the_card(name):
         )
 
 
-@pytest.mark.parametrize("name", sample(["transpose_tiled", "sum_sequential", "sum_of_a_struct"]))
+@pytest.mark.parametrize("name", sample(["transpose_tiled", "count_atomic", "sum_of_a_struct"]))
 def test_without_nvrtc_plain_kernels_are_still_counted_and_estimated(name):
     error, ratio = accuracy.errors(name, nvrtc=False)
     assert error <= 0.01 and 0.7 < ratio < 1.5

@@ -20,7 +20,8 @@ def format_estimate(guess: CallEstimate) -> str:
     """Two digits, which is all that an estimate has."""
     if math.isnan(guess.us):
         return "none"
-    return f"about {duration(guess.us)}, {rounded(guess.gbps)} GB/s"
+    about = "at least" if guess.is_bound else "about"
+    return f"{about} {duration(guess.us)}, {rounded(guess.gbps)} GB/s"
 
 
 @dataclass
@@ -112,7 +113,8 @@ class Comparison:
         for k, name in enumerate(self.series):
             estimates = self.estimates.get(name, [])
             if estimates and by_length(self.shapes) and not math.isnan(estimates[-1].us):
-                names[k] += f"\n(H100 estimate: about {rounded(estimates[-1].gbps)} GB/s)"
+                about = "at most" if estimates[-1].is_bound else "about"
+                names[k] += f"\n(H100 estimate: {about} {rounded(estimates[-1].gbps)} GB/s)"
         lines = sum(name.count("\n") + 1.5 for name in names)
         ax = ax or plot.new_axes(9, max(4.2, 1.5 + 0.16 * lines))
         if before.bytes_per_element:

@@ -18,6 +18,7 @@ class CallEstimate(_Figures):
     """An estimate, and never a measurement."""
 
     us = math.nan
+    is_bound = False  # it had no machine code, so the call takes at least this long
 
 
 def estimate_call(call: Callable[[], object], shape: Size, moved: float) -> CallEstimate | None:
@@ -33,5 +34,5 @@ def estimate_call(call: Callable[[], object], shape: Size, moved: float) -> Call
     if not guess.launches:
         return None
     found = CallEstimate(shape, moved / guess.us / 1e3 if moved else guess.gbps, guess.limit)
-    found.us = guess.us
+    found.us, found.is_bound = guess.us, any(launch.lacks for launch in guess.launches)
     return found

@@ -35,4 +35,5 @@ def comparison(exercise: Exercise, passed: Feedback) -> str:
 
 def _estimate(launch: Report) -> tuple[str, str]:
     estimate = launch.estimate()
-    return "none" if math.isnan(estimate.gbps) else f"{estimate.gbps:,.0f} GB/s", estimate.limit
+    speed = f"{'at most ' * bool(estimate.lacks)}{estimate.gbps:,.0f} GB/s"
+    return "none" if math.isnan(estimate.gbps) else speed, estimate.limit

@@ -161,6 +161,7 @@ def _is_made_for_one_block(source: Source, sample: Sample) -> bool:
     pair = [source.on_grid((2, 1, 1)) for _ in range(2)]
     for number, each in enumerate(pair):
         list(each.blocks([number], steps=sampling.STEPS))
+    # Without machine code, each run has its copies of the arrays at other addresses.
     first, second = (
         each.worst["addresses"] - each.regions[0].begin * (each.worst["addresses"] > 2**24)
         if each.regions

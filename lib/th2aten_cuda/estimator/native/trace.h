@@ -167,6 +167,9 @@ static void trace_from_log(Block& block, const Request* log, i64 count, Worst* w
     step.instruction = request.site, step.weight = 1, step.lanes = __builtin_popcount(request.lanes), block.steps++;
     if (!request.width) step.space = AT_BARRIER;
     else add_request(block, warp, step, request, request.shared ? IN_SHARED : IN_GLOBAL, worst);
+    if (request.action == ATOMIC && request.kind != ATOMIC_FLOAT && request.kind != ATOMIC_CAS && step.touches &&
+        step.useful_bytes == request.width)
+      block.touches[step.first_touch].turns = 1;  // on one integer, the compiler has the warp add them up first
     bool is_load = request.width && request.action == READ;
     bool turns = false;
     for (const Step* old = &step - under_way[warp]; step.touches && block.steps_of[warp].count > 16 && old < &step; old++)
