@@ -89,8 +89,8 @@ def _out_of_bounds(context: FaultContext) -> Message:
             fix = "Check the index against the array's size. Each block has its own, from 0."
         elif 0 < region.begin - context.fault.address <= max(region.size, 1 << 14):
             fix = "Keep the index inside the array. In C, a negative one does not wrap around."
-        elif each > 1 and not region.distance(context.fault.address):  # it starts inside
-            fix = f"This access moves {each} elements at once. Its guard must allow for all {each}."
+        elif near and each > 1:
+            fix = f"This access moves {each} elements at once. It needs a guard for all of them."
         elif near and re.search(r"\bif\s*\(.*<", context.text(access)):
             fix = "Keep the index inside the array. The guard on this line lets it through."
         elif near:
