@@ -5,7 +5,10 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+import targets
+
 from th2aten_check.bench import Recording, tables
+from th2aten_check.bench.recording import Series
 
 SECTOR = 32  # bytes
 BUSY = {"memory": "Memory", "l2": "L2", "issue": "Issue", "occupancy": "Occupancy"}
@@ -19,22 +22,32 @@ def load(machine: str) -> dict[str, Any]:
     return json.loads(path_of(machine).read_bytes())
 
 
-def kernels(recordings: Mapping[str, Recording], missed: Mapping[str, Sequence[str]]) -> str:
-    """A row for each kernel that misses a target. A miss that has no profile is a KeyError."""
+def profile_cells(machine: str, recording: Recording, series: Series) -> list[str]:
+    profile = load(machine)
+    assert profile["hardware"] == recording.hardware, "run tools/profile_misses.py"
+    found, elements = profile["cases"][series.name], series.sizes[-1]
+    asked = (found["loaded"] + found["stored"]) * SECTOR
+    return [
+        f"{series.us[-1]:.0f}",
+        f"{found['ns'] / 1e3:.0f}",
+        *(f"{found[unit]:.0f}%" for unit in BUSY),
+        f"{asked / (elements * series.bytes_per_element):.2f}×",
+        f"{found['instructions'] / elements:.0f}",
+    ]
+
+
+def misses(recordings: Mapping[str, Recording]) -> str:
+    """A row for each case that misses a target. A GPU's kernel with no profile is a KeyError."""
+    columns = ["Recorded, µs", "Profiled, µs", *BUSY.values(), "Sectors", "Instructions"]
     rows = []
-    for machine, cases in missed.items():
-        profile = load(machine)
-        assert profile["hardware"] == recordings[machine].hardware, "run tools/profile_misses.py"
-        for s in recordings[machine].series:
-            if s.name in cases and (s.contender, s.clock) == ("tuned", "device"):
-                found, elements = profile["cases"][s.name], s.sizes[-1]
-                asked = (found["loaded"] + found["stored"]) * SECTOR
-                rows.append([s.name, machine, f"{s.us[-1]:.0f}", f"{found['ns'] / 1e3:.0f}"])
-                rows[-1] += [f"{found[unit]:.0f}%" for unit in BUSY]
-                rows[-1] += [f"{asked / (elements * s.bytes_per_element):.2f}×"]
-                rows[-1] += [f"{found['instructions'] / elements:.0f}"]
-    times = "Recorded, µs", "Profiled, µs"
-    return tables.markdown(["Case", "On", *times, *BUSY.values(), "Sectors", "Instructions"], rows)
+    for machine, recording in recordings.items():
+        tuned = {s.name: s for s in recording.series if s.contender == "tuned"}
+        for case, reached in targets.missed(machine, recording).items():
+            cells = [""] * len(columns)
+            if (recording.device, tuned[case].clock) == ("cuda", "device"):
+                cells = profile_cells(machine, recording, tuned[case])
+            rows.append([case, machine, reached, *cells])
+    return tables.markdown(["Case", "On", "Reached", *columns], rows)
 
 
 def small_exp(machines: Sequence[str]) -> str:

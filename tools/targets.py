@@ -72,14 +72,18 @@ TARGETS = [
 ]
 
 
-def missed(machine: str, recording: Recording) -> list[str]:
-    """The cases that miss a target."""
-    return [case for target in TARGETS for case in target.missed(machine, recording)]
+def missed(machine: str, recording: Recording) -> dict[str, str]:
+    """The cases that miss a target, and what each reached."""
+    return {
+        case: target.show(value)
+        for target in TARGETS
+        for case, value in target.missed(machine, recording).items()
+    }
 
 
 def reached(recordings: Mapping[str, Recording]) -> str:
-    """Each target with the range of its cases on each machine, and then every case that misses."""
-    rows, misses = [], []
+    """Each target with the range of its cases on each machine, and how many of them miss."""
+    rows = []
     for target in TARGETS:
         aim = (
             f"{target.show(target.least)} {'of the ceiling' if target.of == 'ceiling' else 'torch'}"
@@ -88,14 +92,10 @@ def reached(recordings: Mapping[str, Recording]) -> str:
         for machine, recording in recordings.items():
             found = target.reached(recording) if machine in target.machines else {}
             short = target.missed(machine, recording)
-            misses += [[case, machine, target.show(value), aim] for case, value in short.items()]
             values = sorted(found.values())
             span = " to ".join(dict.fromkeys(map(target.show, values[:1] + values[-1:])))
             absent = "not recorded" if machine in target.machines else ""
             rows[-1].append(
                 f"{span}; {len(short)} of {len(found)} miss" if short else span or absent
             )
-    text = tables.markdown(["Case", "Target", *recordings], rows)
-    if misses:
-        text += "\n\n" + tables.markdown(["Case that misses", "On", "Reached", "Target"], misses)
-    return text
+    return tables.markdown(["Case", "Target", *recordings], rows)

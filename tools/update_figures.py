@@ -1,7 +1,7 @@
 """Rewrites the tables and the plot in the README and docs/benchmarks.md from the recordings."""
 
-import dataclasses
 import re
+from collections.abc import Iterable
 from pathlib import Path
 
 import matplotlib.pyplot as plt
@@ -18,6 +18,8 @@ DOCS = Path(__file__).resolve().parents[1] / "docs"
 PAGES = [DOCS.parent / "README.md", DOCS / "benchmarks.md"]
 CARDS = ("H100", "H200")
 MACHINES = (*CARDS, "CPU")  # each has a recording of that name, in lower case
+RUNGS = ("before", "aten", "cupy", "tuned")
+SPEEDUP = "tuned ÷ torch"
 HEADLINES = [
     ("exp", "contiguous", "`exp`"),
     ("exp", "transposed", "`exp`, transposed into a contiguous `out=`"),
@@ -27,17 +29,55 @@ HEADLINES = [
     ("geometric_", "contiguous", "`geometric_`"),
 ]
 
+Row = dict[str, str]
+
 
 def source(recording: Recording) -> str:
     return f"R{recording.label[1:]}; {recording.software}. {recording.describe_ceilings()}"
 
 
-def bandwidth(recording: Recording, own: bool) -> str:
-    """The table of the five ops, or of a user's own kernels."""
-    series = [s for s in recording.series if s.op == "ceiling" or (s.op in USER_KERNELS) == own]
-    header, rows = summary(dataclasses.replace(recording, series=series), wall=False)
-    header = ["untuned" if own and name == "cupy" else name for name in header]
-    return tables.markdown(header, rows) if rows else "Not recorded."
+def rows_of(recording: Recording, wall: bool = False) -> list[Row]:
+    """The rows that `th2aten bench` prints, each by its columns' names."""
+    header, rows = summary(recording, wall=wall)
+    return [dict(zip(header, row, strict=True)) for row in rows]
+
+
+def table(rows: Iterable[Row], *columns: str) -> str:
+    return tables.markdown(columns, ([row.get(name, "") for name in columns] for row in rows))
+
+
+def five_ops(recording: Recording) -> list[Row]:
+    return [row for row in rows_of(recording) if row["op"] not in USER_KERNELS]
+
+
+def rungs(recording: Recording) -> str:
+    """GB/s of the float32 cases that were timed on every rung."""
+    rows = [row for row in five_ops(recording) if row["dtype"] == "float32" and row["before"]]
+    return table(rows, "op", "case", *RUNGS, "torch", "torch.compile")
+
+
+def by_dtype(recording: Recording) -> str:
+    """The tuned rung against torch and the ceiling in every case, with a column for each dtype."""
+    cases: dict[tuple[str, str], Row] = {}
+    for row in five_ops(recording):
+        case = cases.setdefault((row["op"], row["case"]), row)
+        case[row["dtype"]] = f"{row[SPEEDUP]} ({row['of ceiling']})"
+    dtypes = dict.fromkeys(row["dtype"] for row in five_ops(recording))
+    return table(cases.values(), "op", "case", *dtypes)
+
+
+def user_kernels(recording: Recording, *columns: str) -> str:
+    """A table for pointwise kernels, and one for reductions."""
+    rows = [row | {row["op"]: row["case"], "untuned": row["cupy"]} for row in rows_of(recording)]
+    return "\n\n".join(
+        table((row for row in rows if row["op"] == op), op, *columns) for op in USER_KERNELS
+    )
+
+
+def calls(recording: Recording) -> str:
+    """Wall times. Small unequal arrays take as long as equal ones, and are left out."""
+    rows = [row for row in rows_of(recording, wall=True) if not row["case"].endswith("False")]
+    return table(rows, "op", "case", *RUNGS, "torch", "CuPy built-in", SPEEDUP)
 
 
 def blocks() -> dict[str, str]:
@@ -52,17 +92,19 @@ def blocks() -> dict[str, str]:
     for op, case, name in HEADLINES:
         theirs, ours = (gpu.select(op, case)[who].gbps[-1] for who in ("torch", "tuned"))
         headline.append(f"| {name} | {theirs:,.0f} | {ours:,.0f} | {ours / theirs:.2f}× |")
-    missed = {card: targets.missed(card, recordings[card]) for card in CARDS}
+    speeds = "untuned", "tuned", "torch"
     return {
         "headline": "\n".join(headline),
         "machines": "\n".join(f"- {name}: {source(each)}" for name, each in recordings.items()),
         "targets": targets.reached(recordings),
-        "profiles": profile_tables.kernels(recordings, missed),
+        "misses": profile_tables.misses(recordings),
         "layers": profile_tables.small_exp(CARDS),
-        "gpu": bandwidth(gpu, own=False),
-        "own": bandwidth(gpu, own=True),
-        "calls": tables.markdown(*summary(gpu, wall=True)),
-        "cpu": f"{bandwidth(cpu, own=False)}\n\n{bandwidth(cpu, own=True)}",
+        "rungs": rungs(gpu),
+        "dtypes": by_dtype(gpu),
+        "own": user_kernels(gpu, "dtype", *speeds, "torch.compile", "of ceiling"),
+        "calls": calls(gpu),
+        "cpu": table(five_ops(cpu), "op", "case", "tuned", "torch", SPEEDUP),
+        "cpu_own": user_kernels(cpu, *speeds, SPEEDUP),
     }
 
 
