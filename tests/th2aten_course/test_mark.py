@@ -379,6 +379,43 @@ def test_a_term_of_late_work_and_changed_answers(monkeypatch):
     assert Path("marks/feedback/ana.html").read_text() == "Well done" and "left as it is" in said
 
 
+def test_a_right_answer_is_checked_once_for_all_who_give_it(monkeypatch):
+    graded = []
+
+    def grade(self, answer):
+        graded.append(answer.notebook.folder.name)
+        return (MarkStatus.WRONG, "no") if "i <= n" in answer.text else (MarkStatus.PASSED, "")
+
+    monkeypatch.setattr(supervisor.Supervisor, "grade", grade)
+    monkeypatch.setattr(os, "sched_getaffinity", lambda _: {0}, raising=False)
+    right = RIGHT[GUARD]
+    shared = {"first": right, "styled": right.replace("{\n", "{  // mine\n\n\t/* too */ ", 1)}
+    own = {
+        **dict.fromkeys(("wrong", "wrong_too"), WRONG[GUARD]),
+        "continued": right.replace("{\n", "{  // hides the next line \\\n", 1),
+        "imports": f"from math import exp\n{right}",
+        "with_a_header": right,
+    }
+    assert len({*shared.values(), *own.values()}) == 5
+    for name, text in (shared | own).items():
+        save(f"{name}/01.ipynb", [text])
+    save("with_a_header/mine.h", "#define N 1")
+    assert th2aten("mark", *shared, *own, "--out=marks", f"--only={GUARD}")[0] == 0
+    assert sorted(graded) in (sorted([name, *own]) for name in shared)
+    assert [name for name, row in sheet().items() if row[GUARD] != "passed"] == [*own][:2]
+
+
+def test_an_answer_is_marked_again_when_its_header_changes():
+    save(
+        "ana/01.ipynb",
+        [RIGHT[GUARD].replace("i < n", "GUARD").replace('"""', '"""\n#include "g.h"', 1)],
+    )
+    for guard, status in ("i < n", "passed"), ("i <= n", "wrong"):
+        save("ana/g.h", f"#define GUARD {guard}\n")
+        assert th2aten("mark", "ana", "--out=marks", f"--only={GUARD}")[0] == 0
+        assert sheet()["ana"][GUARD] == status
+
+
 def test_an_archive_stays_in_its_folder_and_its_limits(monkeypatch):
     with zipfile.ZipFile("ana.zip", "w", zipfile.ZIP_DEFLATED) as archive:
         for name in "../../out.ipynb", "/root.ipynb", "win\\dows.ipynb", "env/pyvenv.cfg", "env/x":

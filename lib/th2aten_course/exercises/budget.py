@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable
 from typing import NamedTuple
 
+from th2aten_cuda.simulator.counters import Counters
 from th2aten_cuda.simulator.line import Line
 from th2aten_cuda.simulator.report import Report
 
@@ -42,17 +43,18 @@ COUNTERS = {
 }
 
 
-def spent(launch: Report, key: str) -> int:
+def spent(launch: Report, key: str, from_source: bool = False) -> int:
     if key == "barriers":
         return math.ceil(launch.barriers / math.prod(launch.grid))
-    return sum(map(COUNTERS[key].count, _lines(launch, key)))
+    counters = launch.counters_from_source if from_source else launch.counters
+    return sum(map(COUNTERS[key].count, _lines(counters, key)))
 
 
-def _lines(launch: Report, key: str) -> list[Line]:
+def _lines(counters: Counters, key: str) -> list[Line]:
     counter = COUNTERS[key]
     return [
         line
-        for line in launch.lines
+        for line in counters.lines
         if line.memory == counter.memory and line.action in counter.actions and counter.count(line)
     ]
 
@@ -60,11 +62,12 @@ def _lines(launch: Report, key: str) -> list[Line]:
 def over_budget(launch: Report, key: str, limit: float) -> tuple[str, Line | None] | None:
     """If the launch is over the limit, what to say, and a line to draw if one stands out.
 
+    What passes on a machine without NVRTC passes everywhere, so the machine code comes second.
     The costliest line may be needed as it is, so every line that counts is listed.
     """
-    counter, lines, total = COUNTERS[key], _lines(launch, key), spent(launch, key)
-    if total <= limit:
+    if spent(launch, key, from_source=True) <= limit or (total := spent(launch, key)) <= limit:
         return None
+    counter, lines = COUNTERS[key], _lines(launch.counters, key)
     message = f"The values are right, but it is over its budget of {counter.label}: "
     message += f"{total:,}, where {int(limit):,} will do."
     for line in lines:

@@ -4,6 +4,7 @@ A lesson takes up to a minute to run, and any of its cells may fail or never end
 answer's cell is run, after the statements that made the names which it uses.
 """
 
+import ast
 import builtins
 import re
 from collections.abc import Iterator
@@ -14,13 +15,16 @@ from typing import NamedTuple
 from th2aten_course.exercises.file import Exercise
 from th2aten_course.marking.statements import IMPORTS, Statement, parse
 from th2aten_course.marking.submission import NotebookCode
+from th2aten_cuda.source import COMMENT_OR_LITERAL
 
 # What no name leads to: statements that make a module importable, and those that may set any name.
 _PREPARES = re.compile(r"sys\.path\b|get_ipython\(\)\.run_cell_magic\('(write)?file'")
 _SETS_ANY = re.compile(r"from \S+ import \*|exec\(|get_ipython\(\)\.run_line_magic\('run'")
 _NEVER_RUN = re.compile(r"get_ipython\(\)\.(system|run_line_magic)|.*\bexercises\.\w+\(")
 _USUAL_IMPORT = re.compile(r"(import|from) (th2aten|torch|numpy|math|time)\b")
-_USES_FILES = re.compile(r"\b(open|read\w*|load\w*|\w*from(file|txt)|import|run_line_magic)\b")
+_USES_FILES = re.compile(
+    r'\b(open|read\w*|load\w*|\w*from(file|txt)|import|path|get_ipython)\b|#\s*include\s*"'
+)
 MAX_VERSIONS = 16  # of one answer in one notebook
 _DEVICE = re.compile(r"device(: str)? = '\w+'")
 
@@ -37,6 +41,15 @@ class Answer:
     exercise: Exercise
     notebook: NotebookCode
     steps: list[Step]
+
+    @property
+    def essence(self) -> tuple[str, ...]:
+        """All that decides whether it passes. The comments and indentation of its C do not."""
+        texts = [step.statement.text for step in self.steps]
+        match self.steps[-1].statement.node:
+            case ast.Assign([ast.Name(self.exercise.variable)], ast.Constant(str(code))):
+                texts[-1] = repr(_bare_lines(code))
+        return self.exercise.id, self.notebook.neighbours, *texts
 
     @property
     def uses_files(self) -> bool:
@@ -175,3 +188,10 @@ def _without_usual_imports(statements: list[Statement]) -> list[str]:
 
 def _definitions(statements: list[Statement]) -> list[str]:
     return _without_usual_imports([s for s in statements if s.sets or s.edits])
+
+
+def _bare_lines(code: str) -> list[str]:
+    if "\\" in code or "\r" in code or 'R"' in code:  # then a line may not end where it seems to
+        return [code]
+    bare = COMMENT_OR_LITERAL.sub(lambda found: " " if found[0][0] == "/" else found[0], code)
+    return [text for line in bare.split("\n") if (text := line.strip(" \t"))]

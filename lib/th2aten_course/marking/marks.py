@@ -11,9 +11,11 @@ from dataclasses import dataclass, replace
 
 from th2aten_course.exercises.file import Exercise
 from th2aten_course.marking.answer import Answer, versions
-from th2aten_course.marking.submission import Submission, files_beside
+from th2aten_course.marking.submission import Submission
 from th2aten_course.marking.supervisor import SECONDS, MarkStatus, Supervisor
 from th2aten_cuda.version import __version__
+
+Passed = set[tuple[str, ...]]  # the essence of each right answer so far
 
 
 @dataclass
@@ -58,6 +60,7 @@ def mark_all(
     free: queue.SimpleQueue[Supervisor] = queue.SimpleQueue()
     for supervisor in supervisors:
         free.put(supervisor)
+    passed: Passed = set()
 
     def mark_one(submission: Submission, answers: list[list[list[Answer]]]) -> Marks:
         marks, supervisor = Marks(submission.learner, {}, list(submission.notes)), free.get()
@@ -69,7 +72,7 @@ def mark_all(
                 if not found:
                     mark = _no_answer(exercise, submission)
                 elif (key := _key(exercise, found, seconds)) != mark.key:
-                    mark = replace(_best(found, supervisor), key=key)
+                    mark = replace(_best(found, supervisor, passed), key=key)
                 marks.by_id[exercise.id] = mark
                 on_mark()
         finally:
@@ -100,24 +103,26 @@ def _answers(exercise: Exercise, submission: Submission) -> list[list[Answer]]:
     return list(distinct.values())
 
 
-def _best(answers: list[list[Answer]], supervisor: Supervisor) -> Mark:
-    given = [min(_grade(found, supervisor), key=lambda mark: mark.rank) for found in answers]
+def _best(answers: list[list[Answer]], supervisor: Supervisor, passed: Passed) -> Mark:
+    given = [min(_grade(x, supervisor, passed), key=lambda mark: mark.rank) for x in answers]
     best = min(given, key=lambda mark: mark.rank)
     if len(given) > 1:
         best.conflict = " and ".join(x.file for x in given), ", ".join(x.status for x in given)
     return best
 
 
-def _grade(answers: list[Answer], supervisor: Supervisor) -> Iterator[Mark]:
+def _grade(answers: list[Answer], supervisor: Supervisor, passed: Passed) -> Iterator[Mark]:
     """Up to the first that passes."""
     for answer in answers:
         name = answer.notebook.name
         if answer.is_stub:
             yield Mark(MarkStatus.NOT_ATTEMPTED, _renamed(answer), name)
             continue
-        status, message = supervisor.grade(answer)
+        is_known = answer.essence in passed
+        status, message = (MarkStatus.PASSED, "") if is_known else supervisor.grade(answer)
         yield Mark(status, message, name, "" if status is MarkStatus.NOT_ATTEMPTED else answer.text)
         if status is MarkStatus.PASSED:
+            passed.add(answer.essence)
             return
 
 
@@ -137,7 +142,7 @@ def _key(exercise: Exercise, answers: list[list[Answer]], seconds: int) -> str:
     for answer in (answer for found in answers for answer in found):
         parts += [answer.notebook.name, answer.text, _renamed(answer)]
         parts += [(step.cell, step.statement.text) for step in answer.steps]
-        parts += files_beside(answer.notebook) if answer.uses_files else ()
+        parts += [answer.notebook.neighbours] if answer.uses_files else []
     return hashlib.sha256(ascii(parts).encode()).hexdigest()[:16]
 
 

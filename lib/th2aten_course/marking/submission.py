@@ -1,5 +1,6 @@
 """A learner's work, as they hand it in. Nothing here writes to it."""
 
+import hashlib
 import itertools
 import json
 import os
@@ -10,6 +11,7 @@ import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 
 from th2aten_course.exercises import load
@@ -34,6 +36,12 @@ class NotebookCode:
             r"""(?m)^[\w.]*exercises\.load\(["'](.+?)["']\)""", "\n".join(self.cells)
         )
         return {self.folder / name for name in names}
+
+    @cached_property
+    def neighbours(self) -> str:
+        """A digest of the files that its answers can open."""
+        each = [(path, hashlib.sha256(content).digest()) for path, content in files_beside(self)]
+        return hashlib.sha256(ascii(each).encode()).hexdigest()
 
 
 @dataclass

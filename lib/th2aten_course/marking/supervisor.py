@@ -48,6 +48,7 @@ class MarkingJob(NamedTuple):
     steps: list[Step]
     seconds: int
     fork: bool
+    is_op: bool
 
 
 class Supervisor:
@@ -89,9 +90,8 @@ class Supervisor:
     def _attempt(self, answer: Answer, steps: list[Step]) -> tuple[MarkStatus, str, int | None]:
         """The outcome and, if the process came to an early end, the step that it had reached."""
         exercise = answer.exercise
-        job = MarkingJob(
-            exercise.id, exercise.variable, exercise.file.path, steps, self.seconds, FORK
-        )
+        about = exercise.id, exercise.variable, exercise.file.path
+        job = MarkingJob(*about, steps, self.seconds, FORK, bool(exercise.op))
         with tempfile.TemporaryDirectory(
             dir=self._scratch.name, ignore_cleanup_errors=True
         ) as name:

@@ -32,6 +32,7 @@ from th2aten_course.marking.answer import Step
 from th2aten_course.marking.supervisor import LONGEST_WAIT, MarkingJob, MarkStatus
 from th2aten_cuda import private_cupy
 from th2aten_cuda.gpu import nvrtc
+from th2aten_cuda.gpu.machine_code import disassembler
 
 
 def serve() -> None:
@@ -43,6 +44,8 @@ def serve() -> None:
     for line in jobs:
         folder = Path(json.loads(line))
         job = pickle.loads((folder / "job").read_bytes())
+        if job.is_op:  # a Meta kernel makes torch import this, which would take each fork seconds
+            importlib.import_module("torch._dynamo")
         attempt = partial(_attempt, job, folder, shell)
         if job.fork:
             run_in_fork(attempt)
@@ -64,6 +67,7 @@ def _preload() -> None:
     for module in "numpy.ma", "numpy.random", "sympy":
         importlib.import_module(module)
     if nvrtc.available():
+        disassembler()
         with contextlib.suppress(ta.CompileError):  # the checks then go without it
             nvrtc.compile_text("", "", [*private_cupy.cupy_options(), *nvrtc.no_cache()])
 

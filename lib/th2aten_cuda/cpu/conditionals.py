@@ -7,21 +7,28 @@ other arm uses garbage. Passing the conditional through a function keeps it whol
 import re
 from collections.abc import Sequence
 
+from th2aten_cuda.cpu import precompiled
 from th2aten_cuda.cpu.toolchain import Compiler
 from th2aten_cuda.source import without_comments
 
 
 def mended(code: str, flags: Sequence[str], tool: Compiler) -> str:
     """`code` with its macros expanded and such conditionals wrapped, or "" if it has none."""
-    expanded = text = tool.compile(code, *flags, "-E").stdout
+    if not _insertions(precompiled.compile(tool, code, flags, "-E").stdout):
+        return ""
+    text = tool.compile(code, *flags, "-E").stdout  # with the text of cuda.h
+    for at, piece in sorted(_insertions(text), reverse=True):
+        text = text[:at] + piece + text[at:]
+    return text
+
+
+def _insertions(text: str) -> list[tuple[int, str]]:
     bare = without_comments(text, literals=False)
     places = []
     for end in re.finditer(r"\)(?=[\s)]*\[)", bare):
         if (start := _conditional_before(bare, end.start())) is not None:
             places += [(start, "host::unchanged("), (end.start(), ")")]
-    for at, piece in sorted(places, reverse=True):
-        text = text[:at] + piece + text[at:]
-    return "" if text == expanded else text
+    return places
 
 
 def _conditional_before(code: str, end: int) -> int | None:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from th2aten_cuda import signature
 from th2aten_cuda.cache import cached
-from th2aten_cuda.cpu import assembly, call_graph, conditionals, name_clashes
+from th2aten_cuda.cpu import assembly, call_graph, conditionals, name_clashes, precompiled
 from th2aten_cuda.cpu.toolchain import Compiler, compiler
 from th2aten_cuda.diagnostics.errors import compile_error
 from th2aten_cuda.files import CPU_RUNTIME
@@ -147,13 +147,15 @@ def library(build: Build, tool: Compiler) -> Path:
     def to_assembly(code: str, out: Path) -> CompletedProcess[str]:
         if clang and build.traced:
             return _by_way_of_llvm(tool, code, flags, out)
-        done = tool.compile(code, *flags, "-o", out)
+        done = precompiled.compile(tool, code, flags, "-o", out)
         if clang or done.returncode:
             return done
         mended = conditionals.mended(code, flags, tool)
         casts = not build.traced and b"float_cast_overflow" in out.read_bytes()
         more = CASTS_APART if casts else ()
-        return tool.compile(mended or code, *flags, *more, "-o", out) if mended or more else done
+        if mended:
+            return tool.compile(mended, *flags, *more, "-o", out)
+        return precompiled.compile(tool, code, [*flags, *more], "-o", out) if more else done
 
     def link(path: Path) -> None:
         written = path.with_suffix(".s")

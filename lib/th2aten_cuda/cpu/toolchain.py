@@ -15,6 +15,7 @@ FLAGS = (
     *("-fno-exceptions", "-fno-rtti", "-fno-threadsafe-statics", "-fno-strict-aliasing"),
     *("-fno-math-errno", "-ffp-contract=off", "-fno-stack-protector", "-U_FORTIFY_SOURCE"),
 )
+FOLDERS = "-I", CPU_HEADERS, "-I", STD_HEADERS
 NATIVE = "-mcpu=native" if platform.machine().lower() in ("arm64", "aarch64") else "-march=native"
 # Older compilers lack some of what the checked mode needs.
 PROBE = """#include <math.h>
@@ -58,8 +59,7 @@ class Compiler(NamedTuple):
         )
 
     def compile(self, code: str, *arguments: object) -> subprocess.CompletedProcess[str]:
-        folders = "-I", CPU_HEADERS, "-I", STD_HEADERS
-        return self.run(*FLAGS, *folders, *arguments, "-x", "c++", "-", code=code)
+        return self.run(*FLAGS, *FOLDERS, *arguments, "-x", "c++", "-", code=code)
 
 
 @cache

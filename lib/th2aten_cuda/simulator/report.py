@@ -6,11 +6,12 @@ import os
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cache, cached_property, partial
+from functools import cached_property, partial
 from typing import Any
 
+import numpy as np
+
 from th2aten_cuda.cpu.access_log import KIND
-from th2aten_cuda.cpu.job import Region
 from th2aten_cuda.cpu.sandbox import VARIABLES
 from th2aten_cuda.estimator import LaunchEstimate, model, sampling
 from th2aten_cuda.estimator.call import source_of
@@ -39,6 +40,15 @@ def _total(name: str, action: str = "", memory: str = "global") -> Any:
     return property(lambda report: report.counters.total(name, action, memory))
 
 
+def _count(source: Source) -> Counters:
+    counts = sampling.counted(source, [])
+    for block in source.blocks(range(math.prod(source.launch.grid)), keep=True):
+        sampling.add_counts(counts, block)
+        if block.strays and not source.lacks:
+            raise CannotTell
+    return Counters(source, counts)
+
+
 class Report(Inspectable):
     """Counters have Nsight Compute's meanings, and are totals for the launch."""
 
@@ -52,7 +62,7 @@ class Report(Inspectable):
         self.name, self.grid, self.block = launch.title, launch.grid, launch.block
         self.faults, self.barriers = trace.faults, trace.barriers  # summed over the blocks
         self._estimates: dict[tuple[object, Card], LaunchEstimate] = {}
-        trace.replay.before_it_is_dropped(self._count)
+        trace.replay.before_it_is_dropped(self._keep_counters)
 
     def _inputs(self) -> Inputs:
         snapshot = self.trace.replay.kept()
@@ -62,34 +72,27 @@ class Report(Inspectable):
             snapshot.given, {k: v for k, v in values.items() if k in self.trace.changed}, snapshot
         )
 
-    def _count(self) -> Counters:
+    def _keep_counters(self) -> Counters:
         return self.counters
 
     @cached_property
     def counters(self) -> Counters:
         """From the machine code, unless there is none or it cannot be followed."""
-        launch, inputs = self.trace.launch, self._inputs()
-
-        def count(source: Source) -> Counters:
-            counts = sampling.counted(source, [])
-            for block in source.blocks(range(math.prod(launch.grid)), keep=True):
-                sampling.add_counts(counts, block)
-                if block.strays and not source.lacks:
-                    raise CannotTell
-            return Counters(source, counts)
-
         with suppress(CannotTell):
             if not self.trace.replay.stopped:
-                return count(source_of(launch, inputs, load_card("H100")))
-        return count(Logged(launch, inputs, "its machine code cannot be followed"))
+                return _count(source_of(self.trace.launch, self._inputs(), load_card("H100")))
+        return self.counters_from_source
+
+    @cached_property
+    def counters_from_source(self) -> Counters:
+        """As a machine without NVRTC counts."""
+        lacks = "its machine code cannot be followed"
+        return _count(Logged(self.trace.launch, self._inputs(), lacks))
 
     @property
     def lines(self) -> list[Line]:
         """The counters by source line."""
         return self.counters.lines
-
-    def _region(self, address: int) -> Region:
-        return min(self.trace.regions, key=lambda region: region.distance(address))
 
     @cached_property
     def accesses(self) -> list[ElementAccess]:
@@ -103,10 +106,12 @@ class Report(Inspectable):
                 f"{self.name} made too many accesses to list; simulate a smaller input"
             )
         found = []
-        nearest = cache(self._region)
         columns = self.trace.touches[chosen][["address", "block", "thread", "tag", "bytes"]]
-        for address, block, thread, tag, size in columns.tolist():
-            region, action = nearest(address), tag & KIND
+        regions, at = self.trace.regions, columns["address"]
+        distances = [np.maximum(x.begin - at, at - (x.begin + x.size - 1)).clip(0) for x in regions]
+        pairs = zip(np.argmin(distances, axis=0).tolist(), columns.tolist(), strict=True)
+        for nearest, (address, block, thread, tag, size) in pairs:
+            region, action = regions[nearest], tag & KIND
             if region.layout:
                 first, item = address - region.first, region.layout.itemsize
                 indices = range(first // item, (first + size - 1) // item + 1)
