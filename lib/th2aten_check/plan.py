@@ -18,7 +18,7 @@ from th2aten_check.made import Maker
 from th2aten_check.memory import give_back_memory
 from th2aten_check.shapes import Shape, Shapes, Sizes
 from th2aten_cuda.arrays.dtypes import dtype_name
-from th2aten_cuda.dispatch import SIMULATOR
+from th2aten_cuda.dispatch import SIMULATOR, setting
 
 Op = Callable[..., Any]
 DType = torch.dtype | str
@@ -202,12 +202,11 @@ def count_inputs(op: Op) -> int | None:
 def isolated(device: str) -> Iterator[None]:
     """Keeps the caller's random state, and leaves any `ta.simulate` of theirs, which large inputs
     would overwhelm. Afterwards, it gives back the card's memory."""
-    outer = SIMULATOR.set(None)
+    devices = [torch.cuda.current_device()] if device == "cuda" else []
     try:
-        with torch.random.fork_rng([torch.cuda.current_device()] if device == "cuda" else []):
+        with setting(SIMULATOR, None), torch.random.fork_rng(devices):
             yield
     finally:
-        SIMULATOR.reset(outer)
         if device == "cuda":
             with suppress(RuntimeError):  # after a crash, which the report tells of
                 give_back_memory()

@@ -1,7 +1,8 @@
 """Hands a launch to its back end: a GPU, the CPU or the simulator."""
 
 import ctypes
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import cache, lru_cache
 from typing import TYPE_CHECKING, Any
@@ -19,6 +20,16 @@ if TYPE_CHECKING:
 SIMULATOR: ContextVar[Callable[[Launch, Sequence[Any]], None] | None] = ContextVar(
     "simulator", default=None
 )
+ESTIMATING = ContextVar("estimating", default=False)  # then a launch leaves no results in memory
+
+
+@contextmanager
+def setting(variable: ContextVar[Any], value: object) -> Iterator[None]:
+    token = variable.set(value)
+    try:
+        yield
+    finally:
+        variable.reset(token)
 
 
 @cache

@@ -1,8 +1,9 @@
 """Every private name of torch that th2aten uses. tests/test_structure.py tries each."""
 
 import ctypes
+import importlib
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cache
 from typing import Any
 
@@ -98,6 +99,11 @@ def quick_empty(device: int) -> Callable[..., torch.Tensor]:
     return empty
 
 
+def import_dynamo() -> None:
+    """It takes seconds. torch does it at the first op on the meta device."""
+    importlib.import_module("torch._dynamo")
+
+
 def dispatch_keys(tensor: torch.Tensor) -> str:
     return repr(torch._C._dispatch_keys(tensor))
 
@@ -105,6 +111,13 @@ def dispatch_keys(tensor: torch.Tensor) -> str:
 def dispatch_table(op: str) -> str:
     """A line for each key that has a kernel, with the place where it was registered."""
     return torch._C._dispatch_dump_table(op)
+
+
+def written_arguments(op: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> list[Any]:
+    """Those that the op's schema says it changes."""
+    declared = op._schema.arguments
+    given = dict(zip((each.name for each in declared), args, strict=False)) | kwargs
+    return [given.get(x.name) for x in declared if x.alias_info and x.alias_info.is_write]
 
 
 TorchDispatchMode = _python_dispatch.TorchDispatchMode

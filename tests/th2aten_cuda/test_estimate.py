@@ -125,24 +125,76 @@ def test_it_says_when_an_earlier_launch_was_too_long_to_finish(monkeypatch):
     assert ta.estimate(call_of(2**24, COPY, COPY)).us > 0
 
 
-def test_torchs_ops_between_launches_see_what_was_written_or_there_is_no_estimate():
-    def estimate(n):
-        y, x, at = call_of(n).operands
-        seen = []
+def test_torchs_ops_between_launches_see_what_was_written_or_there_is_no_estimate(monkeypatch):
+    n = 2**22
+    y, x, at = call_of(n).operands
 
-        def call():
-            jobs((n // 256,), (256,), (y, x, at, n, SHUFFLE))
-            jobs((n // 256,), (256,), (y, x, at.clone(), n, GATHER))
-            seen.append(at[-1].item())
+    def call():
+        jobs((n // 256,), (256,), (y, x, at, n, SHUFFLE))
+        jobs((n // 256,), (256,), (y, x, at.clone(), n, GATHER))
 
-        guess = ta.estimate(call)
-        assert seen == [(n - 1) * 2654435761 % n] and not at.any()
-        return guess
+    assert ta.estimate(call).us == pytest.approx(ta.estimate(call_of(n, SHUFFLE, GATHER)).us, 0.2)
+    monkeypatch.setattr("th2aten_cuda.estimator.writes.FINISHING_STEPS", 0)
+    assert "Make that input before the call" in ta.estimate(call).limit
 
-    assert estimate(2**19).us == pytest.approx(
-        ta.estimate(call_of(2**19, SHUFFLE, GATHER)).us, rel=0.2
-    )
-    assert "Make that input before the call" in estimate(2**24).limit
+
+READINGS = {
+    "item": lambda y: y[-1].item(),
+    "sum": lambda y: float(y.sum()),
+    "in place": lambda y: y.add_(y).mul_(3)[-1].item(),
+    "out": lambda y: torch.neg(torch.ones(len(y)), out=y)[-1].item(),
+    "list": lambda y: y[-2:].tolist(),
+    "numpy": lambda y: np.asarray(y).sum() + y.numpy().sum(),
+    "text": lambda y: f"{y[-1]} {y[-2:]!r}",
+    "shape": lambda y: (len(y.nonzero()), len(y[y > 0])),
+    "equal": lambda y: [ta.equal(y, torch.full_like(y, k)) for k in (0, 1)],
+}
+
+
+@pytest.mark.parametrize("reading", READINGS)
+def test_python_reads_a_kernels_true_results_or_is_told_that_it_cannot(reading, monkeypatch):
+    copy, seen = call_of(2**22, COPY), []
+
+    def call():
+        copy()
+        seen.append(READINGS[reading](copy.operands[0]))
+
+    ta.estimate(call)
+    assert seen == [READINGS[reading](torch.ones(2**22))] and not copy.operands[0].any()
+    monkeypatch.setattr("th2aten_cuda.estimator.writes.FINISHING_STEPS", 0)
+    with pytest.raises(ValueError, match="Leave the reading out of the call"):
+        ta.estimate(call)
+
+
+@pytest.mark.parametrize("rung", ["before", "aten", "cupy", "tuned"])
+def test_equal_gives_its_answer_though_only_a_sample_runs(rung):
+    x, other, seen = torch.zeros(2**22), torch.zeros(2**22), []
+    other[-5] = 1
+    ta.estimate(lambda: seen.extend(ta.equal(x, y, kernel=rung) for y in (x.clone(), other)))
+    assert seen == [True, False]
+
+
+def test_zeros_are_zeros_where_a_kernel_wrote_before():
+    kept, x, at = call_of(256).operands
+    seen = []
+
+    def call():
+        for y in (make() for make in [kept.zero_] * 2 + [lambda: torch.zeros(256)] * 8):
+            jobs((1,), (256,), (y, x, at, 256, SUM))
+            seen.append(y[0].item())
+
+    ta.estimate(call)
+    assert seen == [256] * 10
+
+
+@pytest.mark.parametrize("why", ["its input has changed", "it strays", "no NVRTC"])
+def test_results_that_cannot_be_had_are_not_read(why, request):
+    launch = call_of(2**22 if "input" in why else 256, OVERRUN if "strays" in why else COPY)
+    y, x, _ = launch.operands
+    if why == "no NVRTC":
+        request.getfixturevalue("no_nvrtc")
+    with pytest.raises(ValueError, match="Leave the reading out of the call"):
+        ta.estimate(lambda: (launch(), x.mul_(2), y[-1].item()))
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,7 @@
-"""A recording: the timings of one run on one machine, as versioned JSON (docs/performance.md)."""
+"""A recording: the timings of one run on one machine, as versioned JSON (docs/performance.md).
+
+Its checks are about the fields' meaning, so a schema library would not replace them.
+"""
 
 import dataclasses
 import datetime

@@ -30,7 +30,7 @@ from th2aten_course.exercises import Exercises, NotAttempted, WrongAnswer, load
 from th2aten_course.exercises.runaway import run_in_fork, silence
 from th2aten_course.marking.answer import Step
 from th2aten_course.marking.supervisor import LONGEST_WAIT, MarkingJob, MarkStatus
-from th2aten_cuda import private_cupy
+from th2aten_cuda import private_cupy, private_torch
 from th2aten_cuda.gpu import nvrtc
 from th2aten_cuda.gpu.machine_code import disassembler
 
@@ -44,8 +44,8 @@ def serve() -> None:
     for line in jobs:
         folder = Path(json.loads(line))
         job = pickle.loads((folder / "job").read_bytes())
-        if job.is_op:  # a Meta kernel makes torch import this, which would take each fork seconds
-            importlib.import_module("torch._dynamo")
+        if job.is_op:  # once, and not in each fork that checks a Meta kernel
+            private_torch.import_dynamo()
         attempt = partial(_attempt, job, folder, shell)
         if job.fork:
             run_in_fork(attempt)

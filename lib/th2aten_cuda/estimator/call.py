@@ -6,8 +6,9 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import Any
 
+from th2aten_cuda.cpu.job import argument_regions
 from th2aten_cuda.cpu.variables import variables_of
-from th2aten_cuda.dispatch import SIMULATOR
+from th2aten_cuda.dispatch import ESTIMATING, SIMULATOR, setting
 from th2aten_cuda.estimator import model, sampling
 from th2aten_cuda.estimator.card import Card, load_card
 from th2aten_cuda.estimator.logged import Logged
@@ -20,7 +21,7 @@ from th2aten_cuda.estimator.timing import DIRTY
 from th2aten_cuda.estimator.writes import Extent, Writes, overlaps
 from th2aten_cuda.gpu.compatibility import check_gpu_compatibility
 from th2aten_cuda.gpu.machine_code import NoMachineCode, machine_code
-from th2aten_cuda.launch import Launch
+from th2aten_cuda.launch import Buffer, Launch
 
 UNFINISHED = (
     "Its branches depend on what an earlier launch writes, of which only a sample ran. So it may "
@@ -57,28 +58,37 @@ class Call:
         inputs = Inputs(given, variables_of(launch.source).by_name())
         source = source_of(launch, inputs, self.card, self.writes.layer)
         try:
-            self.launches.append(self._estimate(model.as_the_card_would(source, self.card)))
+            source = model.as_the_card_would(source, self.card)
+            if isinstance(source, Machine):
+                return self.launches.append(self._follow(source))
+            self.launches.append(self._time(source, self._sample(source)))
         except CannotTell as error:
             self.launches.append(model.about(launch, source.resources, self.card, str(error)))
+        self.writes.spoilt.update(_outputs(launch, given))
 
-    def _estimate(self, source: Source) -> LaunchEstimate:
-        card, earlier = self.card, len(self.launches)
-        steps = sampling.STEPS // min(1 + earlier // 4, 32)  # a sort may have hundreds
-        at_once, warmth = model.blocks_at_once(source, card), bytes(len(source.regions))
-        if isinstance(source, Machine):
-            self.writes.show_to(source, steps)
-            kept = [extent for extent, since in self._since.items() if since < card.l2_kept_bytes]
-            warmth = bytes(WARM if overlaps(s, kept) else COLD for s in source.extents)
-        sample = sampling.take(source, card, at_once, warmth, steps)
-        if isinstance(source, Machine):
-            self.writes.add(source, sample)
+    def _follow(self, machine: Machine) -> LaunchEstimate:
+        self.writes.show_to(machine, self._steps)
+        kept = [each for each, since in self._since.items() if since < self.card.l2_kept_bytes]
+        warmth = bytes(WARM if overlaps(each, kept) else COLD for each in machine.extents)
+        sample = self._sample(machine, warmth)
+        self.writes.add(machine, sample)
         if sample.doubts & ADDRESS_FROM_EARLIER:
             raise CannotTell(NO_ADDRESSES)
-        launch_ns = card.next_launch_ns if earlier else card.launch_ns
-        found = model.of_launch(source, sample, card, launch_ns)
-        if isinstance(source, Machine):
-            self._age_l2(source, found.gbps * found.us * 1e3)
+        found = self._time(machine, sample)
+        self._age_l2(machine, found.gbps * found.us * 1e3)
         return dataclasses.replace(found, doubt=UNFINISHED * bool(sample.doubts & EARLIER_LAUNCH))
+
+    @property
+    def _steps(self) -> int:
+        return sampling.STEPS // min(1 + len(self.launches) // 4, 32)  # a sort may have hundreds
+
+    def _sample(self, source: Source, warmth: bytes = b"") -> sampling.Sample:
+        at_once, cold = model.blocks_at_once(source, self.card), bytes(len(source.regions))
+        return sampling.take(source, self.card, at_once, warmth or cold, self._steps)
+
+    def _time(self, source: Source, sample: sampling.Sample) -> LaunchEstimate:
+        launch_ns = self.card.next_launch_ns if self.launches else self.card.launch_ns
+        return model.of_launch(source, sample, self.card, launch_ns)
 
     def _age_l2(self, machine: Machine, moved: float) -> None:
         self._since = {extent: since + moved for extent, since in self._since.items()}
@@ -87,10 +97,16 @@ class Call:
             self._since[begin, end] = min(moved, (end - begin) / DIRTY)
 
 
+def _outputs(launch: Launch, given: Sequence[Any]) -> list[Extent]:
+    buffers = (field for field in launch.given if isinstance(field, Buffer))
+    pairs = zip(buffers, argument_regions(launch, given), strict=True)
+    return [(region.begin, region.begin + region.size) for field, region in pairs if field.written]
+
+
 def estimate(call: Callable[[], object], card: str | os.PathLike[str] = "H100") -> Estimate:
     """How long a GPU would take for the kernels that `call()` launches. It needs no GPU.
 
-    Give them CPU operands of the real size, which are left as they were. `card` is "H100",
+    Give them CPU operands of the real size, which the kernels leave unchanged. `card` is "H100",
     "H200", or a file from `th2aten calibrate`. See docs/estimate.md.
 
     >>> x = torch.rand(2**24)
@@ -103,13 +119,14 @@ def estimate(call: Callable[[], object], card: str | os.PathLike[str] = "H100") 
             "estimate: give a function that launches the kernels, as in "
             'ta.estimate(lambda: kernel(grid, block, arguments), card="H100")'
         )
-    from th2aten_cuda.estimator.torch_ops import TorchOps  # a whole program runs without torch
+    from th2aten_cuda.estimator import torch_ops  # a whole program runs without torch
 
-    launches = Call(load_card(card))
-    token = SIMULATOR.set(launches.take)
-    try:
-        with TorchOps(launches.writes):
-            call()
-    finally:
-        SIMULATOR.reset(token)
-    return Estimate(launches.launches, launches.card)
+    seen = Call(load_card(card))
+    with (
+        setting(SIMULATOR, seen.take),
+        setting(ESTIMATING, True),
+        torch_ops.TorchOps(seen.writes),
+        torch_ops.PythonValues(seen.writes),
+    ):
+        call()
+    return Estimate(seen.launches, seen.card)

@@ -1,11 +1,19 @@
-"""Lets torch's ops inside `ta.estimate` read what kernels wrote, or notes that they could not."""
+"""Lets torch's ops and Python inside `ta.estimate` see what kernels wrote, or says they cannot."""
 
 from typing import Any
 
 import torch
+from torch.overrides import TorchFunctionMode
 
 from th2aten_cuda.estimator.writes import Extent, Writes, overlaps
-from th2aten_cuda.private_torch import EagerDispatchMode, tree_leaves, tree_map
+from th2aten_cuda.private_torch import EagerDispatchMode, tree_leaves, tree_map, written_arguments
+
+TO_PYTHON = {"tolist", "numpy", "__array__", "__repr__", "__format__"}  # which no op stands behind
+UNKNOWN = (
+    "estimate: the call reads a value that depends on a kernel's results, as .item() or `if` on a "
+    "tensor does, and the estimate ran only a sample of that kernel. Leave the reading out of the "
+    "call, and give a loop a fixed number of turns."
+)
 
 
 def _extent(x: object) -> Extent:
@@ -19,6 +27,33 @@ def _extent(x: object) -> Extent:
     return storage.data_ptr(), storage.data_ptr() + storage.nbytes()
 
 
+def _extents(tree: object) -> set[Extent]:
+    return {extent for extent in map(_extent, tree_leaves(tree)) if extent[1]}
+
+
+class _Copies:
+    """Stand-ins for tensors that kernels wrote, with the values that they would have by now."""
+
+    def __init__(self, writes: Writes) -> None:
+        self.writes = writes
+        self.storages: dict[Extent, torch.Tensor] = {}
+        self._originals: dict[int, torch.Tensor] = {}
+
+    def of(self, x: Any) -> Any:
+        if not overlaps(extent := _extent(x), self.writes.written):
+            return x
+        if extent not in self.storages:
+            self.storages[extent] = torch.empty(extent[1] - extent[0], dtype=torch.uint8)
+            self.writes.read(extent, self.storages[extent].data_ptr())
+        storage = self.storages[extent].untyped_storage()
+        copy = x.new_empty(0).set_(storage, x.storage_offset(), x.shape, x.stride())
+        self._originals[id(copy)] = x
+        return copy
+
+    def original(self, x: Any) -> Any:
+        return self._originals.get(id(x), x)
+
+
 class TorchOps(EagerDispatchMode):
     def __init__(self, writes: Writes) -> None:
         super().__init__()
@@ -26,28 +61,47 @@ class TorchOps(EagerDispatchMode):
 
     def __torch_dispatch__(self, op: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         writes, kwargs, name = self.writes, kwargs or {}, op.overloadpacket.__name__
-        if op.is_view or op.namespace != "aten":  # an op of ours, or a user's, launches kernels
+        is_view = op.is_view or torch.Tag.inplace_view in op.tags
+        if is_view or op.namespace != "aten":  # an op of ours, or a user's, launches kernels
             return op(*args, **kwargs)
-        reads_values = not (name.endswith("_like") or name.startswith(("new_", "zero_", "fill_")))
-        known = writes.written + writes.spoilt if reads_values else []
-        read = [x for x in map(_extent, tree_leaves((args, kwargs))) if overlaps(x, known)]
-        if torch.Tag.data_dependent_output in op.tags and any(map(writes.is_unsure, read)):
-            writes.finish()  # Python may go by the number that it gets
-        is_in_place = name.endswith("_") or "out" in kwargs
-        is_spoilt = bool(read) and (is_in_place or any(map(writes.is_unsure, read)))
-        if read and not is_spoilt:
-            args, kwargs = tree_map(self._as_written, (args, kwargs))
-        result = op(*args, **kwargs)
-        made = [x for x in map(_extent, tree_leaves(result)) if x[1]]
+        given, changed = _extents((args, kwargs)), _extents(written_arguments(op, args, kwargs))
+        read = set() if name.endswith("_like") or name.startswith("new_") else given
+        if not all(map(writes.settle, _extents(_seen_by_python(op, args)))):
+            raise ValueError(UNKNOWN)
+        if is_spoilt := not all(map(writes.settle, read)):
+            result = op(*args, **kwargs)
+        else:
+            copies = _Copies(writes)
+            args, kwargs = tree_map(copies.of, (args, kwargs)) if read else (args, kwargs)
+            result = tree_map(copies.original, op(*args, **kwargs))
+            for extent in changed & copies.storages.keys():
+                writes.write(extent, copies.storages[extent].data_ptr())
+        writes.overwrite(changed)
+        made = _extents(result) - given - changed
+        for extent in made:
+            writes.forget(extent)
         if is_spoilt:
-            writes.spoilt += made
-        elif not is_in_place:  # its memory may be that of a tensor that is gone
-            writes.spoilt = [x for x in writes.spoilt if not overlaps(x, made)]
+            writes.spoilt |= made | changed
         return result
 
-    def _as_written(self, x: Any) -> Any:
-        if not overlaps(extent := _extent(x), self.writes.written):
-            return x
-        copy = torch.empty(extent[1] - extent[0], dtype=torch.uint8)
-        self.writes.read(extent, copy.data_ptr())
-        return x.new_empty(0).set_(copy.untyped_storage(), x.storage_offset(), x.shape, x.stride())
+
+def _seen_by_python(op: Any, args: Any) -> object:
+    """The arguments whose values decide a number that the op gives, or its result's shape."""
+    if op.overloadpacket is torch.ops.aten.index:
+        return [x for x in args[1] if x is not None and x.dtype in (torch.bool, torch.uint8)]
+    tags = {torch.Tag.data_dependent_output, torch.Tag.dynamic_output_shape}
+    return args if tags.intersection(op.tags) else ()
+
+
+class PythonValues(TorchFunctionMode):
+    def __init__(self, writes: Writes) -> None:
+        super().__init__()
+        self.writes = writes
+
+    def __torch_function__(self, call: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        if getattr(call, "__name__", "") in TO_PYTHON:
+            if not self.writes.settle(extent := _extent(args[0])):
+                raise ValueError(UNKNOWN)
+            if overlaps(extent, self.writes.written):
+                args = args[0].clone(), *args[1:]  # by TorchOps, and so with its values
+        return call(*args, **kwargs or {})

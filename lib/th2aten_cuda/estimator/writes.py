@@ -1,7 +1,7 @@
 """What a call's launches have written so far. It is kept apart from the arrays themselves."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Collection, Iterable
 
 from th2aten_cuda.estimator import sampling
 from th2aten_cuda.estimator.machine import EARLIER_LAUNCH, Machine, new_layer
@@ -12,7 +12,7 @@ Extent = tuple[int, int]  # where some of the host's memory begins and ends
 FINISHING_STEPS, FINISHING_BYTES = 2**27, 2**30  # for the whole call
 
 
-def overlaps(extent: Extent, others: Sequence[Extent]) -> bool:
+def overlaps(extent: Extent, others: Iterable[Extent]) -> bool:
     return any(begin < extent[1] and extent[0] < end for begin, end in others)
 
 
@@ -20,13 +20,19 @@ class Writes:
     def __init__(self) -> None:
         self.layer = new_layer()
         self.written: list[Extent] = []
-        self.spoilt: list[Extent] = []  # by torch's ops on values that were not there
+        self.spoilt: set[Extent] = set()  # with values that cannot be had any more
         self._unfinished: list[tuple[Machine, int]] = []  # and its next block, or -1 for none
         self._steps_left = FINISHING_STEPS
 
     def is_unsure(self, extent: Extent) -> bool:
         unfinished = (other.written_extents for other, _ in self._unfinished)
         return any(overlaps(extent, each) for each in (self.spoilt, *unfinished))
+
+    def settle(self, extent: Extent) -> bool:
+        """Whether its values are known, once the launches are finished as far as they can be."""
+        if self.is_unsure(extent):
+            self.finish()
+        return not self.is_unsure(extent)
 
     def show_to(self, machine: Machine, steps: int) -> None:
         """If its path depends on launches of which only a sample ran, those are finished first."""
@@ -39,9 +45,17 @@ class Writes:
             self._mark_spans(machine)
 
     def add(self, machine: Machine, sample: sampling.Sample) -> None:
+        self.overwrite(machine.written_extents)
         self.written += machine.written_extents
         if not sample.is_whole or machine.spans["doubts"].any():
             self._unfinished.append((machine, sample.visited))
+
+    def overwrite(self, extents: Collection[Extent]) -> None:
+        """A launch cannot be finished once something later has changed one of its arrays."""
+        for machine, first in self._unfinished.copy():
+            if any(overlaps(extent, extents) for extent in machine.extents):
+                self.spoilt.update(machine.written_extents)
+                self._unfinished.remove((machine, first))
 
     def _mark_spans(self, machine: Machine) -> None:
         machine.spans["copied"] = [overlaps(each, self.written) for each in machine.extents]
@@ -78,6 +92,17 @@ class Writes:
         """Copies what would be there by now to that address."""
         library().next_launch(self.layer.address)
         library().read_layer(self.layer.address, extent[0], into, extent[1] - extent[0])
+
+    def write(self, extent: Extent, source: int) -> None:
+        """The opposite of `read`."""
+        library().next_launch(self.layer.address)
+        library().write_layer(self.layer.address, extent[0], source, extent[1] - extent[0])
+
+    def forget(self, extent: Extent) -> None:
+        """A new tensor may have the memory of one that is gone."""
+        self.spoilt = {each for each in self.spoilt if not overlaps(each, [extent])}
+        if overlaps(extent, self.written):
+            self.write(extent, extent[0])
 
 
 def _keeps_its_arrays(machine: Machine) -> bool:

@@ -12,7 +12,7 @@ import torch
 
 from th2aten_cuda.arrays.dtypes import FROM_NUMPY
 from th2aten_cuda.arrays.operands import is_array
-from th2aten_cuda.dispatch import SIMULATOR
+from th2aten_cuda.dispatch import SIMULATOR, setting
 from th2aten_cuda.gpu.compatibility import check_gpu_compatibility
 from th2aten_cuda.gpu.machine_code import MachineCode, machine_code
 from th2aten_cuda.gpu.sass import Place, statements_of, written_place
@@ -50,11 +50,8 @@ class Compilable:
 
     def _launches(self, *arguments: Any, **options: Any) -> list[Launch]:
         found: list[Launch] = []
-        token = SIMULATOR.set(lambda launch, _: found.append(launch))
-        try:
+        with setting(SIMULATOR, lambda launch, _: found.append(launch)):
             self(*map(_stand_in, arguments), **options)
-        finally:
-            SIMULATOR.reset(token)
         if not found:
             raise ValueError("With empty arrays no kernel is launched, so there is none to show")
         return found

@@ -12,6 +12,7 @@ from typer.testing import CliRunner
 from th2aten_course.cli import app
 from th2aten_course.exercises import EXERCISES, Exercises, WrongAnswer, cells, checker, load
 from th2aten_course.exercises.verify import verify_exercise
+from th2aten_cuda.simulator import report
 
 # The manual's example as the first format's release had it. Never edit it.
 EXAMPLE = (Path(__file__).parent / "format1" / "week1.toml").read_text(encoding="utf-8")
@@ -201,6 +202,12 @@ def test_a_tiled_kernel_with_budgets(old, new, message, line, save, monkeypatch,
     with pytest.raises(WrongAnswer, match=f"(?s){message}"):
         Exercises().check("flip", edited("flip", old, new))
     assert line is None or drawn == [line]
+
+
+def test_a_budget_that_the_source_keeps_needs_no_machine_code(save, monkeypatch):
+    monkeypatch.delattr(report, "source_of")
+    load(save(TILE))
+    Exercises("strict").check("flip", solution("flip"))
 
 
 BITS = """

@@ -51,6 +51,14 @@ HOST_EXPORT void read_layer(Layer* it, u64 host, char* bytes, i64 size) {
     part = smaller<i64>(size, 128 - host % 128), memcpy(bytes, it->to_read(host >> 7) + host % 128, part);
 }
 
+// Given the host's own bytes, it only takes back what the layer had in their place.
+HOST_EXPORT void write_layer(Layer* it, u64 host, const char* bytes, i64 size) {
+  for (i64 part; size; host += part, bytes += part, size -= part) {
+    part = smaller<i64>(size, 128 - host % 128);
+    if (u64(bytes) != host || it->find(host >> 7)) memcpy(it->to_write(host >> 7) + host % 128, bytes, part);
+  }
+}
+
 HOST_EXPORT L2* new_l2() { return zeroed<L2>(); }
 HOST_EXPORT void free_l2(L2* it) { it->lines.clear(), it->queues.clear(), free(it); }
 HOST_EXPORT void visit_l2(L2* it, const Block* traced, Misses* misses) { visit_block(*it, *traced, misses); }
