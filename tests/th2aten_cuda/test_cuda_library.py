@@ -3,6 +3,7 @@
 Each test puts many expressions into one kernel, since a compile costs more than all their values.
 """
 
+import contextlib
 import itertools
 import math
 import re
@@ -611,6 +612,34 @@ def test_a_raw_index_is_blamed_on_its_own_line():
     for far, line in [(9, "T b"), (5, "T c")]:
         with pytest.raises(IndexError, match=line):
             kernel(torch.ones(8), far, torch.ones(1))
+
+
+@pytest.mark.filterwarnings("ignore:.*shifted an integer")
+@pytest.mark.parametrize("how", [contextlib.nullcontext, ta.simulate])
+def test_a_shift_by_the_whole_width_or_more_shifts_every_bit_out(how):
+    """As PTX defines shl and shr. A count that the kernel masks must still wrap."""
+    expected = {
+        "(1u << n) - 1": lambda n: (2**n - 1) % 2**32,
+        "u >> n": lambda n: 0xF0000005 >> n,
+        "int(u) >> n": lambda n: (0xF0000005 - 2**32) >> n,
+        "u | 1u << n": lambda n: (0xF0000005 | 1 << n) % 2**32,
+        "u & ~(~0u << n)": lambda n: 0xF0000005 % 2**n,
+        "u >> n & 1": lambda n: 0xF0000005 >> n & 1,
+        "5ull << n >> 8": lambda n: (5 << n) % 2**64 >> 8,
+        "-(long long)u >> n": lambda n: -0xF0000005 >> n,
+        "u >> 32": lambda n: 0,
+        "u >> (n & 31)": lambda n: 0xF0000005 >> n % 32,
+        "__funnelshift_r(u, 0, n)": lambda n: 0xF0000005 >> n % 32,
+    }
+    lines = "".join(f"y[{k} * 70 + n] = {text};\n" for k, text in enumerate(expected))
+    code = (
+        f'extern "C" __global__ void k(long long* y, unsigned u) {{ int n = threadIdx.x; {lines} }}'
+    )
+    y = np.zeros((len(expected), 70), np.int64)
+    with how():
+        ta.RawKernel(code, "k")((1,), (70,), (y, np.uint32(0xF0000005)))
+    for (text, right), row in zip(expected.items(), y.tolist(), strict=True):
+        assert row == [right(n) for n in range(70)], text
 
 
 def test_casts_out_of_range_do_not_disturb_one_another(device):

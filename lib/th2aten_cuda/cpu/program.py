@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from th2aten_cuda import signature
 from th2aten_cuda.cache import cached
-from th2aten_cuda.cpu import assembly, call_graph, conditionals, name_clashes, precompiled
+from th2aten_cuda.cpu import assembly, call_graph, conditionals, name_clashes, precompiled, shifts
 from th2aten_cuda.cpu.toolchain import Compiler, compiler
 from th2aten_cuda.diagnostics.errors import compile_error
 from th2aten_cuda.files import CPU_RUNTIME
@@ -134,7 +134,7 @@ def library(build: Build, tool: Compiler) -> Path:
     code += as_cpp_file(build.source) + signature.AFTER
     code += ENTRY % (build.name, signature.probe(build.name))
     clang = tool.defines("__clang__")
-    flags = [*EITHER, *(CLANG if clang else GCC), *_no_wide_registers(tool)]
+    flags = [*EITHER, *(CLANG if clang else GCC), *_plain_instructions(tool)]
     if build.traced:
         flags += TRACED_CLANG if clang else TRACED_GCC
     else:
@@ -145,17 +145,7 @@ def library(build: Build, tool: Compiler) -> Path:
         flags += ["-Xclang", flag] if clang else [flag]
 
     def to_assembly(code: str, out: Path) -> CompletedProcess[str]:
-        if clang and build.traced:
-            return _by_way_of_llvm(tool, code, flags, out)
-        done = precompiled.compile(tool, code, flags, "-o", out)
-        if clang or done.returncode:
-            return done
-        mended = conditionals.mended(code, flags, tool)
-        casts = not build.traced and b"float_cast_overflow" in out.read_bytes()
-        more = CASTS_APART if casts else ()
-        if mended:
-            return tool.compile(mended, *flags, *more, "-o", out)
-        return precompiled.compile(tool, code, [*flags, *more], "-o", out) if more else done
+        return (_with_clang if clang else _with_gcc)(tool, code, flags, out, build.traced)
 
     def link(path: Path) -> None:
         written = path.with_suffix(".s")
@@ -177,7 +167,7 @@ def library(build: Build, tool: Compiler) -> Path:
         if done.returncode:
             raise compile_error(build.title, build.source, done.stderr)
 
-    files = __file__, assembly.__file__, call_graph.__file__
+    files = __file__, assembly.__file__, call_graph.__file__, shifts.__file__
     builders = [Path(each).read_bytes() for each in files]
     return cached(tool.key(flags, build.pointers, code, builders, RUNTIME_FLAGS), tool.suffix, link)
 
@@ -199,14 +189,41 @@ def as_cpp_file(source: str) -> str:
     return HEAD + text + WRAPPER
 
 
-def _by_way_of_llvm(
-    tool: Compiler, code: str, flags: list[str], out: Path
+def _with_gcc(
+    tool: Compiler, code: str, flags: list[str], out: Path, traced: bool
 ) -> CompletedProcess[str]:
+    done = precompiled.compile(tool, code, flags, "-o", out)
+    if done.returncode:
+        return done
+    first = out.read_text(encoding="utf-8", errors="replace")
+    # The code for a shift of 128 bits counts on the processor's ways.
+    shifting = shifts.CHECK in first and tool.defines("__x86_64__") and "__int128" not in code
+    more = [*CASTS_APART] if not traced and "float_cast_overflow" in first else []
+    more += [shifts.GCC_AS_WRITTEN] if not traced and shifting else []
+    if mended := conditionals.mended(code, flags, tool):
+        done = tool.compile(mended, *flags, *more, "-o", out)
+    elif more:
+        done = precompiled.compile(tool, code, [*flags, *more], "-o", out)
+    if shifting and not done.returncode:
+        text = out.read_text(encoding="utf-8", errors="replace")
+        out.write_text(shifts.saturated_on_x86(text), encoding="utf-8")
+    return done
+
+
+def _with_clang(
+    tool: Compiler, code: str, flags: list[str], out: Path, traced: bool
+) -> CompletedProcess[str]:
+    if not traced:
+        done = tool.compile(code, *flags, "-o", out)
+        if done.returncode or shifts.CHECK.encode() not in out.read_bytes():
+            return done
     llvm = out.with_suffix(".ll")
     done = tool.compile(code, *flags, "-emit-llvm", "-Xclang", "-disable-llvm-passes", "-o", llvm)
     if done.returncode:
         return done
-    text = assembly.with_aligned_copies(llvm.read_text(encoding="utf-8"))
+    text = llvm.read_text(encoding="utf-8")
+    text = assembly.with_aligned_copies(text) if traced else text
+    text = shifts.saturated_in_llvm(text) if shifts.CHECK in text else text
     llvm.write_text(text, encoding="utf-8")
     return tool.run("-fPIC", "-w", *flags, llvm, "-o", out)
 
@@ -240,14 +257,17 @@ def _blanked(pattern: str, text: str) -> str:
     return re.sub(pattern, lambda found: re.sub(r".", " ", found[0]), text)
 
 
-def _no_wide_registers(tool: Compiler) -> tuple[str, ...]:
-    """fibers.h does not save AVX-512's registers, and casts.h does not know its conversions."""
-    return ("-mno-avx512f",) if tool.defines("__x86_64__") else ()
+def _plain_instructions(tool: Compiler) -> tuple[str, ...]:
+    """fibers.h does not save AVX-512's registers, and casts.h does not know its conversions.
+
+    Nor does shifts.py know BMI2's shifts.
+    """
+    return ("-mno-avx512f", "-mno-bmi2") if tool.defines("__x86_64__") else ()
 
 
 def _runtime(tool: Compiler, traced: bool) -> Path:
     code = f"#include <{'traced' if traced else 'checked'}.cpp>\n"
-    flags = (*RUNTIME_FLAGS, "-c", "-I", CPU_RUNTIME, *_no_wide_registers(tool))
+    flags = (*RUNTIME_FLAGS, "-c", "-I", CPU_RUNTIME, *_plain_instructions(tool))
 
     def build(path: Path) -> None:
         done = tool.compile(code, *flags, "-o", path)

@@ -258,6 +258,6 @@ MESSAGES = {
     FaultCode.SHIFT_OVERFLOW: _fixed(
         "arithmetic",
         "shifted an integer of {bits} bits by {value}",
-        "A GPU shifts every bit out, and a CPU may not. Treat that case apart.",
+        "C++ leaves the result open, though a GPU shifts every bit out. Treat that case apart.",
     ),
 }

@@ -1,0 +1,40 @@
+"""A shift by the type's width or more. A GPU shifts every bit out, and a CPU wraps the count."""
+
+import re
+
+CHECK = "ubsan_handle_shift"  # in the assembly of a kernel that may make one
+# Or g++ leaves a count's `& 31` to the processor, and picks other instructions that wrap it.
+GCC_AS_WRITTEN = "-fdisable-rtl-combine"
+
+ON_X86 = re.compile(r"(?m)^\s*(s[ah][lr])([bwlq])\s+%cl,\s*(.+)$")
+IN_LLVM = re.compile(
+    r"(?m)^  %([\w.]+) = (shl|lshr|ashr)(?: nuw| nsw| exact)* i(32|64) (\S+), ([^\s,]+)(.*)$"
+)
+
+
+def saturated_on_x86(assembly: str) -> str:
+    """Only the count's low byte is there to be seen."""
+
+    def saturated(found: re.Match[str]) -> str:
+        op, value, bits = found[1] + found[2], found[3], 64 if found[2] == "q" else 32
+        return (
+            f"cmpb ${bits}, %cl\njb 8f\n{op} ${bits - 1}, {value}\n{op} $1, {value}\njmp 9f\n"
+            f"8: {op} %cl, {value}\n9:"
+        )
+
+    return ON_X86.sub(saturated, assembly)
+
+
+def saturated_in_llvm(llvm: str) -> str:
+    def saturated(found: re.Match[str]) -> str:
+        result, op, bits, value, count, place = found.groups()
+        kind, own = f"i{bits}", f"%shift.{result}"
+        return (
+            f"  {own}.fits = icmp ult {kind} {count}, {bits}\n"
+            f"  {own}.near = {op} {kind} {value}, {count}\n"
+            f"  {own}.far = {op} {kind} {value}, {int(bits) - 1}\n"
+            f"  {own}.out = {op} {kind} {own}.far, 1\n"
+            f"  %{result} = select i1 {own}.fits, {kind} {own}.near, {kind} {own}.out{place}"
+        )
+
+    return IN_LLVM.sub(saturated, llvm)
