@@ -288,6 +288,8 @@ def test_the_other_compilers(compiler):
         __file__,
         __file__.replace("faults", "threads"),
         __file__.replace("faults", "simulator"),
+        __file__.replace("faults", "cuda_library")
+        + "::test_a_shift_by_the_whole_width_or_more_shifts_every_bit_out",
     ]
     done = subprocess.run(
         [
