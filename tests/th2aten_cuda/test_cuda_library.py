@@ -642,6 +642,26 @@ def test_a_shift_by_the_whole_width_or_more_shifts_every_bit_out(how):
         assert row == [right(n) for n in range(70)], text
 
 
+@pytest.mark.filterwarnings("ignore:.*shifted an integer")
+@pytest.mark.parametrize("how", [contextlib.nullcontext, ta.simulate])
+@pytest.mark.parametrize(
+    "text, right",
+    [
+        ("(unsigned __int128)5 << n >> 64", lambda n: (5 << n >> 64) % 2**64),
+        ("(__uint128_t)5 << n >> 64", lambda n: (5 << n >> 64) % 2**64),
+        ("(__uint128_t(5) << 100) >> n", lambda n: (5 << 100 >> n) % 2**64),
+        ("5u << n /* no __int128 */", lambda n: (5 << n) % 2**32),
+        ("n & 64 ? 5u << n : 5u >> n", lambda n: 0 if n & 64 else 5 >> n),
+    ],
+)
+def test_a_shift_of_128_bits_is_told_by_its_type(text, right, how, monkeypatch):
+    monkeypatch.setattr("th2aten_cuda.gpu.compatibility._refusal", lambda launch: None)
+    code = f"__global__ void k(unsigned long long* y) {{ int n = threadIdx.x; y[n] = {text}; }}"
+    with how():
+        ta.RawKernel(code, "k")((1,), (120,), (y := np.zeros(120, np.uint64),))
+    assert y.tolist() == [right(n) for n in range(120)]
+
+
 def test_casts_out_of_range_do_not_disturb_one_another(device):
     code = """extern "C" __global__ void casts(long long* y, const float* x) {
       float a = x[0], b = x[1], c = x[2], d = x[3];

@@ -134,7 +134,9 @@ def library(build: Build, tool: Compiler) -> Path:
     code += as_cpp_file(build.source) + signature.AFTER
     code += ENTRY % (build.name, signature.probe(build.name))
     clang = tool.defines("__clang__")
-    flags = [*EITHER, *(CLANG if clang else GCC), *_plain_instructions(tool)]
+    flags = [*EITHER, *(CLANG if clang else GCC), *_no_wide_registers(tool)]
+    if not clang and tool.defines("__x86_64__"):
+        flags.append(shifts.GCC_BY_CL)
     if build.traced:
         flags += TRACED_CLANG if clang else TRACED_GCC
     else:
@@ -167,7 +169,7 @@ def library(build: Build, tool: Compiler) -> Path:
         if done.returncode:
             raise compile_error(build.title, build.source, done.stderr)
 
-    files = __file__, assembly.__file__, call_graph.__file__, shifts.__file__
+    files = __file__, assembly.__file__, call_graph.__file__, conditionals.__file__, shifts.__file__
     builders = [Path(each).read_bytes() for each in files]
     return cached(tool.key(flags, build.pointers, code, builders, RUNTIME_FLAGS), tool.suffix, link)
 
@@ -196,8 +198,9 @@ def _with_gcc(
     if done.returncode:
         return done
     first = out.read_text(encoding="utf-8", errors="replace")
-    # The code for a shift of 128 bits counts on the processor's ways.
-    shifting = shifts.CHECK in first and tool.defines("__x86_64__") and "__int128" not in code
+    shifting = shifts.CHECK in first and tool.defines("__x86_64__")
+    if shifting and shifts.PICKS_A_HALF.search(first):
+        shifting = "int128" not in precompiled.compile(tool, code, flags, "-E").stdout
     more = [*CASTS_APART] if not traced and "float_cast_overflow" in first else []
     more += [shifts.GCC_AS_WRITTEN] if not traced and shifting else []
     if mended := conditionals.mended(code, flags, tool):
@@ -257,17 +260,14 @@ def _blanked(pattern: str, text: str) -> str:
     return re.sub(pattern, lambda found: re.sub(r".", " ", found[0]), text)
 
 
-def _plain_instructions(tool: Compiler) -> tuple[str, ...]:
-    """fibers.h does not save AVX-512's registers, and casts.h does not know its conversions.
-
-    Nor does shifts.py know BMI2's shifts.
-    """
-    return ("-mno-avx512f", "-mno-bmi2") if tool.defines("__x86_64__") else ()
+def _no_wide_registers(tool: Compiler) -> tuple[str, ...]:
+    """fibers.h does not save AVX-512's registers, and casts.h does not know its conversions."""
+    return ("-mno-avx512f",) if tool.defines("__x86_64__") else ()
 
 
 def _runtime(tool: Compiler, traced: bool) -> Path:
     code = f"#include <{'traced' if traced else 'checked'}.cpp>\n"
-    flags = (*RUNTIME_FLAGS, "-c", "-I", CPU_RUNTIME, *_plain_instructions(tool))
+    flags = (*RUNTIME_FLAGS, "-c", "-I", CPU_RUNTIME, *_no_wide_registers(tool))
 
     def build(path: Path) -> None:
         done = tool.compile(code, *flags, "-o", path)

@@ -5,7 +5,10 @@ import re
 CHECK = "ubsan_handle_shift"  # in the assembly of a kernel that may make one
 # Or g++ leaves a count's `& 31` to the processor, and picks other instructions that wrap it.
 GCC_AS_WRITTEN = "-fdisable-rtl-combine"
+GCC_BY_CL = "-mno-bmi2"  # the only form that ON_X86 knows
 
+# A shift of 128 bits tests this bit of the count, and needs the processor to wrap the rest.
+PICKS_A_HALF = re.compile(r"\b(?:test|and)[bwlq]\s+\$64,")
 ON_X86 = re.compile(r"(?m)^\s*(s[ah][lr])([bwlq])\s+%cl,\s*(.+)$")
 IN_LLVM = re.compile(
     r"(?m)^  %([\w.]+) = (shl|lshr|ashr)(?: nuw| nsw| exact)* i(32|64) (\S+), ([^\s,]+)(.*)$"
