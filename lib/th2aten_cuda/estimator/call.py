@@ -60,11 +60,12 @@ class Call:
         try:
             source = model.as_the_card_would(source, self.card)
             if isinstance(source, Machine):
-                return self.launches.append(self._follow(source))
+                self.launches.append(self._follow(source))
+                return
             self.launches.append(self._time(source, self._sample(source)))
         except CannotTell as error:
             self.launches.append(model.about(launch, source.resources, self.card, str(error)))
-        self.writes.spoilt.update(_outputs(launch, given))
+        self.writes.spoilt.update(_outputs(launch, given))  # nothing that it wrote was kept
 
     def _follow(self, machine: Machine) -> LaunchEstimate:
         self.writes.show_to(machine, self._steps)
