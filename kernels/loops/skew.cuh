@@ -14,6 +14,20 @@ __device__ int past(const T* at) { return u32(u64(at) / sizeof(T)) % N; }
 template <class T, int D, int AXIS>
 struct Along : View<T, D> { using Element = T; };
 
+// Since the A100, a pack can go to shared memory by itself, and takes no register on its way. L2 is
+// asked for the whole 256 bytes around it: the next tile down wants the rest.
+#if defined(__CUDACC__) && __CUDA_ARCH__ >= 800
+__device__ inline void start_copy(void* shared, const void* global) {
+  asm volatile("cp.async.cg.shared.global.L2::256B [%0], [%1], 16;"
+               :: "r"(u32(__cvta_generic_to_shared(shared))), "l"(global) : "memory");
+}
+__device__ inline void finish_copies() { asm volatile("cp.async.wait_all;" ::: "memory"); }
+#else
+template <class T, int N>
+__device__ void start_copy(Pack<T, N>* shared, const T* global) { *shared = load<N>(global); }
+__device__ inline void finish_copies() {}
+#endif
+
 // The threads that an SM must have room for. A T4's holds no more than 1,024.
 constexpr int RESIDENT = __CUDA_ARCH__ == 750 ? 1024 : 1536;
 
@@ -23,8 +37,9 @@ struct SkewedTile {
   static constexpr int BLOCK = THREADS, AT_ONCE = RESIDENT / THREADS;
   static constexpr int ROWS = THREADS * N / WIDTH, STEPS = HEIGHT / ROWS;  // ROWS at each step
   static constexpr int COLUMNS = WIDTH + SKEW, PACKS = HEIGHT / N + 1;     // in shared memory
-  static constexpr int ALL = COLUMNS * PACKS, LOADS = (ALL + THREADS - 1) / THREADS;
+  static constexpr int ALL = COLUMNS * PACKS;
   static_assert(ROWS % SKEW == 0, "so that all rows of one thread slide alike");
+  static_assert(COLUMNS <= THREADS, "for stage_ends");
   template <class T> using Share = Pack<Pack<T, N>, STEPS>;
 
   int left, right, top, bottom;  // the plane's edges, counted from the corner, if they are near
@@ -41,91 +56,105 @@ struct SkewedTile {
 
   __device__ int slide(int y) const { return (first_slide + y * next_slide) % SKEW; }
 
-  // Column c in shared memory is x = c - SKEW. A gap after every N spreads a row over the banks.
+  // Whether the plane has the whole pack that runs down from (x, y).
+  __device__ bool has_pack(int x, int y) const {
+    return left <= x && x < right && top <= y && y + N <= bottom;
+  }
+
+  // Column x in shared memory. A gap after every N spreads a row over the banks.
   template <class T>
-  __device__ static Pack<T, N>* column(u32 c) {
+  __device__ static Pack<T, N>* column(int x) {
     __shared__ Pack<char, 16 * (ALL + COLUMNS / N)> bytes;
+    u32 c = x + SKEW;
     return reinterpret_cast<Pack<T, N>*>(&bytes) + c * PACKS + c / N;
   }
 
-  template <class T, int D, int AXIS>
-  __device__ static T element(const Along<T, D, AXIS>& in, int x, int y) {
-    if constexpr (AXIS == 0) return in.data[y * in.stride[1] + x];
-    u32 slack = (past<N>(in.data) + x * u32(in.stride[0])) % N;
-    return reinterpret_cast<T*>(column<T>(x + SKEW))[slack + y];
+  // How far above the tile the first pack of column x starts.
+  template <class T, int D>
+  __device__ static int slack(const Along<T, D, 1>& in, int x) {
+    return (past<N>(in.data) + x * u32(in.stride[0])) % N;
   }
 
-  // Fills shared memory, if `in` is the transposed one. All loads start before the first store.
+  // Starts to fill shared memory, if `in` is the transposed one.
   template <bool INSIDE, class T, int D, int AXIS>
   __device__ void stage(const Along<T, D, AXIS>& in) const {
     if constexpr (AXIS == 1) {
-      Pack<T, N> packs[LOADS]{};
-      u32 whole = 0;
 #pragma unroll
-      for (int u = 0; u < LOADS; u++) {
-        u32 i = min(threadIdx.x + u * THREADS, u32(ALL - 1));
-        int x = i / PACKS - SKEW, y = i % PACKS * N - past<N>(in.data + x * in.stride[0]);
-        if (INSIDE || (left <= x && x < right && top <= y && y + N <= bottom))
-          packs[u] = load<N>(in.data + x * in.stride[0] + y), whole |= 1 << u;
-      }
-#pragma unroll
-      for (int u = 0; u < LOADS; u++) {
-        u32 i = threadIdx.x + u * THREADS;
-        if (i < ALL && (whole >> u & 1)) column<T>(i / PACKS)[i % PACKS] = packs[u];
+      for (int first = 0; first < ALL; first += THREADS) {
+        u32 i = first + threadIdx.x;
+        int x = i / PACKS - SKEW, y = i % PACKS * N - slack(in, x);
+        if (i < ALL && (INSIDE || has_pack(x, y)))
+          start_copy(column<T>(x) + i % PACKS, in.data + x * in.stride[0] + y);
       }
       if (!INSIDE) stage_ends(in);
     }
   }
 
-  // The elements of the packs that cross the plane's top or bottom.
+  // In each column, the pack that crosses the plane's top or bottom. No tile has both.
   template <class T, int D>
   __device__ void stage_ends(const Along<T, D, 1>& in) const {
-    for (int i = threadIdx.x; i < COLUMNS * 2 * N; i += THREADS) {
-      int x = i / (2 * N) - SKEW, slack = past<N>(in.data + x * in.stride[0]);
-      bool at_top = i & N;
-      int start = at_top ? -slack : (bottom + slack) / N * N - slack, y = start + i % N;
-      bool crosses = at_top ? start < top : start + slack < PACKS * N;
-      if (crosses && left <= x && x < right && top <= y && y < bottom)
-        reinterpret_cast<T*>(column<T>(x + SKEW))[slack + y] = in.data[x * in.stride[0] + y];
+    int x = threadIdx.x - SKEW, i = top ? (bottom + slack(in, x)) / N : 0, y = i * N - slack(in, x);
+    if (x < left || x >= right || i >= PACKS || has_pack(x, y)) return;
+    Pack<T, N> end{};
+    for (int k = 0; k < N; k++)
+      if (top <= y + k && y + k < bottom) end[k] = in.data[x * in.stride[0] + y + k];
+    column<T>(x)[i] = end;
+  }
+
+  // COUNT neighbours in row y.
+  template <int COUNT, class T, int D, int AXIS>
+  __device__ static Pack<T, COUNT> read(const Along<T, D, AXIS>& in, int x, int y) {
+    if constexpr (AXIS == 0) {
+      return load<COUNT>(in.data + y * in.stride[1] + x);
+    } else {
+      Pack<T, COUNT> pack;
+      for (int k = 0; k < COUNT; k++)
+        pack[k] = reinterpret_cast<T*>(column<T>(x + k))[slack(in, x + k) + y];
+      return pack;
     }
   }
 
+  // A thread's part of an input that is not transposed, which need not wait for the barrier.
   template <class T, int D, int AXIS>
-  __device__ static Share<T> load_rows(const Along<T, D, AXIS>& in, int x, int y) {
+  __device__ static Share<T> read_early(const Along<T, D, AXIS>& in, int x, int y) {
     Share<T> share{};
     if constexpr (AXIS == 0)
-      for (int step = 0; step < STEPS; step++)
-        share[step] = load<N>(in.data + (y + step * ROWS) * in.stride[1] + x);
+      for (int step = 0; step < STEPS; step++) share[step] = read<N>(in, x, y + step * ROWS);
     return share;
   }
 
   template <class T, int D, int AXIS>
-  __device__ static Pack<T, N> pack(const Along<T, D, AXIS>& in, Pack<T, N> loaded, int x, int y) {
-    if constexpr (AXIS == 1)
-      for (int k = 0; k < N; k++) loaded[k] = element(in, x + k, y);
-    return loaded;
+  __device__ static Pack<T, N> pack(const Along<T, D, AXIS>& in, Pack<T, N> early, int x, int y) {
+    return AXIS == 0 ? early : read<N>(in, x, y);
   }
 
-  // Calls visit(x, y, packs...) all over the tile. At the plane's edges the packs are of 1.
+  // Calls visit(x, y, packs...) all over the tile. At the ends of a row the packs are of 1.
   template <class Visit, class... In>
   __device__ void each(Visit visit, const In&... in) const {
+    int y = threadIdx.x * N / WIDTH, x = threadIdx.x * N % WIDTH - slide(y);
     if (left && top && right == WIDTH && bottom == HEIGHT + N) {
-      int y = threadIdx.x * N / WIDTH, x = threadIdx.x * N % WIDTH - slide(y);
+      (stage<true>(in), ...);
       [&](Share<typename In::Element>... shares) {
-        (stage<true>(in), ...);
+        finish_copies();
         __syncthreads();
 #pragma unroll
         for (int step = 0; step < STEPS; step++, y += ROWS)
           visit(x, y, pack(in, shares[step], x, y)...);
-      }(load_rows(in, x, y)...);
+      }(read_early(in, x, y)...);
       return;
     }
     (stage<false>(in), ...);
+    finish_copies();
     __syncthreads();
-#pragma unroll 4
-    for (int y = threadIdx.x / WIDTH; y < min(bottom, HEIGHT); y += THREADS / WIDTH)
-      if (int x = threadIdx.x % WIDTH - slide(y); left <= x && x < right)
-        visit(x, y, Pack<typename In::Element, 1>{element(in, x, y)}...);
+#pragma unroll 1
+    for (; y < min(bottom, HEIGHT); y += ROWS) {
+      if (left <= x && x + N <= right) {
+        visit(x, y, read<N>(in, x, y)...);
+        continue;
+      }
+#pragma unroll 1
+      for (int k = max(x, left); k < min(x + N, right); k++) visit(k, y, read<1>(in, k, y)...);
+    }
   }
 };
 

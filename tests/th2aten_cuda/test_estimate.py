@@ -208,6 +208,49 @@ def test_where_it_cannot_tell_it_says_why(job, reason, monkeypatch):
     assert "No estimate for an H100" in str(guess) and guess.launches[0].registers
 
 
+STAGED = r"""extern "C" __global__ void staged(float4* y, const float4* x, int job) {
+  __shared__ float4 tile[256];
+  int t = threadIdx.x, i = blockIdx.x * 256 + t;
+#ifndef TH2ATEN_CPU
+  unsigned to = __cvta_generic_to_shared(tile + t);
+  if (job == 1) asm("cp.async.cg.shared.global [%0], [%1], 16;" :: "r"(to), "l"(x + i));
+  if (job == 2)
+    asm("cp.async.cg.shared.global [%0], [%1], 16, %2;" :: "r"(to), "l"(x + i), "r"(t % 5 * 4));
+  if (job == 3) asm("stmatrix.sync.aligned.m8n8.x1.shared.b16 [%0], {%1};" :: "r"(to), "r"(i));
+  asm volatile("cp.async.wait_all;" ::: "memory");
+#endif
+  if (job == 0) tile[t] = x[i];
+  __syncthreads();
+  y[i] = tile[255 - t];
+}"""
+PLAIN, ASYNC, ZERO_FILLED, STMATRIX = range(4)
+staged = ta.RawKernel(STAGED, "staged")
+
+
+@pytest.mark.parametrize("blocks", [1, 2**14])
+def test_an_asynchronous_copy_moves_its_bytes_and_is_waited_for(blocks):
+    y, x = torch.zeros(2, blocks * 1024)
+    plain, copied = (
+        ta.estimate(lambda job=job: staged((blocks,), (256,), (y, x, job))).launches[0]
+        for job in (PLAIN, ASYNC)
+    )
+    assert copied.gbps * copied.us == pytest.approx(8 * x.numel() / 1e3)
+    assert copied.us == pytest.approx(plain.us, rel=0.03)
+
+
+def test_an_asynchronous_copy_gives_its_values_and_fills_the_rest_with_zeros():
+    y, x, seen = torch.zeros(256, 4), torch.arange(1.0, 1025).view(256, 4), []
+    ta.estimate(lambda: (staged((1,), (256,), (y, x, ZERO_FILLED)), seen.append(y.tolist())))
+    kept = torch.arange(4) < torch.arange(256)[:, None] % 5
+    assert seen == [(x * kept).flip(0).tolist()]
+
+
+def test_an_access_that_is_not_modelled_is_not_left_out():
+    y, x = torch.zeros(2, 1024)
+    guess = ta.estimate(lambda: staged((1,), (256,), (y, x, STMATRIX)))
+    assert math.isnan(guess.us) and "STSM" in guess.limit
+
+
 def test_without_nvrtc_it_says_what_cannot_be_told(no_nvrtc):
     (launch,) = ta.estimate(call_of(2**20, COPY)).launches
     assert launch.registers is launch.spilled_bytes is None and math.isnan(launch.gflops)

@@ -29,7 +29,7 @@ ALIASES = {
     **dict.fromkeys(("MEMBAR", "ERRBAR", "CGAERRBAR", "CCTL", "DEPBAR", "FENCE", "LEPC"), "NOP"),
     **{"ENDCOLLECTIVE": "NOP", "NANOSLEEP": "YIELD", "BPT": "EXIT", "BMOV": "MOV", "REDG": "RED"},
     **{"VIADD": "IADD3", "VIMNMX": "IMNMX", "VIMNMX3": "VIADDMNMX", "VOTEU": "VOTE"},
-    **{"P2UR": "P2R", "R2UP": "R2P", "BRXU": "BRX"},
+    **{"LDGDEPBAR": "NOP", "P2UR": "P2R", "R2UP": "R2P", "BRXU": "BRX"},
 }
 
 
@@ -50,9 +50,15 @@ def decode(statements: list[Statement], labels: dict[str, int]) -> Decoded:
         op.predicates[:] = [PT] * 5
         _read_mnemonic(op, *mnemonic.split("."))
         try:
-            _read_operands(op, rest, statement.encoding >> 32 & 0xFFFFFFFF, labels)
+            if op.opcode != OPCODES["NOP"]:
+                _read_operands(op, rest, statement.encoding >> 32 & 0xFFFFFFFF, labels)
         except (ValueError, LookupError):
             op.opcode = OPCODES["UNKNOWN"]
+        if op.opcode == OPCODES["UNKNOWN"]:
+            op.space = SPACES["G"] if re.search(r"(?:^| |desc)\[", rest) else 0
+        # The wait for every cp.async. One that leaves the latest under way is taken to be free.
+        if wait := re.fullmatch(r"DEPBAR.LE SB(\d), 0x0", f"{mnemonic} {rest}"):
+            op.waits |= 1 << int(wait[1])
     return Decoded(instructions, mnemonics, *_mark_loops(instructions))
 
 
@@ -71,10 +77,10 @@ def _read_mnemonic(op: Instruction, name: str, *suffixes: str) -> None:
     if opcode == "CONVERT":
         types = _converted(name, types)
     op.to, op.source = (TYPES.index(each) for each in [*types, "U32", "U32"][:2])
-    if opcode in ("LD", "ST", "ATOM", "RED", "LDC", "MOV", "MATCH", "UNKNOWN"):
+    if opcode in ("LD", "ST", "ATOM", "RED", "LDC", "LDGSTS", "MOV", "MATCH", "UNKNOWN"):
         sizes = [s.lstrip("USF") for s in suffixes if re.fullmatch(r"[USF]?(8|16|32|64|128)", s)]
         op.width = int([*sizes, "32"][0]) // 8
-        op.space = SPACES.get(name[-1], 0)
+        op.space = SPACES["G"] if opcode == "LDGSTS" else SPACES.get(name[-1], 0)
     if opcode == "S2R":
         op.width = 8 if name == "CS2R" and "32" not in suffixes else 4
     if opcode == "LDSM":

@@ -200,7 +200,7 @@ class Machine:
             pairs = zip(decoded.instructions, decoded.mnemonics, strict=True)
             unknown = sorted({name for op, name in pairs if not op.opcode}) or ["malloc or printf"]
             raise CannotTell(
-                f"an address or a branch depends on {', '.join(unknown)}, which is not modelled"
+                f"an access or a branch depends on {', '.join(unknown)}, which is not modelled"
             )
         if not block.finished:
             raise CannotTell(
@@ -275,6 +275,7 @@ def _operations(code: _Code, launch: Launch) -> list[Operation]:
         backlog = [max(0, each - max(issue, stall)) for each in backlog]
         reused = {(k, number) for k, number in read if ".reuse" in sources[k][1]}
         mnemonic += ".MOV" * ("HFMA2" in mnemonic and "-RZ, RZ" in statement.text)  # of a constant
-        scoreboards = control >> 5 & 7, control >> 8 & 7
+        # cp.async names no scoreboard for its result: its wait is on the first.
+        scoreboards = 0 if mnemonic.startswith("LDGSTS") else control >> 5 & 7, control >> 8 & 7
         operations.append(Operation(mnemonic, places[statement.frames], stall, *scoreboards, issue))
     return operations

@@ -80,12 +80,12 @@ def skewed(name: str, nest: LoopNest, aligned: int, layouts: Sequence[Layout]) -
     starts = {tuple(step % pack for step in s) for s in plane.strides if s[0] == 1}
     if len(axes) > 2 and (aligned < 16 or len(starts) > 1):  # their rows would not slide alike
         return None
-    width, height, skew = 64, 128, 16  # a row slides until it starts on a sector
+    width, height, skew, threads = 128, 128, 16, 512  # a row slides until it starts on a sector
     reach = plane._replace(shape=(plane.shape[0] + skew - 1, *plane.shape[1:]))
     tiles, index = in_groups(in_groups(reach, 0, width), 1, height).shape, shape_type(reach.shape)
     sizes = (shape_argument(tiles, index[0]), constant("Plane", *plane.shape[:2]))
-    tile = f"SkewedTile<{width}, {height}, {skew}, {THREADS}, {pack}>"
-    loop = Loop(name, (tile, *index), math.prod(tiles), THREADS, sizes, plane.strides)
+    tile = f"SkewedTile<{width}, {height}, {skew}, {threads}, {pack}>"
+    loop = Loop(name, (tile, *index), math.prod(tiles), threads, sizes, plane.strides)
     return loop._replace(grids="exact", views=[f"Along<{{}}, {axis}>" for axis in axes])
 
 

@@ -126,6 +126,31 @@ static void access(const Instruction& op, Step& step) {
   }
 }
 
+// cp.async. A lane whose predicate is false stores zeros. With ZFILL, the low bits of its address
+// say how many of its last bytes are zeros. Only the read is traced.
+static void copy_to_shared(const Instruction& op, Step& step) {
+  Instruction store = op;
+  store.space = IN_SHARED;
+  Each<u64> to = addresses(store, op.operands[0]), from = addresses(op, op.operands[1]);
+  Request request = {0, READ, NORMAL, op.width, 0, false, active & predicate(op.predicates[0])};
+  block->doubts |= kinds_of_doubt();
+  GlobalAccess global = {kernel->spans, kernel->span_count, layer, false};
+  EACH_LANE(l, active) {
+    char value[16] = {};
+    int zeros = HAS(ZFILL) ? from[l] % op.width : 0;
+    u64 at = request.address[l] = from[l] - zeros;
+    bool reads = request.lanes >> l & 1;
+    if ((at | to[l]) % op.width || i64(to[l]) + op.width > kernel->shared_bytes || (reads && !global.find(at, op.width - zeros))) {
+      request.lanes &= ~(1u << l), block->strays += !block->doubts && !block->skipped;
+      continue;
+    }
+    if (reads) global.move(at, value, op.width - zeros, false);
+    memcpy(shared_memory + to[l], value, op.width);
+  }
+  if (global.span) shared_doubts |= global.span->doubts, request.region = global.span - kernel->spans;
+  add_request(*block, warp->number, step, request, IN_GLOBAL, kernel->worst);
+}
+
 // The constant cache serves one address at a time.
 static void load_constant(const Instruction& op, Step& step) {
   const Operand& x = op.operands[1];

@@ -3,19 +3,20 @@
 #pragma once
 #include "trace.h"
 
-// Python reads both lists from this file. Any other opcode gives a value that is in doubt.
+// Python reads both lists from this file. Any other opcode gives a value that is in doubt, or ends
+// the estimate if it reaches memory.
 #define OPCODES(_) \
   _(UNKNOWN) _(NOP) _(MOV) _(SEL) _(IADD3) _(IMAD) _(LEA) _(LOP3) _(PLOP3) _(SHF) _(PRMT) _(ISETP) _(IMNMX) \
   _(VIADDMNMX) _(IABS) _(POPC) _(FLO) _(BREV) _(BMSK) _(SGXT) _(IDP) _(VABSDIFF) _(P2R) _(R2P) _(R2UR) _(S2R) \
   _(FADD) _(FMUL) _(FFMA) _(FSEL) _(FMNMX) _(FSETP) _(FSET) _(FCHK) _(MUFU) _(DADD) _(DMUL) _(DFMA) _(DSETP) \
   _(HADD2) _(HMUL2) _(HFMA2) _(HMNMX2) _(HSETP2) _(HSET2) _(F2FP) _(CONVERT) _(HMMA) _(MOVM) \
-  _(SHFL) _(VOTE) _(MATCH) _(REDUX) _(LDC) _(LD) _(ST) _(LDSM) _(ATOM) _(RED) _(QSPC) _(B2R) \
+  _(SHFL) _(VOTE) _(MATCH) _(REDUX) _(LDC) _(LD) _(ST) _(LDSM) _(LDGSTS) _(ATOM) _(RED) _(QSPC) _(B2R) \
   _(BRA) _(BRX) _(CALL) _(RET) _(EXIT) _(BSSY) _(BSYNC) _(BREAK) _(WARPSYNC) _(BAR) _(YIELD)
 #define MODIFIERS(_) \
   _(X) _(HI) _(WIDE) _(U32) _(S32) _(S64) _(U64) _(SX32) _(L) _(W) _(EX) _(AND) _(OR) _(XOR) _(SH) _(SAT) _(RELU) \
   _(RM) _(RP) _(RZ) _(TRUNC) _(FLOOR) _(CEIL) _(BF) _(F32) _(BF16) _(TF32) _(MT88) _(FTZ) _(NAN) _(MIN) _(MAX) \
   _(RCP) _(RSQ) _(SQRT) _(EX2) _(LG2) _(SIN) _(COS) _(TANH) _(RCP64H) _(RSQ64H) _(UP) _(DOWN) _(BFLY) _(ALL) _(EQ) \
-  _(INC) _(DEC) _(EXCH) _(CAS) _(CAST) _(POPC) _(STRONG) _(S) _(G) _(DIV) _(CONV) _(ABS) _(RED) _(EXCLUSIVE)
+  _(INC) _(DEC) _(EXCH) _(CAS) _(CAST) _(POPC) _(STRONG) _(S) _(G) _(DIV) _(CONV) _(ABS) _(RED) _(EXCLUSIVE) _(ZFILL)
 
 #define OPCODE(name) name,
 #define MODIFIER(name) MOD_##name,

@@ -115,9 +115,11 @@ static void run_instruction(const Instruction& op, Group& group, Step& step) {
     u64 window = HAS(S) ? SHARED_WINDOW : LOCAL_WINDOW;
     return write_predicate(op.predicates[0], WHERE(HAS(G) ? at[l] >> 32 < SHARED_WINDOW : at[l] >> 32 == window));
   }
+  if (op.opcode == LDGSTS) return copy_to_shared(op, step);
   if (op.opcode >= LD) return access(op, step);
   if (op.opcode >= FADD && op.opcode <= MOVM ? run_on_floats(op) : run_on_integers(op)) return;
   doubts = in_all_lanes(UNKNOWN_INSTRUCTION);
+  if (op.space) block->doubts |= UNKNOWN_INSTRUCTION;
   for (int k = 0; op.operands[0].kind == REGISTER && 4 * k < op.width; k++) write(op.operands[0], Words{}, k);
   for (int k = 0; k < op.outputs; k++) write_predicate(op.predicates[k] & 15, 0);
 }
