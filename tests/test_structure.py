@@ -58,7 +58,7 @@ def test_private_names_are_used_in_one_module():
 def test_torchs_private_names_are_still_there():
     assert not private_torch.is_tracing()
     assert not private_torch.has_tangent(torch.ones(1))
-    assert callable(torch.cuda._sleep) and callable(private_torch.parallel_for())
+    assert callable(torch.cuda._sleep) and private_torch.parallel_for()
     assert hasattr(torch._C, "_cuda_getCurrentRawStream") or not torch.version.cuda
 
 

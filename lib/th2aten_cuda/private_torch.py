@@ -23,12 +23,10 @@ def spin(cycles: int) -> None:
 
 
 @cache
-def parallel_for() -> Any:
-    """Of torch's stable C interface: (begin, end, grain, function(begin, end, data), data)."""
+def parallel_for() -> int:
+    """The address of that function of torch's stable C interface."""
     library = "torch_cpu.dll" if sys.platform == "win32" else torch._C.__file__
-    function = ctypes.CDLL(library).torch_parallel_for
-    function.argtypes = (*[ctypes.c_int64] * 3, ctypes.c_void_p, ctypes.c_char_p)
-    return function
+    return ctypes.cast(ctypes.CDLL(library).torch_parallel_for, ctypes.c_void_p).value or 0
 
 
 def has_tangent(tensor: torch.Tensor) -> bool:

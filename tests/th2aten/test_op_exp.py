@@ -55,6 +55,16 @@ def test_float32_is_within_2_ulp(device, kernel):
     assert errors(np.concatenate([any_bits, finite_results, overflow]), device, kernel).max() <= 2
 
 
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float16])
+def test_the_layout_changes_no_bit(device, dtype):
+    """On a CPU with AVX-512, a contiguous row has a loop of its own, which does not clamp."""
+    any_bits = torch.arange(-(2**31), 2**31, 4099).int().view(torch.float32)
+    ends = torch.tensor([math.inf, -math.inf, math.nan, 3e38, -3e38, 1e14, -1e14, -104, 88.8])
+    x = torch.cat([ends, any_bits]).to(device, dtype)
+    stepped = x.repeat_interleave(2)[::2]
+    torch.testing.assert_close(ta.exp(x), ta.exp(stepped), rtol=0, atol=0, equal_nan=True)
+
+
 def test_float64_is_within_2_ulp(device, kernel):
     rng = np.random.default_rng(0)
     x = np.concatenate(

@@ -18,12 +18,20 @@ from th2aten_cuda.source import WRAPPER, source
 FLAGS = ("-O3", "-fno-trapping-math", "-fwrapv", "-DHOST_FAST")
 GCC = ("-fno-tree-loop-distribute-patterns",)  # or it clears a few totals with a slow memset
 HEAD = '#include "cuda.h"\n' + source("half.cuh")
-ENTRY = """struct alignas(16) HostJob { unsigned blocks, threads; };  // the arguments follow it
-HOST_EXPORT void host_run(long long first, long long end, const HostJob* job) {
+ENTRY = """using HostTask = void(long long first, long long end, void* data);
+struct alignas(16) HostJob {  // the arguments follow it
+  unsigned blocks, threads;
+  int (*parallel_for)(long long first, long long end, long long grain, HostTask*, void* data);
+};
+static void host_run_some(long long first, long long end, void* data) {
+  const HostJob* job = (HostJob*)data;
   const char* arguments = (const char*)(job + 1);
   host::each_thread(job->blocks, job->threads, first, end, [=] { host::call(&%s, arguments); });
 }
-HOST_EXPORT void host_run_all(const HostJob* job) { host_run(0, job->blocks, job); }
+HOST_EXPORT void host_run(HostJob* job) {
+  if (job->parallel_for) job->parallel_for(0, job->blocks, 1, host_run_some, job);
+  else host_run_some(0, job->blocks, job);
+}
 """
 GRAIN = 2**15  # elements that are worth waking the threads for
 CHECKS = "integer-divide-by-zero,float-cast-overflow,shift-exponent,return,unreachable"
@@ -44,20 +52,16 @@ PROBING = """
 def prepare(launch: Launch) -> Callable[[tuple[Any, ...]], None]:
     from th2aten_cuda.private_torch import parallel_for  # a whole program runs without torch
 
-    library = _load(launch.source, launch.name, launch.title, launch.grids != "exact")
+    run = _load(launch.source, launch.name, launch.title, launch.grids != "exact").host_run
     blocks = min(launch.grid[0], 2**31) if launch.grids == "exact" else 1
     count = max(field.layout.count for field in launch.given if isinstance(field, Buffer))
-    job, pack = struct.pack("II8x", blocks, launch.block[0]), launch.pack
-    run_all, share = library.host_run_all, parallel_for()
-    run_some = ctypes.cast(library.host_run, ctypes.c_void_p).value
-    shared = blocks > 1 and count > GRAIN
+    # Threads of our own would compete with torch's, which spin after each of its ops.
+    alone, together = (struct.pack("IIP", blocks, launch.block[0], f) for f in (0, parallel_for()))
+    shared, pack = blocks > 1 and count > GRAIN, launch.pack
 
     def start(given: tuple[Any, ...]) -> None:
-        if shared and os.getpid() == PROCESS:  # a fork has none of its parent's threads
-            # Threads of our own would compete with torch's, which spin after each of its ops.
-            share(0, blocks, 1, run_some, job + pack(given))
-        else:
-            run_all(job + pack(given))
+        # A fork has none of its parent's threads.
+        run((together if shared and os.getpid() == PROCESS else alone) + pack(given))
 
     return start
 

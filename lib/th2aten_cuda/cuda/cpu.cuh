@@ -56,17 +56,24 @@ constexpr bool in_vectors<Op<T>, Stepped<T, D, 1>, Stepped<T, D, 1>> =
     takes_vectors<Op<T>> && (same<T, float> || same<T, float16>);
 
 template <template <class> class Op, class T>
-__device__ void map_vectors(Op<T> op, int width, T* out, const T* in) {
-  int x = 0;
-  for (; x + 16 <= width; x += 16) {
-    __builtin_prefetch((const char*)(in + x) + 2048);  // or the arithmetic delays the loads
-    __builtin_prefetch((const char*)(out + x) + 2048, 1);
+__device__ void map_vectors(Op<T> op, i64 width, T* out, const T* in) {
+  constexpr int LANES = host::Floats::LANES, STEP = host::Floats::PARTS * LANES;
+  i64 x = 0;
+  for (; x + STEP <= width; x += STEP) {
     host::Floats values;
-    if constexpr (same<T, float>) __builtin_memcpy(&values, in + x, 64);
-    else asm("vcvtph2ps %1, %0" : "=v"(values) : "m"(*(const Pack<T, 16>*)(in + x)));
+    EACH_PART {
+      auto* from = (const Pack<T, LANES>*)(in + x) + k;
+      __builtin_prefetch((const char*)from + 2048);  // or the arithmetic delays the loads
+      if constexpr (same<T, float>) asm("vmovups %1, %0" : "=v"(values.part[k]) : "m"(*from));
+      else asm("vcvtph2ps %1, %0" : "=v"(values.part[k]) : "m"(*from));
+    }
     values = Op<host::Floats>()(values);
-    if constexpr (same<T, float>) __builtin_memcpy(out + x, &values, 64);
-    else asm("vcvtps2ph $0, %1, %0" : "=m"(*(Pack<T, 16>*)(out + x)) : "v"(values));
+    EACH_PART {
+      auto* to = (Pack<T, LANES>*)(out + x) + k;
+      __builtin_prefetch((const char*)to + 2048, 1);
+      if constexpr (same<T, float>) asm("vmovups %1, %0" : "=m"(*to) : "v"(values.part[k]));
+      else asm("vcvtps2ph $0, %1, %0" : "=m"(*to) : "v"(values.part[k]));
+    }
   }
   INDEPENDENT
   for (; x < width; x++) out[x] = op(in[x]);

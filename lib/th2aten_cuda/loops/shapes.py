@@ -114,8 +114,8 @@ def on_cpu(name: str, nest: LoopNest) -> Loop:
     plane, tile = transposed_plane(nest, 4), CPU_SQUARE
     if not plane:
         plane = LoopNest((*nest.shape, 1), tuple((*s, 0) for s in nest.strides))
-        # Small tiles share a middling array evenly among many threads.
-        size = CPU_TILE if math.prod(nest.shape) >= 256 * CPU_TILE else CPU_TILE // 4
+        # 240 tiles share out evenly among most numbers of threads. Each is of whole vectors.
+        size = min(max(64 * ceil_div(math.prod(nest.shape), 64 * 240), 1024), CPU_TILE)
         tile = min(nest.shape[0], size), ceil_div(size, nest.shape[0])
     tiles = in_groups(in_groups(plane, 0, tile[0]), 1, tile[1])
     views = [(*a, b[1], b[0]) for a, b in zip(tiles.strides, plane.strides, strict=True)]

@@ -16,11 +16,23 @@ HOST_INLINE T multiply_add(T a, T b, T c) {
 
 #if defined(HOST_FAST) && defined(__AVX512F__)
 #define HOST_VECTORS
-typedef float Floats __attribute__((vector_size(64)));
+#define EACH_PART _Pragma("GCC unroll 4") for (int k = 0; k < host::Floats::PARTS; k++)
 
+// Several vectors that take each step in turns. Every step of exp waits for the one before, and a
+// processor does not look far enough ahead to fill that wait with the next vector by itself.
+struct Floats {
+  static constexpr int PARTS = 4, LANES = 16;
+  typedef float Vector __attribute__((vector_size(4 * LANES)));
+  Vector part[PARTS];
+
+  Floats() = default;
+  HOST_INLINE Floats(float x) { EACH_PART part[k] = x - Vector{}; }
+};
+
+// In assembly, as immintrin.h is slow to compile. The result takes the place of b.
 HOST_INLINE Floats multiply_add(Floats a, Floats b, Floats c) {
-  asm("vfmadd231ps %2, %1, %0" : "+v"(c) : "v"(a), "v"(b));  // immintrin.h is slow to compile
-  return c;
+  EACH_PART asm("vfmadd213ps %2, %1, %0" : "+v"(b.part[k]) : "v"(a.part[k]), "v"(c.part[k]));
+  return b;
 }
 #endif
 
@@ -35,17 +47,17 @@ HOST_INLINE T series(T r) {
 HOST_INLINE double curve(double r) { return series<2, 13, 2>(r); }
 template <class T>
 HOST_INLINE T curve(T r) {
-  T tail = multiply_add(r, T{} + 0x1.6a23f2p-10f, T{} + 0x1.123a0ap-7f);
-  tail = multiply_add(r, multiply_add(r, tail, T{} + 0x1.5558f2p-5f), T{} + 0x1.555492p-3f);
-  return multiply_add(r, tail, T{} + 0x1.fffffcp-2f);
+  T tail = multiply_add(r, T(0x1.6a23f2p-10f), T(0x1.123a0ap-7f));
+  tail = multiply_add(r, multiply_add(r, tail, T(0x1.5558f2p-5f)), T(0x1.555492p-3f));
+  return multiply_add(r, tail, T(0x1.fffffcp-2f));
 }
 
 // e^r, for r = x - n ln 2. That is taken in two parts, so that the first product is exact.
 template <class Number, class T>
 HOST_INLINE T exp_of_rest(T x, T n) {
-  constexpr Number LN2 = 0x1.62e4p-1, LN2_REST = 0x1.7f7d1cf79abcap-20;
-  T r = multiply_add(n, T{} - LN2_REST, multiply_add(n, T{} - LN2, x));
-  return multiply_add(r, multiply_add(r, curve(r), T{} + 1), T{} + 1);
+  constexpr Number LN2 = 0x1.62e6p-1, LN2_REST = -0x1.d0105c610ca87p-17;
+  T r = multiply_add(n, T(-LN2_REST), multiply_add(n, T(-LN2), x));
+  return multiply_add(r, multiply_add(r, curve(r), T(1)), T(1));
 }
 
 // e^x = 2^n e^r, where n is the whole number nearest x / ln 2, and r is what that leaves.
@@ -78,12 +90,15 @@ EXP double host_exp(double x) { return host::exponential<unsigned long long, 52,
 #undef EXP
 
 #ifdef HOST_VECTORS
-// The same values in 13 instructions for 20, with three that no compiler would choose.
+// The same values in 11 instructions for 20. vscalefps multiplies by any 2^n, and x needs no limit:
+// n is rounded at a scale where it overflows before the polynomial can. The two parts of ln 2 differ
+// in sign, so r is then NaN, and vscalefps makes that 0 for n = -inf and inf for n = inf.
 HOST_INLINE host::Floats host_exp(host::Floats x) {
-  constexpr host::Floats ZERO{}, ROUND = ZERO + 0x1.8p23f;
-  asm("vminps %0, %1, %0\nvmaxps %0, %2, %0" : "+&v"(x) : "v"(ZERO + 107), "v"(ZERO - 107));
-  host::Floats n = host::multiply_add(x, ZERO + 1.4426950408889634f, ROUND) - ROUND, y;
-  asm("vscalefps %2, %1, %0" : "=v"(y) : "v"(host::exp_of_rest<float>(x, n)), "v"(n));
+  constexpr float SCALE = 0x1p104f, ROUND = 0x1.8p23f;
+  host::Floats rounded = host::multiply_add(x, 1.4426950408889634f * SCALE, ROUND * SCALE);
+  host::Floats n = host::multiply_add(1 / SCALE, rounded, -ROUND);
+  host::Floats y = host::exp_of_rest<float>(x, n);
+  EACH_PART asm("vscalefps %1, %0, %0" : "+v"(y.part[k]) : "v"(n.part[k]));
   return y;
 }
 #endif
