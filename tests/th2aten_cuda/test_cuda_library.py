@@ -616,7 +616,7 @@ def test_a_raw_index_is_blamed_on_its_own_line():
 
 @pytest.mark.filterwarnings("ignore:.*shifted an integer")
 @pytest.mark.parametrize("how", [contextlib.nullcontext, ta.simulate])
-def test_a_shift_by_the_whole_width_or_more_shifts_every_bit_out(how):
+def test_a_shift_by_the_whole_width_or_more_shifts_every_bit_out(how, device):
     """As PTX defines shl and shr. A count that the kernel masks must still wrap."""
     expected = {
         "(1u << n) - 1": lambda n: (2**n - 1) % 2**32,
@@ -635,8 +635,8 @@ def test_a_shift_by_the_whole_width_or_more_shifts_every_bit_out(how):
     code = (
         f'extern "C" __global__ void k(long long* y, unsigned u) {{ int n = threadIdx.x; {lines} }}'
     )
-    y = np.zeros((len(expected), 70), np.int64)
-    with how():
+    y = torch.zeros(len(expected), 70, dtype=torch.int64, device=device)
+    with how() if device == "cpu" else contextlib.nullcontext():
         ta.RawKernel(code, "k")((1,), (70,), (y, np.uint32(0xF0000005)))
     for (text, right), row in zip(expected.items(), y.tolist(), strict=True):
         assert row == [right(n) for n in range(70)], text
@@ -660,6 +660,30 @@ def test_a_shift_of_128_bits_is_told_by_its_type(text, right, how, monkeypatch):
     with how():
         ta.RawKernel(code, "k")((1,), (120,), (y := np.zeros(120, np.uint64),))
     assert y.tolist() == [right(n) for n in range(120)]
+
+
+@pytest.mark.filterwarnings("ignore:.*shifted an integer")
+@pytest.mark.parametrize("how", [contextlib.nullcontext, ta.simulate])
+@pytest.mark.parametrize(
+    "text, count",
+    [
+        ("5u << n", 256),
+        ("5ull << n", -250),
+        ("(unsigned __int128)5 << n", 128),
+        ("(5u << n) + ((unsigned __int128)5 << n >> 64)", 32),
+    ],
+)
+def test_a_wide_shift_gives_a_gpus_value_or_a_fault(text, count, how, monkeypatch):
+    """Which of the two depends on the compiler. A wrapped count would leave bits set."""
+    monkeypatch.setattr("th2aten_cuda.gpu.compatibility._refusal", lambda launch: None)
+    kernel = ta.RawKernel(f"__global__ void k(long long* y, int n) {{ *y = {text}; }}", "k")
+    try:
+        with how():
+            kernel((1,), (1,), (y := np.ones(1, np.int64), count))
+    except ta.KernelFault as fault:
+        assert f"bits by {count}" in str(fault)
+    else:
+        assert y[0] == 0
 
 
 def test_casts_out_of_range_do_not_disturb_one_another(device):

@@ -290,6 +290,8 @@ def test_the_other_compilers(compiler):
         __file__.replace("faults", "simulator"),
         __file__.replace("faults", "cuda_library")
         + "::test_a_shift_by_the_whole_width_or_more_shifts_every_bit_out",
+        __file__.replace("faults", "cuda_library")
+        + "::test_a_wide_shift_gives_a_gpus_value_or_a_fault",
     ]
     done = subprocess.run(
         [

@@ -82,6 +82,9 @@ extern "C" __global__ void kernel(int* out, int which) {
                        rsqrtf(4 * one), sinpif(one / 2), cospi(1.0 * one)};
     for (double value : values) *out++ = rint(1000 * value);
     *out++ = unsigned(-3 * one), *out++ = int(5e9f * one), *out++ = int(sqrtf(-one));
+    int far = 39 + which, wider = 60 + far;
+    *out++ = 5u << far, *out++ = -5 >> far, *out++ = 5ull << far >> 39, *out++ = ~0ull >> wider;
+    *out++ = 5u << (far & 31), *out++ = 1u << -which;
   }
   if (gridDim.x == 3 && me == 0) {  // two runners: the first is kept from taking block 1
     if (blockIdx.x == 0) while (!((volatile int*)out)[1]) {}
@@ -179,6 +182,7 @@ def test_threads_take_turns_and_every_fault_is_survived(system, traced, tmp_path
     assert maths[3 + 99] == 0x7B7B7B7B + 44 or not traced
     assert maths[14:17] == [500, 1000, -1000]
     assert maths[17:20] == [0, 2**31 - 1, 0]
+    assert maths[20:26] == [0, -1, 10, 0, 5 << 8, 0]
     for (kind, site, *_), (expected, piece) in zip(faults, endings.values(), strict=True):
         line = CODE.splitlines()[about["sites"][site][1] - 1] if site >= 0 else ""
         assert (FaultCode(kind).name, piece in line) == (expected, True), (piece, line)

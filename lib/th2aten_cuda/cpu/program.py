@@ -198,9 +198,7 @@ def _with_gcc(
     if done.returncode:
         return done
     first = out.read_text(encoding="utf-8", errors="replace")
-    shifting = shifts.CHECK in first and tool.defines("__x86_64__")
-    if shifting and shifts.PICKS_A_HALF.search(first):
-        shifting = "int128" not in precompiled.compile(tool, code, flags, "-E").stdout
+    shifting = shifts.CHECK in first
     more = [*CASTS_APART] if not traced and "float_cast_overflow" in first else []
     more += [shifts.GCC_AS_WRITTEN] if not traced and shifting else []
     if mended := conditionals.mended(code, flags, tool):
@@ -209,7 +207,11 @@ def _with_gcc(
         done = precompiled.compile(tool, code, [*flags, *more], "-o", out)
     if shifting and not done.returncode:
         text = out.read_text(encoding="utf-8", errors="replace")
-        out.write_text(shifts.saturated_on_x86(text), encoding="utf-8")
+        mend = shifts.saturated_on_x86 if tool.defines("__x86_64__") else shifts.saturated_on_arm
+        wide = shifts.PICKS_A_HALF.search(first)
+        if wide and "int128" in precompiled.compile(tool, code, flags, "-E").stdout:
+            mend = shifts.refused
+        out.write_text(mend(text), encoding="utf-8")
     return done
 
 

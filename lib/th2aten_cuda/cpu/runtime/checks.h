@@ -193,8 +193,19 @@ void __ubsan_handle_type_mismatch_v1(Alignment* of, uintptr_t at) {
   check_alignment(at, 1 << of->log2, of->use == 1 ? WRITE : READ, CALLER);
 }
 
+static Fault wide_shift(const Binary* of, Word by, const void* site) {
+  return {SHIFT_OVERFLOW, of->first->bits() / 8, 0, of->second->value(by), current_access(site)};
+}
+
+void host_refuse_shift(Binary* of, Word, Word by) { fail(wide_shift(of, by, CALLER)); }
+
+// It goes on only where shifts.py has given the instruction a GPU's result.
 void __ubsan_handle_shift_out_of_bounds(Binary* of, Word, Word by) {
-  warn({SHIFT_OVERFLOW, of->first->bits() / 8, 0, of->second->value(by), current_access(CALLER)});
+  bool as_on_a_gpu = of->first->bits() <= 64;
+#ifndef __clang__
+  as_on_a_gpu &= int(by % 256) >= of->first->bits();
+#endif
+  as_on_a_gpu ? warn(wide_shift(of, by, CALLER)) : fail(wide_shift(of, by, CALLER));
 }
 
 void __ubsan_handle_missing_return(Check*) { fail({NO_RETURN, 0, 0, 0, current_access(CALLER)}); }
