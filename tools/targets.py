@@ -57,14 +57,16 @@ TARGETS = [
         'Small call of an ElementwiseKernel, and of the "cupy" rung',
         *(0.55, "torch", r"(pointwise|exp|rsub_): .*\d,000.*", "cupy"),
     ),
-    SpeedTarget("Small exp", 0.9, "torch", "exp: 10,000.*"),
+    SpeedTarget("Small call of a .tuned() kernel", 0.9, "torch", "pointwise: silu, 10,000.*"),
+    SpeedTarget("Small exp", 1, "torch", "exp: 10,000.*"),
     SpeedTarget("Small rsub_, against 1 - a", 1, "torch", "rsub_: 1,000.*"),
     SpeedTarget("geometric_, p = 1e-5", 1, "torch", "geometric_: small p.*"),
     SpeedTarget(
         "exp and equal, transposed, 16 bits", 0.9, "ceiling", "(exp|equal): transposed.*16"
     ),
+    SpeedTarget("exp, transposed, odd, 16 bits", 0.92, "ceiling", "exp: transposed, odd.*16"),
     SpeedTarget("rsub_, float64", 0.98, "torch", "rsub_: (contiguous|odd), float64"),
-    SpeedTarget("CPU: exp", 0.8, "torch", "exp_?: contiguous.*", machines=("CPU",)),
+    SpeedTarget("CPU: exp", 1, "torch", "exp_?: contiguous.*", machines=("CPU",)),
     SpeedTarget(
         "CPU: offset, broadcast and transposed views",
         *(0.7, "torch", ".*(offset|broadcast|transposed).*", "tuned", ("CPU",)),
