@@ -2,7 +2,7 @@
 
 Each variable that the experiment reaches has its own. Data, functions and kernels are taken by
 their contents. Any other object, such as a tensor or an extension, is taken by the statements that
-made it. What a later call does to such an object, as `x.fill_(1)` does, is not seen.
+made it or changed it in place. What a later kernel or function writes to it is not seen.
 
 They are stored with the findings, so a change to what goes into one makes every copy of a lesson
 look edited. They do not depend on Python's version, on comments, on layout or on the library.
@@ -22,7 +22,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from th2aten_course.marking.statements import IMPORTS, Statement, parse
+from th2aten_course.marking.statements import DEFINITIONS, IMPORTS, Statement, parse
 from th2aten_cuda.source import source, without_comments
 
 EXPERIMENT = "the experiment"  # not an identifier, so no variable has this name
@@ -158,9 +158,26 @@ def _makers(name: str, namespace: dict[str, Any]) -> list[Statement]:
         elif name in statement.edits:
             target = getattr(statement.node, "targets", statement.node)
             latest[" ".join(_python_words(target))] = statement
+        elif "" in latest and name in _changed_in_place(statement.node, namespace):
+            latest[" ".join(_python_words(statement.node))] = statement
         elif name in statement.touches and "" in latest:
             latest |= dict.fromkeys(_given_callbacks(statement.node, namespace), statement)
     return [latest[target] for target in sorted(latest)]
+
+
+def _changed_in_place(node: ast.stmt | None, namespace: dict[str, Any]) -> Iterator[str]:
+    """The x of `x.mul_(2)`, `x.fill(1)`, `ta.exp_(x)` and `out=x`."""
+    parts = ast.walk(node) if node and not isinstance(node, DEFINITIONS) else ()
+    for call in (part for part in parts if isinstance(part, ast.Call)):
+        yield from (_first_name(each.value) for each in call.keywords if each.arg == "out")
+        if isinstance(call.func, ast.Attribute) and re.fullmatch(r"\w*[^_]_|fill", call.func.attr):
+            owner, dotted = _first_name(call.func), "(" not in ast.unparse(call.func)
+            of_module = dotted and inspect.ismodule(namespace.get(owner))
+            yield from map(_first_name, call.args[:1]) if of_module else [owner]
+
+
+def _first_name(node: ast.expr) -> str:
+    return re.split(r"\W", ast.unparse(node))[0]
 
 
 def _given_callbacks(node: Any, namespace: dict[str, Any]) -> Iterator[str]:

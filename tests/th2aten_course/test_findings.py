@@ -102,6 +102,7 @@ def find(*cells, quick=False, **options):
         ('"cuda"', "'cuda'"),
         ('"anything"', '"something else"'),
         ("import partial", "import cache, partial"),
+        ("\nWAYS =", "\nta.exp_(torch.ones(1).add_(start))\nWAYS ="),
     ],
 )
 @pytest.mark.parametrize("quick", [False, True])
@@ -132,6 +133,10 @@ def test_nor_is_an_edit_that_was_undone_or_a_change_in_the_library(recorded, sai
         ("START = 0.0", "START = 1.0", "`START`"),
         ("(1,), START", "(2,), START", "`start`"),
         ("\nWAYS =", "\nstart[0] = 3\nWAYS =", "`start`"),
+        ("\nWAYS =", "\nstart.fill_(1)\nWAYS =", "`start`"),
+        ("\nWAYS =", "\nsame = start[:1].add_(1)\nWAYS =", "`start`"),
+        ("\nWAYS =", "\nta.exp_(start)\nWAYS =", "`start`"),
+        ("\nWAYS =", "\ntorch.exp(start, out=start)\nWAYS =", "`start`"),
         ("v * 1", "v * 2", "`start`"),
         ("torch.abs", "torch.exp", "`WAYS`"),
         ('{"a way"', '{"a  way"', "`WAYS`"),
