@@ -71,7 +71,7 @@ def test_a_product(device, types, m, orders):
 SLIPS = {
     "load_matrix_sync(a, x + 8, 16), mma_sync(sum, a, b, sum);": (
         "out-of-bounds",
-        r"read x\[256\]",
+        r"read x\[256\](?s:.*)length of a row",
     ),
     "store_matrix_sync(y + 4, sum, 16, mem_row_major);": ("out-of-bounds", r"wrote y\[256\]"),
     "load_matrix_sync(a, x + 1, 8);": ("misaligned", "2 bytes past"),
@@ -80,7 +80,7 @@ SLIPS = {
     "store_matrix_sync(y, sum, 16, mem_col_major);": ("race", "y"),
     "if (threadIdx.x < 32) store_matrix_sync(y, unset, 16, mem_row_major);": (
         "uninitialized",
-        "`unset`",
+        "`unset`(?s:.*)`fill_fragment`",
     ),
 }
 CASES = "\n".join(f"if (which == {k}) {{\n{line}\n}}" for k, line in enumerate(SLIPS))

@@ -22,6 +22,11 @@ from th2aten_cuda.cpu.job import Fault, FaultCode, Region
 from th2aten_cuda.cpu.program import Program
 from th2aten_cuda.launch import Launch
 
+MATRIX_FIX = (
+    "This call moves a whole fragment. Check its corner, and its third argument: the length of a "
+    "row of the array, with any padding. All of the fragment must be in the array, and set if read."
+)
+
 
 def explain(
     fault: Fault,
@@ -34,6 +39,9 @@ def explain(
     context = FaultContext(fault, launch, kernel, regions, element)
     context.related = related
     message = MESSAGES[FaultCode(fault.code)](context)
+    wrong_place = fault.code in (FaultCode.OUT_OF_BOUNDS, FaultCode.UNSET_SHARED)
+    if wrong_place and "_matrix_sync" in context.text(fault.access):
+        message = message._replace(fix=MATRIX_FIX)
     if related and related.code == FaultCode.SIGNED_OVERFLOW:
         message = _after_overflow(context, message, related)
     return _error(context, message)

@@ -15,6 +15,9 @@ def unset_local(context: FaultContext, name: str = "", array: bool = False) -> M
     context.array = name
     what = f"an element of `{name}`" if array else f"`{name}`"
     text = context.did(context.fault.access, f"used {what} before giving it a value")
+    if "fragment<" in context.text(context.fault.access):
+        fix = "A fragment starts as garbage. Load it, or set it to 0 with `fill_fragment`."
+        return _message(context, text, fix)
     example = "`= {}` sets a whole array to 0" if array else "a sum starts from 0"
     return _message(context, text, f"{LOCAL_FIX} Give it one where it is declared: {example}.")
 
