@@ -1,7 +1,6 @@
 """A launch's kernel as a GPU would get it: PTX, machine code (SASS) and resources. Needs no GPU."""
 
 import base64
-import importlib.util
 import re
 import subprocess
 from functools import cache
@@ -10,6 +9,7 @@ from typing import NamedTuple
 
 from th2aten_cuda.cache import cached
 from th2aten_cuda.gpu import limits
+from th2aten_cuda.gpu.prelude import tritons_cuda
 from th2aten_cuda.gpu.trial_build import trial_build
 from th2aten_cuda.launch import Launch
 
@@ -63,10 +63,8 @@ def disassembler() -> str | None:
     """NVIDIA's own package has it, and so does Triton, which torch brings on Linux."""
     from cuda.pathfinder import find_nvidia_binary_utility
 
-    triton = importlib.util.find_spec("triton")
-    folder = Path(triton.origin).parent if triton and triton.origin else None
-    tritons = folder and next(folder.glob("backends/nvidia/bin/nvdisasm*"), None)
-    return find_nvidia_binary_utility("nvdisasm") or (str(tritons) if tritons else None)
+    tritons = (str(path) for folder in tritons_cuda() for path in folder.glob("bin/nvdisasm*"))
+    return find_nvidia_binary_utility("nvdisasm") or next(tritons, None)
 
 
 def _disassembly(cubin: str) -> str:

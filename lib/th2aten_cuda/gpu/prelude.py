@@ -29,13 +29,13 @@ def digest() -> str:
 
 def options(without: Collection[str] = ()) -> tuple[str, ...]:
     """NVRTC's options for these headers, `without` some names. The last names the prelude."""
-    folders = (f"-I{folder}" for folder in (GPU_HEADERS, STD_HEADERS, *_tritons_cuda()))
+    folders = (f"-I{folder}" for folder in (GPU_HEADERS, STD_HEADERS, *tritons_cuda()))
     return *folders, f"-DTH2ATEN_HEADERS=0x{digest()}", f"--pre-include={_file(without).as_posix()}"
 
 
 @cache
-def _tritons_cuda() -> list[Path]:
-    """For include/crt/mma.h."""
+def tritons_cuda() -> list[Path]:
+    """The folder of CUDA's files that Triton brings, if it is there. include/crt/mma.h needs it."""
     triton = importlib.util.find_spec("triton")
     return [Path(triton.origin).parent / "backends" / "nvidia"] if triton and triton.origin else []
 
