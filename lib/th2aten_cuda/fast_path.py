@@ -101,10 +101,10 @@ def remember(
     call = _running.get()
     if call is None or may_be_recording() or SIMULATOR.get():
         return
-    if any(wants_huge_pages(y.layout) for y in outputs):  # which only `allocate` asks for
-        return
     given = [*call.arguments, *call.options.values()]
     tensors = {id(x): k for k, x in enumerate(given) if type(x) is Tensor and not x.requires_grad}
+    if any(wants_huge_pages(y.layout) for y in outputs if id(y.array) not in tensors):
+        return  # only `allocate` asks for them
     numbers = [k for k, x in enumerate(given) if type(x) in (int, float, complex)]
     passed = {id(x.array) for x in (*outputs, *inputs)} & tensors.keys()
     others = (call.key[0] is not call.function) + ("kernel" in call.options)  # self, and the rung

@@ -1,6 +1,7 @@
 """A call like an earlier one takes the fast path. It must do all that the first call does."""
 
 import math
+import sys
 
 import pytest
 import torch
@@ -40,6 +41,15 @@ def test_a_repeated_op(device, kernel, dtype):
         assert is_replayed(lambda: ta.rsub(x, 0.125, alpha=7, kernel=kernel))
         ta.exp(x, out=y, kernel=kernel)
         assert is_replayed(lambda: ta.exp(x, out=y, kernel=kernel))
+
+
+def test_a_large_result_is_replayed_unless_it_needs_new_huge_pages():
+    x, y = torch.zeros(2**23), torch.zeros(2**23)
+    for call in lambda: ta.rsub_(x, 1), lambda: ta.exp(x, out=y):
+        call()
+        assert is_replayed(call)
+    ta.exp(x)
+    assert is_replayed(lambda: ta.exp(x)) == (sys.platform != "linux")
 
 
 def test_a_repeated_rsub_of_two_arrays(device):
