@@ -72,7 +72,7 @@ def _run(
     if case.size:
         counts = [case.size if case.clock == "wall" else min(case.size, counts[-1])]
     clock = "wall" if device == "cpu" else case.clock
-    repeats = 11 if device == "cuda" else 3 if quick or case.clock == "wall" else 5
+    repeats = 3 if device == "cpu" and (quick or case.clock == "wall") else 11
     headline = (case.name, name) == ("contiguous", "float32") or case.op in USER_KERNELS
     found: dict[str, Series] = {}
     for n in counts:
