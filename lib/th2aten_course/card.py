@@ -1,6 +1,7 @@
 """Sharing a card among open lessons: an idle one holds little, and a late one can do without."""
 
 import gc
+import os
 import re
 from contextlib import suppress
 
@@ -36,7 +37,14 @@ def take_device(name: str, may_give_way: bool) -> str:
         if not (may_give_way and is_out_of_memory(error)):
             raise
     say(f"**The GPU's memory is full, so this lesson runs on the CPU.** {ADVICE}, and restart.")
+    _hide_the_card()
     return "cpu"
+
+
+def _hide_the_card() -> None:
+    """torch.compile starts CUDA if it sees a card, even for CPU tensors, and that needs memory."""
+    os.environ["CUDA_VISIBLE_DEVICES"] = ""
+    torch.cuda.is_available = lambda: False  # the driver has read that variable already
 
 
 def _rest(result: object) -> None:

@@ -6,7 +6,7 @@ import torch
 from th2aten import course
 from th2aten_check.bench import Recording
 from th2aten_course import card, findings, lesson
-from th2aten_cuda.gpu.machine import UnusableGPU
+from th2aten_cuda.gpu.machine import UnusableGPU, choose_device
 
 
 @pytest.fixture
@@ -19,6 +19,8 @@ def said(monkeypatch):
     monkeypatch.setattr(card, "get_ipython", lambda: None)
     monkeypatch.setattr(Recording, "start", lambda device: on_cpu)
     monkeypatch.setattr(torch.cuda, "mem_get_info", lambda: (card.ROOM, 2**33))
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "0")
     return texts
 
 
@@ -34,6 +36,14 @@ def test_a_full_card_gives_the_cpu_unless_it_was_asked_for(said, monkeypatch):
     monkeypatch.setattr(torch.cuda, "mem_get_info", lambda: (card.ROOM - 1, 2**33))
     assert course.Lesson("trial", "cuda").device == "cuda" and not said
     assert course.Lesson("trial").device == "cpu" and "memory is full" in said[0]
+
+
+def test_a_lesson_that_gave_way_hides_the_card_from_torch_and_from_auto(said, monkeypatch):
+    course.Lesson("trial")
+    assert torch.cuda.is_available()
+    monkeypatch.setattr(torch.cuda, "mem_get_info", lambda: (0, 2**33))
+    course.Lesson("trial")
+    assert not torch.accelerator.is_available() and choose_device("auto") == "cpu"
 
 
 def test_of_the_cards_that_do_not_start_only_a_full_one_is_excused(said, monkeypatch):
