@@ -31,7 +31,7 @@ CASES = {
     "endless after a fault": """if (b == 700) work(v, 1 << 23, out), assert(false);
         while (b > 700 && b < 900) {}""",
     "endless": "while (b >= 700 && b < 900) {}",
-    "shift": "if (b == 700) work(v, 1 << 23, out); if (b >= 700) out[b] = 1u << (b > 700 ? 33 : b);",
+    "shift": "if (b == 700) work(v, 1 << 23, out); if (b >= 700) out[b] = 1u << (b | 32);",
 }
 BRANCHES = "\n".join(f"if (which == {k}) {{ {case} }}" for k, case in enumerate(CASES.values()))
 CODE = f"""
