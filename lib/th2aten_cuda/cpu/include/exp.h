@@ -91,8 +91,8 @@ EXP double host_exp(double x) { return host::exponential<unsigned long long, 52,
 
 #ifdef HOST_VECTORS
 // The same values in 11 instructions for 20. vscalefps multiplies by any 2^n, and x needs no limit:
-// n is rounded at a scale where it overflows before the polynomial can. The two parts of ln 2 differ
-// in sign, so r is then NaN, and vscalefps makes that 0 for n = -inf and inf for n = inf.
+// n is rounded at a scale where it overflows before the polynomial can. The two parts of ln 2
+// differ in sign, so r is then NaN, and vscalefps makes that 0 for n = -inf and inf for n = inf.
 HOST_INLINE host::Floats host_exp(host::Floats x) {
   constexpr float SCALE = 0x1p104f, ROUND = 0x1.8p23f;
   host::Floats rounded = host::multiply_add(x, 1.4426950408889634f * SCALE, ROUND * SCALE);
