@@ -102,6 +102,17 @@ def test_a_slip_is_a_fault_at_its_line(line):
     assert caught.value.kind == kind and line in str(caught.value)
 
 
+def test_a_load_from_an_extern_array_that_is_too_small_is_told_of_its_size():
+    code = f"""{HEAD}__global__ void k(float* y) {{
+      extern __shared__ float tile[];
+      fragment<accumulator, 16, 16, 16, float> sum;
+      load_matrix_sync(sum, tile, 16, mem_row_major);
+      store_matrix_sync(y, sum, 16, mem_row_major);
+    }}"""
+    with pytest.raises(ta.KernelFault, match="gets its size at the launch"):
+        ta.RawKernel(code, "k")((1,), (32,), (torch.ones(256),), shared_mem=256)
+
+
 @pytest.mark.parametrize(
     ("fragment", "words"),
     [

@@ -17,6 +17,10 @@ from th2aten_cuda.source import lines_of
 VERBS = ("read", "wrote", "atomically updated")
 BUILT_IN = {"threadIdx", "blockIdx", "blockDim", "gridDim", "warpSize"}  # variables, on the CPU
 SUBSCRIPTS = r"\s*(?:\[(?:[^][]|\[[^][]*\])*\]\s*)+"  # as in a[i][at[j]]
+MATRIX_FIX = (
+    "This call moves a whole fragment. Check its corner, and its third argument: the length of a "
+    "row of the array, with any padding. All of the fragment must be in the array, and set if read."
+)
 
 
 class Message(NamedTuple):
@@ -51,6 +55,10 @@ class FaultContext:
 
     def text(self, access: Access) -> str:
         return self.source_lines.get(self.kernel.sites.get(access.site, ("", 0)), "")
+
+    @property
+    def is_wmma_call(self) -> bool:
+        return "_matrix_sync" in self.text(self.fault.access)
 
     def quote(self, access: Access) -> str:
         """The line, set off below the sentence that speaks of it."""

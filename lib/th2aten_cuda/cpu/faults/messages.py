@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from th2aten_cuda.cpu.assembly import indexed
-from th2aten_cuda.cpu.faults.context import VERBS, FaultContext, Message
+from th2aten_cuda.cpu.faults.context import MATRIX_FIX, VERBS, FaultContext, Message
 from th2aten_cuda.cpu.faults.error import IndexFault, KernelFault
 from th2aten_cuda.cpu.faults.races import race_message
 from th2aten_cuda.cpu.faults.unset import (
@@ -22,11 +22,6 @@ from th2aten_cuda.cpu.job import Fault, FaultCode, Region
 from th2aten_cuda.cpu.program import Program
 from th2aten_cuda.launch import Launch
 
-MATRIX_FIX = (
-    "This call moves a whole fragment. Check its corner, and its third argument: the length of a "
-    "row of the array, with any padding. All of the fragment must be in the array, and set if read."
-)
-
 
 def explain(
     fault: Fault,
@@ -39,9 +34,6 @@ def explain(
     context = FaultContext(fault, launch, kernel, regions, element)
     context.related = related
     message = MESSAGES[FaultCode(fault.code)](context)
-    wrong_place = fault.code in (FaultCode.OUT_OF_BOUNDS, FaultCode.UNSET_SHARED)
-    if wrong_place and "_matrix_sync" in context.text(fault.access):
-        message = message._replace(fix=MATRIX_FIX)
     if related and related.code == FaultCode.SIGNED_OVERFLOW:
         message = _after_overflow(context, message, related)
     return _error(context, message)
@@ -93,6 +85,8 @@ def _out_of_bounds(context: FaultContext) -> Message:
         elif region.begin == context.kernel.dynamic_shared:
             fix = "An `extern` array gets its size at the launch, in bytes: from shared_mem=, or "
             fix += "from a third value in <<<...>>>."
+        elif context.is_wmma_call:
+            fix = MATRIX_FIX
         elif region.space == "shared":
             fix = "Check the index against the array's size. Each block has its own, from 0."
         elif 0 < region.begin - context.fault.address <= max(region.size, 1 << 14):

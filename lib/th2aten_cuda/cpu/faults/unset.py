@@ -2,7 +2,7 @@
 
 import math
 
-from th2aten_cuda.cpu.faults.context import VERBS, FaultContext, Message
+from th2aten_cuda.cpu.faults.context import MATRIX_FIX, VERBS, FaultContext, Message
 from th2aten_cuda.cpu.job import Fault
 
 LOCAL_FIX = "In C, a variable holds garbage until it is given a value."
@@ -32,6 +32,8 @@ def unset_shared(context: FaultContext) -> Message:
             f"{returned} of the block's threads had returned before the barrier. If they were to "
             "write it, let them stay: guard their load with an `if`, in place of the `return`."
         )
+    elif context.is_wmma_call:
+        fix = MATRIX_FIX
     return _message(context, context.did(access, what), fix)
 
 
