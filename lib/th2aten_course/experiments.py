@@ -18,6 +18,7 @@ from th2aten_check.bench.timing import Call, measure
 from th2aten_course.bench.compiled import NotCompiled, compile_strictly
 from th2aten_course.show import say
 from th2aten_cuda.cpu.toolchain import compiler
+from th2aten_cuda.dispatch import setting
 from th2aten_cuda.launch import H100
 
 Curves = dict[str, list[tuple[int, float]]]
@@ -28,11 +29,8 @@ _GAPS: ContextVar[dict[str, str] | None] = ContextVar("gaps", default=None)
 def estimating() -> Iterator[dict[str, str]]:
     """Inside, `gbps` estimates. This gives each call's name, with why it has no estimate, or ""."""
     gaps: dict[str, str] = {}
-    token = _GAPS.set(gaps)
-    try:
+    with setting(_GAPS, gaps):
         yield gaps
-    finally:
-        _GAPS.reset(token)
 
 
 def gbps(calls: Mapping[str, Call], nbytes: int) -> dict[str, float]:
